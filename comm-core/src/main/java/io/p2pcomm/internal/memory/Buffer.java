@@ -1,0 +1,171 @@
+package io.p2pcomm.internal.memory;
+
+import io.p2pcomm.CommBuffer;
+import io.p2pcomm.DataType;
+import io.p2pcomm.Device;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** The one implementation of {@link CommBuffer}. */
+public final class Buffer implements CommBuffer {
+    private final Memory memory;
+    private final DataType type;
+    private final long count;
+
+    /** The host memory as the caller sees it. For device memory it only carries the scope that ends at close. */
+    private final MemorySegment segment;
+
+    private final @Nullable Arena owned;
+    private final @Nullable Buffer whole;
+    private boolean closed;
+
+    /** The last arena guard that began to watch this buffer. A racy cache: a stale value costs one look-up. */
+    private @Nullable Object watcher;
+
+    private Buffer(Memory memory, DataType type, MemorySegment segment, @Nullable Arena owned, @Nullable Buffer whole) {
+        this.memory = memory;
+        this.type = type;
+        this.count = memory.bytes() >> Integer.numberOfTrailingZeros(type.byteSize());
+        this.segment = segment;
+        this.owned = owned;
+        this.whole = whole;
+    }
+
+    /** Wraps host memory that stays the caller's. */
+    public static Buffer wrap(MemorySegment segment, DataType type) {
+        if ((segment.byteSize() & (type.byteSize() - 1)) != 0) {
+            throw new IllegalArgumentException(
+                    segment.byteSize() + " bytes are not a whole number of " + type + " elements");
+        }
+        return new Buffer(Memory.of(segment), type, segment, null, null);
+    }
+
+    /** Wraps device memory that stays the caller's. */
+    public static Buffer wrap(DeviceMemory device, DataType type) {
+        return new Buffer(Memory.of(device), type, MemorySegment.NULL, null, null);
+    }
+
+    /** Makes a buffer of native or device memory that runs {@code release} when it is closed and no longer in use. */
+    @SuppressWarnings("restricted")
+    public static Buffer owning(Memory memory, DataType type, Runnable release) {
+        Arena arena = Arena.ofShared();
+        MemorySegment segment =
+                MemorySegment.ofAddress(memory.address()).reinterpret(memory.bytes(), arena, _ -> release.run());
+        return new Buffer(memory, type, segment, arena, null);
+    }
+
+    /** Returns the size in bytes of {@code count} elements, or explains why there can be no such buffer. */
+    public static long byteSize(DataType type, long count) {
+        if (count < 0 || count > Long.MAX_VALUE / 16) {
+            throw new IllegalArgumentException("a buffer cannot have " + count + " elements");
+        }
+        return count * type.byteSize();
+    }
+
+    public Memory memory() {
+        return memory;
+    }
+
+    /** Its scope ends before the memory is freed. */
+    public MemorySegment lifetime() {
+        return segment;
+    }
+
+    public @Nullable Object watcher() {
+        return watcher;
+    }
+
+    public void watcher(Object guard) {
+        watcher = guard;
+    }
+
+    public void requireOpen(String name) {
+        if (isClosed() || !segment.scope().isAlive()) {
+            throw new IllegalArgumentException("the " + name + " buffer is closed");
+        }
+    }
+
+    public void requireWritable(String name) {
+        requireOpen(name);
+        if (segment.isReadOnly()) {
+            throw new IllegalArgumentException("the " + name + " buffer is read-only");
+        }
+    }
+
+    private boolean isClosed() {
+        return closed || (whole != null && whole.closed);
+    }
+
+    @Override
+    public DataType type() {
+        return type;
+    }
+
+    @Override
+    public long count() {
+        return count;
+    }
+
+    @Override
+    public Device device() {
+        DeviceMemory device = memory.device();
+        return device == null ? Device.CPU : device.device();
+    }
+
+    @Override
+    public Buffer slice(long offset, long length) {
+        requireOpen("sliced");
+        if (offset < 0 || length < 0 || length > count - offset) {
+            throw new IllegalArgumentException(
+                    "a slice of " + length + " elements at " + offset + " does not fit in a buffer of " + count);
+        }
+        long start = offset * type.byteSize();
+        long bytes = length * type.byteSize();
+        MemorySegment part = memory.isDevice() ? segment : segment.asSlice(start, bytes);
+        return new Buffer(memory.slice(start, bytes), type, part, null, Objects.requireNonNullElse(whole, this));
+    }
+
+    @Override
+    public void copyTo(CommBuffer destination) {
+        Buffer to = (Buffer) destination;
+        requireOpen("source");
+        to.requireWritable("destination");
+        if (to.type != type || to.count != count) {
+            throw new IllegalArgumentException("cannot copy " + this + " to " + to + ": type and count must be equal");
+        }
+        DeviceMemory device = memory.isDevice() ? memory.device() : to.memory.device();
+        if (device == null) {
+            to.segment.copyFrom(segment);
+        } else if (memory.overlaps(to.memory)) {
+            throw new IllegalArgumentException("cannot copy between overlapping device buffers");
+        } else if (count > 0) {
+            device.copy(memory, to.memory);
+        }
+    }
+
+    @Override
+    public MemorySegment segment() {
+        if (memory.isDevice()) {
+            throw new IllegalStateException("a buffer on " + device() + " has no segment; copy it to the host first");
+        }
+        if (isClosed()) {
+            throw new IllegalStateException("the buffer is closed");
+        }
+        return segment;
+    }
+
+    @Override
+    public synchronized void close() {
+        if (owned != null && owned.scope().isAlive()) {
+            owned.close();
+        }
+        closed = true;
+    }
+
+    @Override
+    public String toString() {
+        return count + " " + type + " on " + device();
+    }
+}

@@ -1,0 +1,24 @@
+package io.p2pcomm.internal.memory;
+
+import io.p2pcomm.Device;
+
+/** Device memory that was allocated, wrapped, or opened from a peer's handle. Any thread may call; needs no communicator. */
+public interface DeviceMemory {
+    Device device();
+
+    long address();
+
+    long bytes();
+
+    /** Marks the work that the caller has so far queued on the stream that produces this memory. */
+    Pending producerWork();
+
+    /**
+     * Copies all of {@code from} to {@code to}, after the producer work of both, and returns when that is complete. At
+     * least one is part of this memory; the other may be of any kind, a Java array too.
+     */
+    void copy(Memory from, Memory to);
+
+    /** Frees allocated memory, or closes an opened handle. Still works once the accelerator is closed. */
+    void release();
+}

@@ -1,0 +1,141 @@
+package io.p2pcomm.internal.memory;
+
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A run of bytes in a Java array, in native host memory or on a device.
+ *
+ * <p>Native memory is reached by its raw address, from any thread and with no check that it is still there. Whoever
+ * uses a {@code Memory} sees to its lifetime; for callers' buffers the engine's arena guard does.
+ */
+public final class Memory {
+    /** The whole address space, so that offsets into it are addresses. */
+    @SuppressWarnings("restricted")
+    public static final MemorySegment NATIVE = MemorySegment.NULL.reinterpret(Long.MAX_VALUE);
+
+    public static final Memory EMPTY = ofAddress(0, 0);
+
+    private final @Nullable MemorySegment array;
+    private final @Nullable DeviceMemory device;
+    private final @Nullable SharedBlock shared;
+    private final long address;
+    private final long bytes;
+
+    private Memory(
+            @Nullable MemorySegment array,
+            @Nullable DeviceMemory device,
+            @Nullable SharedBlock shared,
+            long address,
+            long bytes) {
+        this.array = array;
+        this.device = device;
+        this.shared = shared;
+        this.address = address;
+        this.bytes = bytes;
+    }
+
+    public static Memory of(MemorySegment segment) {
+        return new Memory(segment.isNative() ? null : segment, null, null, segment.address(), segment.byteSize());
+    }
+
+    public static Memory of(byte[] bytes) {
+        return of(MemorySegment.ofArray(bytes));
+    }
+
+    public static Memory of(DeviceMemory device) {
+        return new Memory(null, device, null, device.address(), device.bytes());
+    }
+
+    public static Memory of(SharedBlock block) {
+        return new Memory(null, null, block, block.address(), block.bytes());
+    }
+
+    public static Memory ofAddress(long address, long bytes) {
+        return new Memory(null, null, null, address, bytes);
+    }
+
+    public Memory slice(long offset, long length) {
+        return new Memory(array == null ? null : array.asSlice(offset, length), device, shared, address + offset, length);
+    }
+
+    /** The host or device address of the first byte; for a Java array, its offset in the array. */
+    public long address() {
+        return address;
+    }
+
+    public long bytes() {
+        return bytes;
+    }
+
+    /** These bytes as a heap segment, if they lie in a Java array. */
+    public @Nullable MemorySegment array() {
+        return array;
+    }
+
+    /** The device memory that these bytes are part of, if any. */
+    public @Nullable DeviceMemory device() {
+        return device;
+    }
+
+    /** The block of shareable host memory that these bytes are part of, if any. */
+    public @Nullable SharedBlock shared() {
+        return shared;
+    }
+
+    public boolean isDevice() {
+        return device != null;
+    }
+
+    /** Whether this is host memory with a fixed address. */
+    public boolean isNative() {
+        return array == null && device == null;
+    }
+
+    /** A view of part of this host memory. */
+    public MemorySegment segment(long offset, long length) {
+        return array != null ? array.asSlice(offset, length) : NATIVE.asSlice(address + offset, length);
+    }
+
+    /** Whether the addresses of the two can be compared. */
+    public boolean sameSpace(Memory other) {
+        if (array == null || other.array == null) {
+            return array == null && other.array == null && isDevice() == other.isDevice();
+        }
+        return array.heapBase().equals(other.array.heapBase());
+    }
+
+    public boolean overlaps(Memory other) {
+        return Math.max(address, other.address) < Math.min(address + bytes, other.address + other.bytes)
+                && sameSpace(other);
+    }
+
+    /** Copies from this host memory to a native address. */
+    public void copyTo(long offset, long toAddress, long length) {
+        if (array == null) {
+            MemorySegment.copy(NATIVE, address + offset, NATIVE, toAddress, length);
+        } else {
+            MemorySegment.copy(array, offset, NATIVE, toAddress, length);
+        }
+    }
+
+    /** Copies from a native address to this host memory. */
+    public void copyFrom(long fromAddress, long offset, long length) {
+        if (array == null) {
+            MemorySegment.copy(NATIVE, fromAddress, NATIVE, address + offset, length);
+        } else {
+            MemorySegment.copy(NATIVE, fromAddress, array, offset, length);
+        }
+    }
+
+    /** Copies between two runs of host memory. */
+    public static void copy(Memory from, long fromOffset, Memory to, long toOffset, long length) {
+        if (from.array == null) {
+            to.copyFrom(from.address + fromOffset, toOffset, length);
+        } else if (to.array == null) {
+            from.copyTo(fromOffset, to.address + toOffset, length);
+        } else {
+            MemorySegment.copy(from.array, fromOffset, to.array, toOffset, length);
+        }
+    }
+}

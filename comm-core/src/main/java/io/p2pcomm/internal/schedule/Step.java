@@ -1,0 +1,22 @@
+package io.p2pcomm.internal.schedule;
+
+/** One thing that a rank does to {@link #count} elements. The count may be zero: the message still travels. */
+public sealed interface Step {
+    long count();
+
+    record Send(int peer, Place from, long count) implements Step {}
+
+    record Receive(int peer, Place into, long count) implements Step {}
+
+    /**
+     * Combines a message with local elements as it arrives, with no copy in between. {@code into} may be {@code local}.
+     *
+     * @param incomingFirst whether the message is the left operand
+     */
+    record ReceiveReduce(int peer, Place local, Place into, long count, boolean incomingFirst) implements Step {}
+
+    record Copy(Place from, Place into, long count) implements Step {}
+
+    /** {@code into} may be either operand. */
+    record Reduce(Place left, Place right, Place into, long count) implements Step {}
+}
