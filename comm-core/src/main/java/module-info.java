@@ -1,0 +1,25 @@
+import org.jspecify.annotations.NullMarked;
+
+/** A collective communicator for the JVM. Only {@code io.p2pcomm} is supported; the rest may change in any release. */
+@NullMarked
+@SuppressWarnings("module") // The modules that the internal packages are exported to are built later.
+module io.p2pcomm {
+    requires static transitive org.jspecify;
+    requires io.netty.buffer;
+    requires io.netty.common;
+    requires io.netty.transport;
+    requires io.netty.transport.classes.epoll;
+    requires io.netty.transport.unix.common;
+    requires jdk.jfr;
+    requires org.slf4j;
+
+    exports io.p2pcomm;
+    exports io.p2pcomm.internal.device to
+            io.p2pcomm.cuda;
+    exports io.p2pcomm.internal.memory to
+            io.p2pcomm.cuda;
+    exports io.p2pcomm.internal.reduce to
+            io.p2pcomm.cuda;
+
+    uses io.p2pcomm.internal.device.AcceleratorProvider;
+}
