@@ -1,0 +1,19 @@
+package io.p2pcomm.internal.collective;
+
+import io.p2pcomm.internal.schedule.ScheduleBuilder;
+
+/**
+ * Each rank reduces one block of the buffer, straight into its place in the output, and sends it to every other. Each
+ * element is reduced on one rank only, and nothing is copied locally.
+ *
+ * <p>Cost: pα + 2m(p-1)/p β.
+ */
+final class AllreduceReduceScatterAllgather {
+    private AllreduceReduceScatterAllgather() {}
+
+    static void add(ScheduleBuilder steps, Team team, Operands operands) {
+        int parts = team.size();
+        ReduceScatterPairwise.add(steps, team, operands.inputBlocks(parts), operands.block(team.me(), parts));
+        AllgatherDirect.add(steps, Shares.inPlace(team, operands.outputBlocks(parts)));
+    }
+}

@@ -1,0 +1,116 @@
+package io.p2pcomm.internal.collective;
+
+import io.p2pcomm.Algorithm;
+import io.p2pcomm.internal.schedule.Operation;
+import io.p2pcomm.internal.schedule.Schedule;
+import io.p2pcomm.internal.schedule.ScheduleBuilder;
+import io.p2pcomm.internal.schedule.Shape;
+import java.util.Arrays;
+import java.util.function.BiConsumer;
+import java.util.function.Consumer;
+import java.util.Comparator;
+
+/** Ties each {@link Algorithm} to its operation and to the code that schedules it. */
+final class Catalog {
+    private interface Reduction {
+        void add(ScheduleBuilder steps, Team team, Operands operands);
+    }
+
+    private final Algorithm algorithm;
+    private final Call call;
+    private final Shape shape;
+    private final Team team;
+    private final Hosts hosts;
+
+    private Catalog(Algorithm algorithm, Call call, Hosts hosts) {
+        this.algorithm = algorithm;
+        this.call = call;
+        this.hosts = hosts;
+        shape = call.shape();
+        team = call.team();
+    }
+
+    static Plan plan(Algorithm algorithm, Call call, Hosts hosts) {
+        return new Catalog(algorithm, call, hosts).plan();
+    }
+
+    /** The operation whose name an algorithm's starts with; the longest, as REDUCE_SCATTER also starts with REDUCE. */
+    static Operation operation(Algorithm algorithm) {
+        return Arrays.stream(Operation.values())
+                .filter(operation -> algorithm.name().startsWith(operation.name() + "_"))
+                .max(Comparator.comparingInt(operation -> operation.name().length()))
+                .orElseThrow();
+    }
+
+    private Plan plan() {
+        int root = Math.max(shape.root(), 0);
+        long count = shape.count();
+        int elementBytes = Math.max(shape.elementBytes(), 1); // A barrier has no elements.
+        long segment = Plans.SEGMENT_BYTES / elementBytes;
+        // The direct reductions park a segment from every peer.
+        long parkedSegment = Math.min(segment, Schedule.MAX_SCRATCH_BYTES / team.size() / elementBytes);
+        return switch (algorithm) {
+            case BARRIER_ALL_TO_ONE -> whole(s -> BarrierAllToOne.add(s, team, root));
+            case BARRIER_DISSEMINATION -> whole(s -> BarrierDissemination.add(s, team));
+            case BROADCAST_DIRECT -> whole(s -> BroadcastDirect.add(s, team, Call.RECV, count, root));
+            case BROADCAST_BINOMIAL_TREE -> whole(s -> BroadcastBinomialTree.add(s, team, Call.RECV, count, root));
+            case BROADCAST_SCATTER_ALLGATHER ->
+                whole(s -> BroadcastScatterAllgather.add(s, team, Call.RECV, count, root));
+            case ALLGATHER_DIRECT -> allgather(AllgatherDirect::add);
+            case ALLGATHER_RING, FENCE_RING -> allgather(AllgatherRing::add);
+            case ALLGATHER_RECURSIVE_DOUBLING -> allgather(AllgatherRecursiveDoubling::add);
+            case ALLGATHER_BRUCK -> allgather(AllgatherBruck::add);
+            case ALLGATHER_HIERARCHICAL -> allgather((s, shares) -> AllgatherHierarchical.add(s, shares, hosts));
+            case FENCE_TREE -> allgather(FenceTree::add);
+            case FENCE_MIXED ->
+                allgather(call.incoming().count(0, team.size()) == 0 ? FenceTree::add : AllgatherRing::add);
+            case GATHER_DIRECT -> whole(s -> GatherDirect.add(s, call.gathered(), root));
+            case SCATTER_DIRECT -> whole(s -> ScatterDirect.add(s, call.scattered(), root));
+            case ALLTOALL_DIRECT -> whole(s -> AlltoallDirect.add(s, team, call.outgoing(), call.incoming()));
+            case ALLTOALL_ONE_FACTOR -> whole(s -> AlltoallOneFactor.add(s, team, call.outgoing(), call.incoming()));
+            case REDUCE_BINOMIAL_TREE ->
+                reduction(segment, (s, _, operands) -> ReduceBinomialTree.add(s, team, operands, root, team.me() == root));
+            case ALLREDUCE_DIRECT -> reduction(parkedSegment, AllreduceDirect::add);
+            case ALLREDUCE_REDUCE_BROADCAST -> reduction(segment, AllreduceReduceBroadcast::add);
+            case ALLREDUCE_GATHER_AT_ROOT -> reduction(segment, AllreduceGatherAtRoot::add);
+            case ALLREDUCE_HYPERCUBE -> reduction(segment, AllreduceHypercube::add);
+            case ALLREDUCE_ELIMINATION -> reduction(segment, AllreduceElimination::add);
+            case ALLREDUCE_REDUCE_SCATTER_ALLGATHER ->
+                reduction(segment * team.size(), AllreduceReduceScatterAllgather::add);
+            case ALLREDUCE_RING -> reduction(segment * team.size(), AllreduceRing::add);
+            case ALLREDUCE_HIERARCHICAL ->
+                SelectionTable.isShortForAllreduce(count * elementBytes)
+                        ? reduction(segment, (s, _, part) -> AllreduceHierarchical.addThroughLeaders(s, hosts, part))
+                        : reduction(
+                                segment * hosts.smallest(),
+                                (s, _, part) -> AllreduceHierarchical.addInLanes(s, hosts, part));
+            case REDUCE_SCATTER_DIRECT ->
+                segmented(
+                        parkedSegment,
+                        (s, at, n) -> ReduceScatterDirect.add(s, team, call.blockSegments(at, n), call.ownSegment(at, n)));
+            case REDUCE_SCATTER_PAIRWISE ->
+                segmented(
+                        segment,
+                        (s, at, n) -> ReduceScatterPairwise.add(s, team, call.blockSegments(at, n), call.ownSegment(at, n)));
+            case PREFIX_SUM_DOUBLING -> segmented(segment, (s, at, n) -> PrefixSumDoubling.add(s, team, call.scan(at, n)));
+            case PREFIX_SUM_HYPERCUBE ->
+                segmented(segment, (s, at, n) -> PrefixSumHypercube.add(s, team, call.scan(at, n)));
+        };
+    }
+
+    private Plan whole(Consumer<ScheduleBuilder> steps) {
+        return Plans.whole(algorithm, steps);
+    }
+
+    private Plan allgather(BiConsumer<ScheduleBuilder, Shares> allgather) {
+        return whole(steps -> allgather.accept(steps, call.gathered()));
+    }
+
+    private Plan segmented(long perPass, Plans.SegmentSteps segment) {
+        return Plans.segmented(algorithm, shape.count(), perPass, segment);
+    }
+
+    private Plan reduction(long perPass, Reduction reduction) {
+        return segmented(perPass, (steps, offset, count) -> reduction.add(steps, team, call.operands(offset, count)));
+    }
+}

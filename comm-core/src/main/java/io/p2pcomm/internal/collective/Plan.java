@@ -1,0 +1,16 @@
+package io.p2pcomm.internal.collective;
+
+import io.p2pcomm.Algorithm;
+import io.p2pcomm.internal.schedule.Schedule;
+
+/** One rank's part in one collective call: passes, which run one after another. Immutable. */
+public interface Plan {
+    /** The algorithm that runs, which is a stand-in where the forced one does not fit the group. */
+    Algorithm algorithm();
+
+    /** At least one, and the same on every rank. */
+    long passes();
+
+    /** The schedule of one pass, made on demand unless it is the only one. In a group of one it may have no rounds. */
+    Schedule pass(long index);
+}

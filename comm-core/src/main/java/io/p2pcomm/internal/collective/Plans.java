@@ -1,0 +1,60 @@
+package io.p2pcomm.internal.collective;
+
+import io.p2pcomm.Algorithm;
+import io.p2pcomm.internal.schedule.Schedule;
+import io.p2pcomm.internal.schedule.ScheduleBuilder;
+import java.util.function.Consumer;
+import java.util.Objects;
+
+/** Makes plans of one pass, and plans that take a long buffer a segment at a time. */
+final class Plans {
+    /** The longest message of a reduction or a scan. A schedule may keep three of these in scratch space. */
+    static final long SEGMENT_BYTES = 1 << 20;
+
+    /** Adds the steps for {@code count} elements from {@code offset}. */
+    interface SegmentSteps {
+        void add(ScheduleBuilder steps, long offset, long count);
+    }
+
+    private record Whole(Algorithm algorithm, Schedule schedule) implements Plan {
+        @Override
+        public long passes() {
+            return 1;
+        }
+
+        @Override
+        public Schedule pass(long index) {
+            Objects.checkIndex(index, 1);
+            return schedule;
+        }
+    }
+
+    private record Segmented(Algorithm algorithm, long count, long perPass, SegmentSteps segment) implements Plan {
+        @Override
+        public long passes() {
+            return Math.ceilDiv(count, perPass);
+        }
+
+        @Override
+        public Schedule pass(long index) {
+            long offset = Objects.checkIndex(index, passes()) * perPass;
+            ScheduleBuilder steps = new ScheduleBuilder();
+            segment.add(steps, offset, Math.min(perPass, count - offset));
+            return steps.build();
+        }
+    }
+
+    private Plans() {}
+
+    static Plan whole(Algorithm algorithm, Consumer<ScheduleBuilder> all) {
+        ScheduleBuilder steps = new ScheduleBuilder();
+        all.accept(steps);
+        return new Whole(algorithm, steps.build());
+    }
+
+    static Plan segmented(Algorithm algorithm, long count, long perPass, SegmentSteps segment) {
+        return count <= perPass
+                ? whole(algorithm, steps -> segment.add(steps, 0, count))
+                : new Segmented(algorithm, count, perPass, segment);
+    }
+}
