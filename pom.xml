@@ -11,6 +11,7 @@
 
   <modules>
     <module>comm-core</module>
+    <module>comm-cuda</module>
   </modules>
 
   <properties>

@@ -1,0 +1,49 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+
+  <parent>
+    <groupId>io.p2pcomm</groupId>
+    <artifactId>p2pcomm</artifactId>
+    <version>0.1.0</version>
+  </parent>
+  <artifactId>comm-cuda</artifactId>
+  <name>P2PComm CUDA</name>
+
+  <properties>
+    <jcuda.version>12.6.0</jcuda.version>
+  </properties>
+
+  <dependencies>
+    <dependency>
+      <groupId>io.p2pcomm</groupId>
+      <artifactId>comm-core</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.jcuda</groupId>
+      <artifactId>jcuda</artifactId>
+      <version>${jcuda.version}</version>
+      <exclusions>
+        <!-- JCuda's POM gives this a classifier made of properties, which not every build can resolve. -->
+        <exclusion>
+          <groupId>org.jcuda</groupId>
+          <artifactId>jcuda-natives</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.jcuda</groupId>
+      <artifactId>jcuda-natives</artifactId>
+      <version>${jcuda.version}</version>
+      <classifier>linux-x86_64</classifier>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>ch.qos.logback</groupId>
+      <artifactId>logback-classic</artifactId>
+      <version>${logback.version}</version>
+      <scope>test</scope>
+    </dependency>
+  </dependencies>
+</project>

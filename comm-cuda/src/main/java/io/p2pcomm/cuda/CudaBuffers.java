@@ -1,0 +1,51 @@
+package io.p2pcomm.cuda;
+
+import io.p2pcomm.CommBuffer;
+import io.p2pcomm.DataType;
+import io.p2pcomm.internal.cuda.CallerMemory;
+import io.p2pcomm.internal.cuda.CudaMemory;
+import io.p2pcomm.internal.cuda.driver.Handles;
+import io.p2pcomm.internal.memory.Buffer;
+import jcuda.driver.CUdeviceptr;
+import jcuda.driver.CUstream;
+
+/**
+ * Buffers over device memory that the caller owns, at any offset in its allocation.
+ *
+ * <p>Each buffer names the stream on which the caller uses the memory. An operation waits for the work that was queued
+ * on that stream before the call, and when the operation is complete its result can be used on any stream. Memory and
+ * stream must belong to the device's primary context, as those of the CUDA runtime and of the libraries on it do.
+ */
+public final class CudaBuffers {
+    private CudaBuffers() {}
+
+    /**
+     * Wraps {@code count} elements. Peers never map them, so they can be freed as soon as an operation is complete, and
+     * the buffer needs no closing.
+     *
+     * @param stream {@code new CUstream()} for the default stream
+     * @throws IllegalArgumentException unless the elements are aligned and lie within one device allocation
+     */
+    public static CommBuffer wrap(CUdeviceptr pointer, DataType type, long count, CUstream stream) {
+        return wrap(Handles.address(pointer), type, count, Handles.value(stream));
+    }
+
+    /** As {@link #wrap(CUdeviceptr, DataType, long, CUstream)}, with raw values; stream 0 is the default stream. */
+    public static CommBuffer wrap(long address, DataType type, long count, long stream) {
+        return Buffer.wrap(CallerMemory.of(address, type, count, stream), type);
+    }
+
+    /**
+     * Returns where a device buffer begins, for the caller's own kernels and copies. From then on, operations on memory
+     * from {@code allocate} wait for the default stream.
+     */
+    public static CUdeviceptr pointer(CommBuffer buffer) {
+        Buffer checked = (Buffer) buffer;
+        checked.requireOpen("given");
+        if (!(checked.memory().device() instanceof CudaMemory memory)) {
+            throw new IllegalArgumentException("a buffer of " + buffer + " has no device pointer");
+        }
+        memory.exposeToCaller();
+        return Handles.pointer(checked.memory().address());
+    }
+}

@@ -1,0 +1,2 @@
+/** Buffers over device memory that the caller owns. */
+package io.p2pcomm.cuda;

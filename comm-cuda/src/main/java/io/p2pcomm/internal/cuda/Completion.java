@@ -1,0 +1,45 @@
+package io.p2pcomm.internal.cuda;
+
+import io.p2pcomm.CommException;
+import io.p2pcomm.internal.cuda.driver.Event;
+import io.p2pcomm.internal.memory.Pending;
+import java.util.List;
+
+/** The work ahead of a recorded event. The event is given up once, when the work is seen to have ended or failed. */
+final class Completion implements Pending {
+    private final Event event;
+    private final Runnable giveUpEvent;
+    private boolean ended;
+
+    Completion(Event event, Runnable giveUpEvent) {
+        this.event = event;
+        this.giveUpEvent = giveUpEvent;
+    }
+
+    @Override
+    public synchronized boolean isDone() {
+        try {
+            if (!ended && event.isReached()) {
+                end();
+            }
+        } catch (CommException fault) {
+            if (!ended) {
+                end();
+            }
+            throw fault;
+        }
+        return ended;
+    }
+
+    @Override
+    public synchronized void await() {
+        if (!ended) {
+            Cleanup.runAll(List.of(event::await, this::end));
+        }
+    }
+
+    private void end() {
+        ended = true;
+        giveUpEvent.run();
+    }
+}

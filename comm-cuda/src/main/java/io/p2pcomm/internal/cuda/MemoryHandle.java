@@ -1,0 +1,93 @@
+package io.p2pcomm.internal.cuda;
+
+import io.p2pcomm.CommException;
+import io.p2pcomm.Device;
+import io.p2pcomm.internal.cuda.driver.Context;
+import java.nio.ByteBuffer;
+import java.util.UUID;
+
+/**
+ * What a rank tells its peers about memory that they may map. The ordinal and the base mean something only in the
+ * owner's process, where the IPC handle is of no use, since a process cannot open its own.
+ */
+final class MemoryHandle {
+    /** Process ids repeat between containers. */
+    private static final UUID THIS_PROCESS = UUID.randomUUID();
+
+    private static final int FIXED_BYTES = 5 * Long.BYTES + Integer.BYTES;
+
+    private final UUID process;
+    private final int ordinal;
+    private final long base;
+    private final long offset;
+    private final long bytes;
+
+    /** Empty where the driver has no IPC, which still leaves the handle good within the process. */
+    private final byte[] ipc;
+
+    private MemoryHandle(UUID process, int ordinal, long base, long offset, long bytes, byte[] ipc) {
+        this.process = process;
+        this.ordinal = ordinal;
+        this.base = base;
+        this.offset = offset;
+        this.bytes = bytes;
+        this.ipc = ipc;
+    }
+
+    static MemoryHandle of(CudaMemory memory) {
+        int ordinal = memory.device().ordinal();
+        byte[] ipc;
+        try (Context context = new Context(ordinal)) {
+            ipc = context.export(memory.base());
+        } catch (CommException e) {
+            ipc = new byte[0];
+        }
+        long offset = memory.address() - memory.base();
+        return new MemoryHandle(THIS_PROCESS, ordinal, memory.base(), offset, memory.bytes(), ipc);
+    }
+
+    byte[] encode() {
+        return ByteBuffer.allocate(FIXED_BYTES + ipc.length)
+                .putLong(process.getMostSignificantBits())
+                .putLong(process.getLeastSignificantBits())
+                .putInt(ordinal)
+                .putLong(base)
+                .putLong(offset)
+                .putLong(bytes)
+                .put(ipc)
+                .array();
+    }
+
+    static MemoryHandle decode(byte[] encoded) {
+        if (encoded.length != FIXED_BYTES && encoded.length != FIXED_BYTES + Context.IPC_HANDLE_BYTES) {
+            throw new CommException(encoded.length + " bytes are not a handle to device memory");
+        }
+        ByteBuffer in = ByteBuffer.wrap(encoded);
+        UUID process = new UUID(in.getLong(), in.getLong());
+        int ordinal = in.getInt();
+        long base = in.getLong();
+        long offset = in.getLong();
+        long bytes = in.getLong();
+        if (ordinal < 0 || offset < 0 || bytes < 0) {
+            throw new CommException("a handle to device memory has a negative ordinal, offset or length");
+        }
+        byte[] ipc = new byte[in.remaining()];
+        in.get(ipc);
+        return new MemoryHandle(process, ordinal, base, offset, bytes, ipc);
+    }
+
+    CudaMemory open(Context reader) {
+        if (process.equals(THIS_PROCESS)) {
+            if (ordinal != reader.ordinal()) {
+                try (Context owner = new Context(ordinal)) {
+                    reader.tryPeerAccess(owner);
+                }
+            }
+            return CudaMemory.ofPeer(Device.cuda(ordinal), base, offset, bytes);
+        }
+        if (ipc.length == 0) {
+            throw new CommException("cuIpcGetMemHandle failed in the process that owns the memory");
+        }
+        return CudaMemory.map(reader.ordinal(), ipc, offset, bytes);
+    }
+}

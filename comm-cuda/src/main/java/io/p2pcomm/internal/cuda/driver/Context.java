@@ -1,0 +1,111 @@
+package io.p2pcomm.internal.cuda.driver;
+
+import static io.p2pcomm.internal.cuda.driver.Handles.pointer;
+
+import io.p2pcomm.CommException;
+import java.util.function.IntSupplier;
+import jcuda.driver.CUcontext;
+import jcuda.driver.CUdevice;
+import jcuda.driver.CUdeviceptr;
+import jcuda.driver.CUipcMemHandle;
+import jcuda.driver.CUipcMem_flags;
+import jcuda.driver.JCudaDriver;
+
+/**
+ * One hold on a device's primary context, which the CUDA runtime and the libraries above it share. The driver destroys
+ * the context, and all that is in it, with the last hold. Any thread may call.
+ */
+public final class Context implements AutoCloseable {
+    public static final int IPC_HANDLE_BYTES = 64;
+
+    private final int ordinal;
+    private final CUdevice device;
+    private final CUcontext handle = new CUcontext();
+
+    public Context(int ordinal) {
+        this.ordinal = ordinal;
+        this.device = Driver.device(ordinal);
+        Calls.check("cuDevicePrimaryCtxRetain", () -> JCudaDriver.cuDevicePrimaryCtxRetain(handle, device));
+    }
+
+    public int ordinal() {
+        return ordinal;
+    }
+
+    public long handle() {
+        return Handles.value(handle);
+    }
+
+    public long allocate(long bytes) {
+        CUdeviceptr pointer = new CUdeviceptr();
+        String result = result(() -> JCudaDriver.cuMemAlloc(pointer, bytes));
+        if (!result.equals(Calls.SUCCESS)) {
+            throw new CommException("cannot allocate " + bytes + " bytes on cuda:" + ordinal + ": " + result);
+        }
+        return Handles.address(pointer);
+    }
+
+    public void free(long address) {
+        check("cuMemFree", () -> JCudaDriver.cuMemFree(pointer(address)));
+    }
+
+    public void pin(long address, long bytes) {
+        int everyContext = JCudaDriver.CU_MEMHOSTREGISTER_PORTABLE;
+        check("cuMemHostRegister", () -> JCudaDriver.cuMemHostRegister(pointer(address), bytes, everyContext));
+    }
+
+    public void unpin(long address) {
+        check("cuMemHostUnregister", () -> JCudaDriver.cuMemHostUnregister(pointer(address)));
+    }
+
+    /** Returns the IPC handle of the whole allocation that begins at {@code base}. */
+    public byte[] export(long base) {
+        CUipcMemHandle ipc = new CUipcMemHandle();
+        check("cuIpcGetMemHandle", () -> JCudaDriver.cuIpcGetMemHandle(ipc, pointer(base)));
+        return Handles.bytes(ipc);
+    }
+
+    /** Maps another process's allocation and returns its base. The driver counts repeated opens. */
+    public long map(byte[] ipcHandle) {
+        CUipcMemHandle ipc = new CUipcMemHandle();
+        System.arraycopy(ipcHandle, 0, Handles.bytes(ipc), 0, IPC_HANDLE_BYTES);
+        CUdeviceptr base = new CUdeviceptr();
+        int flags = CUipcMem_flags.CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS;
+        check("cuIpcOpenMemHandle", () -> JCudaDriver.cuIpcOpenMemHandle(base, ipc, flags));
+        return Handles.address(base);
+    }
+
+    public void unmap(long base) {
+        check("cuIpcCloseMemHandle", () -> JCudaDriver.cuIpcCloseMemHandle(pointer(base)));
+    }
+
+    /**
+     * Lets copies from another device of this process go straight over the bus. Where the hardware cannot, or this is
+     * on already, the call fails and no harm is done: the driver takes such copies through the host.
+     */
+    public void tryPeerAccess(Context peer) {
+        result(() -> JCudaDriver.cuCtxEnablePeerAccess(peer.handle, 0));
+    }
+
+    void check(String function, IntSupplier call) {
+        Calls.check(function, result(call));
+    }
+
+    /**
+     * Makes a call with this context current, and puts back the one that was. The call must not wait for a Java lock:
+     * the current context belongs to the carrier, which a virtual thread leaves when it blocks.
+     */
+    String result(IntSupplier call) {
+        Calls.check("cuCtxPushCurrent", () -> JCudaDriver.cuCtxPushCurrent(handle));
+        try {
+            return Calls.result(call);
+        } finally {
+            Calls.check("cuCtxPopCurrent", () -> JCudaDriver.cuCtxPopCurrent(new CUcontext()));
+        }
+    }
+
+    @Override
+    public void close() {
+        Calls.check("cuDevicePrimaryCtxRelease", () -> JCudaDriver.cuDevicePrimaryCtxRelease(device));
+    }
+}

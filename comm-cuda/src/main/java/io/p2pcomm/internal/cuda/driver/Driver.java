@@ -1,0 +1,99 @@
+package io.p2pcomm.internal.cuda.driver;
+
+import static java.nio.charset.StandardCharsets.US_ASCII;
+
+import io.p2pcomm.CommException;
+import java.util.OptionalLong;
+import jcuda.Pointer;
+import jcuda.driver.CUdevice;
+import jcuda.driver.CUdevice_attribute;
+import jcuda.driver.CUmemorytype;
+import jcuda.driver.CUpointer_attribute;
+import jcuda.driver.JCudaDriver;
+import org.jspecify.annotations.Nullable;
+
+/** The driver's calls that need no context. {@link #start} comes before any other use of this package. */
+public final class Driver {
+    private Driver() {}
+
+    /**
+     * A device allocation, by whomever it was made.
+     *
+     * @param context the handle of its context; 0 for pool and VMM memory, which has none
+     * @param exportable whether CUDA IPC can share it, which rules out pool, VMM and managed memory
+     */
+    public record Allocation(int ordinal, long context, long base, long bytes, boolean exportable) {}
+
+    /** Loads and initialises the driver, if that is still to do, and returns the number of devices: at least 1. */
+    public static int start() {
+        NativeLibrary.load();
+        String result = Calls.result(() -> JCudaDriver.cuInit(0));
+        int[] count = new int[1];
+        if (!result.equals("CUDA_ERROR_NO_DEVICE")) {
+            Calls.check("cuInit", result);
+            Calls.check("cuDeviceGetCount", () -> JCudaDriver.cuDeviceGetCount(count));
+        }
+        if (count[0] == 0) {
+            throw new CommException("no CUDA device");
+        }
+        return count[0];
+    }
+
+    /** The newest CUDA version that the driver supports, such as "12.6". */
+    public static String version() {
+        int[] version = new int[1];
+        Calls.check("cuDriverGetVersion", () -> JCudaDriver.cuDriverGetVersion(version));
+        return version[0] / 1000 + "." + version[0] % 1000 / 10;
+    }
+
+    public static String deviceName(int ordinal) {
+        CUdevice device = device(ordinal);
+        byte[] name = new byte[256];
+        Calls.check("cuDeviceGetName", () -> JCudaDriver.cuDeviceGetName(name, name.length, device));
+        String padded = new String(name, US_ASCII);
+        return padded.substring(0, padded.indexOf(0));
+    }
+
+    public static int multiprocessors(int ordinal) {
+        CUdevice device = device(ordinal);
+        int[] count = new int[1];
+        int attribute = CUdevice_attribute.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
+        Calls.check("cuDeviceGetAttribute", () -> JCudaDriver.cuDeviceGetAttribute(count, attribute, device));
+        return count[0];
+    }
+
+    /** Returns the allocation that holds an address, or null if that is not device memory. */
+    public static @Nullable Allocation allocationAt(long address) {
+        long memoryType = attribute(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+                .orElse(0);
+        if (memoryType != CUmemorytype.CU_MEMORYTYPE_DEVICE) {
+            return null;
+        }
+        return new Allocation(
+                (int) required(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL),
+                attribute(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_CONTEXT).orElse(0),
+                required(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_RANGE_START_ADDR),
+                required(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_RANGE_SIZE),
+                attribute(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE).orElse(0) != 0);
+    }
+
+    private static long required(long address, int attribute) {
+        return attribute(address, attribute)
+                .orElseThrow(() -> new CommException(
+                        "the driver has no pointer attribute " + attribute + " for 0x" + Long.toHexString(address)));
+    }
+
+    /** Attributes are 1, 4 or 8 bytes wide; a zeroed little-endian long reads them all. */
+    private static OptionalLong attribute(long address, int attribute) {
+        long[] value = new long[1];
+        String result = Calls.result(
+                () -> JCudaDriver.cuPointerGetAttribute(Pointer.to(value), attribute, Handles.pointer(address)));
+        return result.equals(Calls.SUCCESS) ? OptionalLong.of(value[0]) : OptionalLong.empty();
+    }
+
+    static CUdevice device(int ordinal) {
+        CUdevice device = new CUdevice();
+        Calls.check("cuDeviceGet", () -> JCudaDriver.cuDeviceGet(device, ordinal));
+        return device;
+    }
+}

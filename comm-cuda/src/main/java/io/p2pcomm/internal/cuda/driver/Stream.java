@@ -1,0 +1,68 @@
+package io.p2pcomm.internal.cuda.driver;
+
+import static io.p2pcomm.internal.cuda.driver.Handles.pointer;
+
+import jcuda.driver.CUstream;
+import jcuda.driver.CUstream_flags;
+import jcuda.driver.JCudaDriver;
+
+/** A queue of work on one device. Every method but {@link #await} and {@link #destroy} only adds to the queue. */
+public final class Stream {
+    /** The handle of the legacy default stream. */
+    public static final long DEFAULT = 0;
+
+    /** The handle that means a different stream to each thread. */
+    public static final long PER_THREAD = 2;
+
+    private final Context context;
+    private final CUstream handle;
+
+    private Stream(Context context, CUstream handle) {
+        this.context = context;
+        this.handle = handle;
+    }
+
+    /** Creates a stream that neither waits for the default stream nor holds it up. */
+    public static Stream create(Context context) {
+        CUstream handle = new CUstream();
+        context.check(
+                "cuStreamCreate", () -> JCudaDriver.cuStreamCreate(handle, CUstream_flags.CU_STREAM_NON_BLOCKING));
+        return new Stream(context, handle);
+    }
+
+    /** Refers to a stream that is somebody else's to destroy. */
+    public static Stream existing(Context context, long handle) {
+        return new Stream(context, Handles.stream(handle));
+    }
+
+    /** Copies between two addresses, of which at least one is on a device. */
+    public void copy(long from, boolean fromDevice, long to, boolean toDevice, long bytes) {
+        if (!fromDevice) {
+            context.check(
+                    "cuMemcpyHtoDAsync", () -> JCudaDriver.cuMemcpyHtoDAsync(pointer(to), pointer(from), bytes, handle));
+        } else if (!toDevice) {
+            context.check(
+                    "cuMemcpyDtoHAsync", () -> JCudaDriver.cuMemcpyDtoHAsync(pointer(to), pointer(from), bytes, handle));
+        } else {
+            // The unified form finds out for itself whether the two are on one device.
+            context.check("cuMemcpyAsync", () -> JCudaDriver.cuMemcpyAsync(pointer(to), pointer(from), bytes, handle));
+        }
+    }
+
+    public void await() {
+        context.check("cuStreamSynchronize", () -> JCudaDriver.cuStreamSynchronize(handle));
+    }
+
+    /** Waits for the queued work first, since the driver would let it run on. */
+    public void destroy() {
+        try {
+            await();
+        } finally {
+            context.check("cuStreamDestroy", () -> JCudaDriver.cuStreamDestroy(handle));
+        }
+    }
+
+    CUstream handle() {
+        return handle;
+    }
+}

@@ -1,0 +1,114 @@
+package io.p2pcomm.internal.cuda.kernel;
+
+import io.p2pcomm.DataType;
+import io.p2pcomm.internal.reduce.BuiltInOp;
+
+/**
+ * The PTX for one element, giving the bits that the host gives: {@code %r} from {@code %a} and {@code %b}, all as they
+ * are stored, with {@code %x}, {@code %y} and {@code %z} for floats in between.
+ *
+ * <p>An explicit {@code .rn} forbids fusing, and without {@code .ftz} subnormals are kept.
+ */
+final class Arithmetic {
+    private Arithmetic() {}
+
+    static int registerBits(DataType type) {
+        return type.byteSize() == 8 ? 64 : 32;
+    }
+
+    /** How a stored element is extended to fill a register. */
+    static String signedness(DataType type) {
+        return switch (type) {
+            case INT8, INT16, INT32, INT64 -> "s";
+            case UINT8, UINT32, UINT64, FLOAT16, BFLOAT16, FLOAT32, FLOAT64 -> "u";
+        };
+    }
+
+    static String combine(BuiltInOp op, DataType type) {
+        if (!op.accepts(type)) {
+            throw new IllegalArgumentException(op + " is not defined for " + type);
+        }
+        return sized(type, type.isFloatingPoint() ? floats(op, type) : integers(op, signedness(type)));
+    }
+
+    static String loadDivisor(DataType type) {
+        return sized(type, "cvt.u32.u64 %divisor, %right;\ncvt.rn.f#.s32 %y, %divisor;");
+    }
+
+    static String divide(DataType type) {
+        return sized(type, widen(type, "%x", "%a") + "div.rn.f# %z, %x, %y;\n" + narrow(type));
+    }
+
+    private static String sized(DataType type, String ptx) {
+        return ptx.replace("#", Integer.toString(registerBits(type)));
+    }
+
+    private static String integers(BuiltInOp op, String signedness) {
+        String instruction = switch (op) {
+            case SUM, AVG -> "add." + signedness;
+            case PRODUCT -> "mul.lo." + signedness;
+            case MIN -> "min." + signedness;
+            case MAX -> "max." + signedness;
+            case BIT_AND -> "and.b";
+            case BIT_OR -> "or.b";
+            case BIT_XOR -> "xor.b";
+        };
+        return instruction + "# %r, %a, %b;\n";
+    }
+
+    private static String floats(BuiltInOp op, DataType type) {
+        String operation = switch (op) {
+            case SUM, AVG -> "add.rn.f# %z, %x, %y;\n";
+            case PRODUCT -> "mul.rn.f# %z, %x, %y;\n";
+            case MIN -> select("lt", "or");
+            case MAX -> select("gt", "and");
+            case BIT_AND, BIT_OR, BIT_XOR -> throw new AssertionError(op);
+        };
+        return widen(type, "%x", "%a") + widen(type, "%y", "%b") + operation + narrow(type);
+    }
+
+    /**
+     * PTX's own min and max drop a NaN. This keeps {@code %x} if it wins or is NaN, and else takes {@code %y}. Equal
+     * operands can differ only as zeros do, so merging their bits settles the sign.
+     */
+    private static String select(String wins, String merge) {
+        return """
+                setp.WINS.f# %p, %x, %y;
+                selp.b# %z, %x, %y, %p;
+                setp.eq.f# %p, %x, %y;
+                @%p MERGE.b# %z, %x, %y;
+                setp.nan.f# %p, %x, %x;
+                @%p mov.b# %z, %x;
+                """.replace("WINS", wins).replace("MERGE", merge);
+    }
+
+    private static String widen(DataType type, String to, String from) {
+        return switch (type) {
+            case FLOAT16 -> "cvt.u16.u32 %h, " + from + ";\ncvt.f32.f16 " + to + ", %h;\n";
+            case BFLOAT16 -> "shl.b32 " + to + ", " + from + ", 16;\n";
+            default -> "mov.b# " + to + ", " + from + ";\n";
+        };
+    }
+
+    /** Rounds {@code %z} into {@code %r}. PTX leaves the bits of a NaN open, so every NaN becomes Java's own. */
+    private static String narrow(DataType type) {
+        String rounding = switch (type) {
+            case FLOAT16 -> "cvt.rn.f16.f32 %h, %z;\ncvt.u32.u16 %r, %h;\n";
+            // To nearest even: add just under a half, and one more if the part that is kept is odd.
+            case BFLOAT16 -> """
+                    bfe.u32 %r, %z, 16, 1;
+                    add.u32 %r, %r, 0x7FFF;
+                    add.u32 %r, %r, %z;
+                    shr.u32 %r, %r, 16;
+                    """;
+            default -> "mov.b# %r, %z;\n";
+        };
+        String nan = switch (type) {
+            case FLOAT16 -> "0x7E00";
+            case BFLOAT16 -> "0x7FC0";
+            case FLOAT32 -> "0x7FC00000";
+            default -> "0x7FF8000000000000";
+        };
+        return rounding + "setp.nan.f# %p, %z, %z;\n@%p mov.b# %r, " + nan + ";\n";
+    }
+}

@@ -1,0 +1,2 @@
+/** The reduction kernels: their PTX, and how they are launched. Unsupported. */
+package io.p2pcomm.internal.cuda.kernel;
