@@ -1,0 +1,140 @@
+package io.p2pcomm.internal.reduce;
+
+import io.p2pcomm.internal.memory.Memory;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
+import java.nio.ByteOrder;
+import java.nio.FloatBuffer;
+
+/**
+ * FLOAT32 SUM straight between the buffers, with none of a {@link Kernel}'s copies: it is what training spends its time on.
+ *
+ * <p>Two things make the JIT compiler vectorise these loops. Each turn loads four sums before it stores any, so they form
+ * a vector whether or not the buffers overlap. And native memory is read through a {@link FloatBuffer}, because a
+ * {@link MemorySegment} loads a float as an int and converts it, which stays scalar. Eight sums a turn exceed the size
+ * of loop that the compiler will work on.
+ */
+final class FloatSum {
+    /** Shorter runs take a plain loop, which starts faster, and which keeps them out of the vector loops' profiles. */
+    private static final long VECTOR_BYTES = 256;
+
+    private static final int TURN_BYTES = 4 * Float.BYTES;
+
+    // A window starts at a multiple of the spacing, and is longer by enough to hold any run that starts in it.
+    private static final long WINDOW_SPACING = 1 << 30;
+    private static final long MAX_RUN_BYTES = WINDOW_SPACING / 2;
+    private static final int WINDOWS = 16;
+
+    private static final ValueLayout.OfFloat FLOAT = ValueLayout.JAVA_FLOAT_UNALIGNED;
+
+    private final long[] windowStarts = new long[WINDOWS];
+    private final FloatBuffer[] windows = new FloatBuffer[WINDOWS];
+    private int nextWindow;
+
+    FloatSum() {
+        Arrays.fill(windowStarts, -1);
+    }
+
+    /** Adds as many leading bytes as it has a loop for, and returns how many; perhaps none. */
+    long add(Memory left, long leftOffset, Memory right, long rightOffset, Memory into, long intoOffset, long bytes) {
+        long a = left.address() + leftOffset;
+        long b = right.address() + rightOffset;
+        long sum = into.address() + intoOffset;
+        if (left.isNative() && right.isNative() && into.isNative()) {
+            addNative(a, b, sum, bytes);
+            return bytes;
+        }
+        if (bytes < VECTOR_BYTES || left.isNative() == right.isNative()) {
+            return 0;
+        }
+        return left.isNative() ? addToArray(a, right, b, into, sum, bytes) : addToArray(b, left, a, into, sum, bytes);
+    }
+
+    private void addNative(long a, long b, long sum, long bytes) {
+        long done = 0;
+        while (bytes - done >= VECTOR_BYTES) {
+            int run = run(bytes - done);
+            addBuffers(
+                    window(a + done), index(a + done), window(b + done), index(b + done),
+                    window(sum + done), index(sum + done), run / Float.BYTES);
+            done += run;
+        }
+        int rest = (int) (bytes - done);
+        for (int i = 0; i < rest; i += Float.BYTES) {
+            long at = done + i;
+            Memory.NATIVE.set(FLOAT, sum + at, Memory.NATIVE.get(FLOAT, a + at) + Memory.NATIVE.get(FLOAT, b + at));
+        }
+    }
+
+    /** The case of a caller with {@code float[]}s, whose peer's operands are in a link's memory. */
+    private long addToArray(long a, Memory other, long b, Memory into, long sum, long bytes) {
+        float[] operands = floats(other);
+        float[] sums = floats(into);
+        if (operands == null || sums == null || (b | sum) % Float.BYTES != 0) {
+            return 0;
+        }
+        int run = run(bytes);
+        addArrays(window(a), index(a), operands, (int) (b / Float.BYTES), sums, (int) (sum / Float.BYTES), run / Float.BYTES);
+        return run;
+    }
+
+    private static float @Nullable [] floats(Memory memory) {
+        MemorySegment array = memory.array();
+        return array != null && array.heapBase().orElse(null) instanceof float[] floats ? floats : null;
+    }
+
+    private static int run(long bytes) {
+        return (int) Math.min(bytes, MAX_RUN_BYTES) & -TURN_BYTES;
+    }
+
+    private static void addBuffers(FloatBuffer x, int a, FloatBuffer y, int b, FloatBuffer sums, int sum, int count) {
+        for (int i = 0; i < count; i += 4) {
+            float s0 = x.get(a + i) + y.get(b + i);
+            float s1 = x.get(a + i + 1) + y.get(b + i + 1);
+            float s2 = x.get(a + i + 2) + y.get(b + i + 2);
+            float s3 = x.get(a + i + 3) + y.get(b + i + 3);
+            sums.put(sum + i, s0);
+            sums.put(sum + i + 1, s1);
+            sums.put(sum + i + 2, s2);
+            sums.put(sum + i + 3, s3);
+        }
+    }
+
+    private static void addArrays(FloatBuffer x, int a, float[] y, int b, float[] sums, int sum, int count) {
+        for (int i = 0; i < count; i += 4) {
+            float s0 = x.get(a + i) + y[b + i];
+            float s1 = x.get(a + i + 1) + y[b + i + 1];
+            float s2 = x.get(a + i + 2) + y[b + i + 2];
+            float s3 = x.get(a + i + 3) + y[b + i + 3];
+            sums[sum + i] = s0;
+            sums[sum + i + 1] = s1;
+            sums[sum + i + 2] = s2;
+            sums[sum + i + 3] = s3;
+        }
+    }
+
+    /** A view of the address space around an address, and in step with it if it is misaligned. */
+    private FloatBuffer window(long address) {
+        long start = address - (long) index(address) * Float.BYTES;
+        for (int slot = 0; slot < WINDOWS; slot++) {
+            if (windowStarts[slot] == start) {
+                return windows[slot];
+            }
+        }
+        FloatBuffer window = Memory.NATIVE
+                .asSlice(start, WINDOW_SPACING + MAX_RUN_BYTES)
+                .asByteBuffer()
+                .order(ByteOrder.nativeOrder())
+                .asFloatBuffer();
+        windowStarts[nextWindow] = start;
+        windows[nextWindow] = window;
+        nextWindow = (nextWindow + 1) % WINDOWS;
+        return window;
+    }
+
+    private static int index(long address) {
+        return (int) (address & (WINDOW_SPACING - 1)) / Float.BYTES;
+    }
+}

@@ -1,0 +1,111 @@
+package io.p2pcomm.internal.reduce;
+
+import io.p2pcomm.DataType;
+import io.p2pcomm.ReduceOp;
+import io.p2pcomm.internal.memory.Memory;
+import java.util.Objects;
+
+/**
+ * Applies operators to host memory, native or in any Java array, at any alignment. Offsets and lengths are in bytes.
+ * For one thread at a time; built-in operators allocate nothing.
+ */
+public final class HostReducer {
+    /**
+     * A kernel always works on at least this much of its block. A loop that has only ever made a turn or two is compiled
+     * without vectors, and stays so when long buffers follow.
+     */
+    private static final int MIN_KERNEL_BYTES = 256;
+
+    private final FloatSum floatSum = new FloatSum();
+    private final Kernel ints = new IntKernel();
+    private final Kernel longs = new LongKernel();
+    private final Kernel.Floating float16s = new Float16Kernel();
+    private final Kernel.Floating bfloat16s = new BFloat16Kernel();
+    private final Kernel.Floating floats = new FloatKernel();
+    private final Kernel.Floating doubles = new DoubleKernel();
+
+    /** Sets {@code into}, which may be exactly either operand, to {@code left op right}. AVG adds. */
+    public void reduce(
+            ReduceOp op,
+            DataType type,
+            Memory left,
+            long leftOffset,
+            Memory right,
+            long rightOffset,
+            Memory into,
+            long intoOffset,
+            long bytes) {
+        requireWithin(left, leftOffset, bytes, type);
+        requireWithin(right, rightOffset, bytes, type);
+        requireWithin(into, intoOffset, bytes, type);
+        if (op instanceof CustomOp custom) {
+            if (bytes > 0) {
+                // An operand may be the caller's send buffer, or memory that other ranks are reading too.
+                custom.combiner()
+                        .combine(
+                                type,
+                                left.segment(leftOffset, bytes).asReadOnly(),
+                                right.segment(rightOffset, bytes).asReadOnly(),
+                                into.segment(intoOffset, bytes));
+            }
+            return;
+        }
+        BuiltInOp builtIn = (BuiltInOp) op;
+        long done = type == DataType.FLOAT32 && (builtIn == BuiltInOp.SUM || builtIn == BuiltInOp.AVG)
+                ? floatSum.add(left, leftOffset, right, rightOffset, into, intoOffset, bytes)
+                : 0;
+        for (; done < bytes; done += Kernel.BLOCK_BYTES) {
+            Kernel kernel = kernel(builtIn, type);
+            int length = (int) Math.min(bytes - done, Kernel.BLOCK_BYTES);
+            Memory.copy(left, leftOffset + done, kernel.left(), 0, length);
+            Memory.copy(right, rightOffset + done, kernel.right(), 0, length);
+            kernel.combine(builtIn, type, padded(length));
+            Memory.copy(kernel.left(), 0, into, intoOffset + done, length);
+        }
+    }
+
+    /** Divides floating-point values in place, as the last step of AVG. */
+    public void divide(DataType type, Memory values, long offset, long bytes, int divisor) {
+        requireWithin(values, offset, bytes, type);
+        Kernel.Floating kernel = floating(type);
+        for (long done = 0; done < bytes; done += Kernel.BLOCK_BYTES) {
+            int length = (int) Math.min(bytes - done, Kernel.BLOCK_BYTES);
+            Memory.copy(values, offset + done, kernel.left(), 0, length);
+            kernel.divide(padded(length), divisor);
+            Memory.copy(kernel.left(), 0, values, offset + done, length);
+        }
+    }
+
+    /** Native memory is reached by raw address, so nothing else would catch a run past its end. */
+    private static void requireWithin(Memory memory, long offset, long bytes, DataType type) {
+        Objects.checkFromIndexSize(offset, bytes, memory.bytes());
+        if (memory.isDevice() || (bytes & (type.byteSize() - 1)) != 0) {
+            throw new IllegalArgumentException(bytes + " bytes are not whole " + type + " elements in host memory");
+        }
+    }
+
+    private static int padded(int bytes) {
+        return Math.max(MIN_KERNEL_BYTES, (bytes + Long.BYTES - 1) & -Long.BYTES);
+    }
+
+    private Kernel kernel(BuiltInOp op, DataType type) {
+        if (!op.accepts(type)) {
+            throw new IllegalArgumentException(op + " is not defined for " + type);
+        }
+        if (type.isFloatingPoint()) {
+            return floating(type);
+        }
+        boolean bitwise = op == BuiltInOp.BIT_AND || op == BuiltInOp.BIT_OR || op == BuiltInOp.BIT_XOR;
+        return bitwise || type.byteSize() == Long.BYTES ? longs : ints;
+    }
+
+    private Kernel.Floating floating(DataType type) {
+        return switch (type) {
+            case FLOAT16 -> float16s;
+            case BFLOAT16 -> bfloat16s;
+            case FLOAT32 -> floats;
+            case FLOAT64 -> doubles;
+            default -> throw new IllegalArgumentException(type + " is not a floating-point type");
+        };
+    }
+}
