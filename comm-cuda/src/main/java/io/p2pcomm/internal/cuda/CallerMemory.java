@@ -19,6 +19,10 @@ public final class CallerMemory {
         }
         Driver.start();
         Driver.Allocation allocation = Driver.allocationAt(address);
+        if (allocation == null && bytes == 0) {
+            // The last of several shares can be empty, and then begins just past the allocation.
+            allocation = Driver.allocationAt(address - 1);
+        }
         if (allocation == null) {
             throw refuse(address, "is not device memory, or has been freed");
         }

@@ -1,0 +1,132 @@
+package io.p2pcomm.cuda;
+
+import static java.lang.foreign.ValueLayout.ADDRESS;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import io.p2pcomm.internal.cuda.driver.Driver;
+import java.io.File;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
+import java.lang.foreign.SymbolLookup;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import jcuda.driver.JCudaDriver;
+import org.junit.jupiter.api.extension.AfterEachCallback;
+import org.junit.jupiter.api.extension.BeforeEachCallback;
+import org.junit.jupiter.api.extension.ExtensionContext;
+
+/**
+ * Gives a test a CUDA driver: the machine's own under {@code -Dp2pcomm.test.gpu=true}, and otherwise the stand-in, on
+ * which a test also fails if it leaves anything allocated.
+ */
+public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
+    public static final boolean REAL = Boolean.getBoolean("p2pcomm.test.gpu");
+    static final Path FOLDER = Path.of("target", "stand-in").toAbsolutePath();
+
+    private static final List<String> RESOURCES =
+            List.of("allocations", "mappings", "pins", "contexts", "streams", "events", "modules");
+
+    private static boolean built;
+
+    private Map<String, Integer> before;
+
+    @Override
+    public void beforeEach(ExtensionContext context) throws Exception {
+        if (!REAL) {
+            loadStandIn();
+            set("STANDIN_GPUS", "2");
+            set("STANDIN_KERNELS", "0");
+        }
+        Driver.start();
+        before = resources();
+    }
+
+    @Override
+    public void afterEach(ExtensionContext context) {
+        if (before != null) {
+            JCudaDriver.setExceptionsEnabled(false);
+            if (context.getExecutionException().isEmpty()) {
+                assertEquals(before, resources(), "what the driver still holds");
+            }
+        }
+    }
+
+    /** Loaded by its path, it then answers to its soname, which is what JCuda asks for. */
+    private static synchronized void loadStandIn() throws IOException, InterruptedException {
+        if (built) {
+            return;
+        }
+        assumeTrue(System.getProperty("os.name").equals("Linux"), "the stand-in driver needs Linux");
+        assumeTrue(System.getProperty("os.arch").equals("amd64"), "JCuda's natives are for x86-64");
+        assumeTrue(isInstalled("gcc"), "there is no gcc to build the stand-in driver");
+        Path library = Files.createDirectories(FOLDER).resolve("libcuda.so.1");
+        run("gcc", "-O2", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", library.toString(),
+                "src/test/c/libcuda.c", "src/test/c/ptx.c", "-lm");
+        SymbolLookup.libraryLookup(library, Arena.global());
+        built = true;
+    }
+
+    public static boolean isInstalled(String program) {
+        return Arrays.stream(System.getenv("PATH").split(File.pathSeparator, -1))
+                .anyMatch(folder -> Files.isExecutable(Path.of(folder, program)));
+    }
+
+    /** Runs a tool that has to succeed, and returns what it printed. */
+    public static String run(String... command) throws IOException, InterruptedException {
+        Process process = new ProcessBuilder(command).redirectErrorStream(true).start();
+        String output = new String(process.getInputStream().readAllBytes(), UTF_8);
+        assertEquals(0, process.waitFor(), output);
+        return output;
+    }
+
+    public static void assumeStandIn(String why) {
+        assumeFalse(REAL, "needs the stand-in driver " + why);
+    }
+
+    public static void assumeTwoGpus() {
+        assumeTrue(Driver.start() > 1, "needs two GPUs");
+    }
+
+    /** Changes a setting of the stand-in in this process; a real driver has none. */
+    public static void set(String name, String value) {
+        if (!REAL) {
+            call("standin_set", FunctionDescriptor.ofVoid(ADDRESS, ADDRESS), name, value);
+        }
+    }
+
+    /** What the stand-in holds, by kind; nothing is known of a real driver. */
+    public static Map<String, Integer> resources() {
+        Map<String, Integer> counts = new TreeMap<>();
+        if (!REAL) {
+            RESOURCES.forEach(kind -> counts.put(kind, count(kind)));
+        }
+        return counts;
+    }
+
+    /** One of the resources, or the IPC "opens" or kernel "launches" so far. */
+    public static int count(String what) {
+        return (int) call("standin_count", FunctionDescriptor.of(JAVA_INT, ADDRESS), what);
+    }
+
+    private static Object call(String function, FunctionDescriptor signature, String... arguments) {
+        try (Arena arena = Arena.ofConfined()) {
+            var address = SymbolLookup.libraryLookup("libcuda.so.1", arena).findOrThrow(function);
+            return Linker.nativeLinker()
+                    .downcallHandle(address, signature)
+                    .invokeWithArguments(
+                            Arrays.stream(arguments).map(arena::allocateFrom).toList());
+        } catch (Throwable e) {
+            throw new IllegalStateException(function, e);
+        }
+    }
+}
