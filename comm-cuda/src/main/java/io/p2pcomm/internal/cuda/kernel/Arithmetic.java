@@ -36,7 +36,7 @@ final class Arithmetic {
     }
 
     static String divide(DataType type) {
-        return sized(type, widen(type, "%x", "%a") + "div.rn.f# %z, %x, %y;\n" + narrow(type));
+        return sized(type, widen(type, "%x", "%a") + "div.rn.f# %z, %x, %y;\n" + narrow(type) + keepNan("%x", "%a", quietBit(type)));
     }
 
     private static String sized(DataType type, String ptx) {
@@ -64,21 +64,20 @@ final class Arithmetic {
             case MAX -> select("gt", "and");
             case BIT_AND, BIT_OR, BIT_XOR -> throw new AssertionError(op);
         };
-        return widen(type, "%x", "%a") + widen(type, "%y", "%b") + operation + narrow(type);
+        // Math.min and Math.max hand on a signalling NaN as it is; arithmetic, and widening a FLOAT16, quieten it.
+        boolean selects = op == BuiltInOp.MIN || op == BuiltInOp.MAX;
+        long quiet = selects && type != DataType.FLOAT16 ? 0 : quietBit(type);
+        return widen(type, "%x", "%a") + widen(type, "%y", "%b") + operation + narrow(type)
+                + keepNan("%y", "%b", quiet) + keepNan("%x", "%a", quiet);
     }
 
-    /**
-     * PTX's own min and max drop a NaN. This keeps {@code %x} if it wins or is NaN, and else takes {@code %y}. Equal
-     * operands can differ only as zeros do, so merging their bits settles the sign.
-     */
+    /** Equal operands can differ only as zeros do, so merging their bits puts -0 below +0. */
     private static String select(String wins, String merge) {
         return """
                 setp.WINS.f# %p, %x, %y;
                 selp.b# %z, %x, %y, %p;
                 setp.eq.f# %p, %x, %y;
                 @%p MERGE.b# %z, %x, %y;
-                setp.nan.f# %p, %x, %x;
-                @%p mov.b# %z, %x;
                 """.replace("WINS", wins).replace("MERGE", merge);
     }
 
@@ -90,7 +89,7 @@ final class Arithmetic {
         };
     }
 
-    /** Rounds {@code %z} into {@code %r}. PTX leaves the bits of a NaN open, so every NaN becomes Java's own. */
+    /** Rounds {@code %z} into {@code %r}. PTX leaves the bits of a NaN open, so a new one is made as x86-64 makes it. */
     private static String narrow(DataType type) {
         String rounding = switch (type) {
             case FLOAT16 -> "cvt.rn.f16.f32 %h, %z;\ncvt.u32.u16 %r, %h;\n";
@@ -103,12 +102,27 @@ final class Arithmetic {
                     """;
             default -> "mov.b# %r, %z;\n";
         };
-        String nan = switch (type) {
-            case FLOAT16 -> "0x7E00";
-            case BFLOAT16 -> "0x7FC0";
-            case FLOAT32 -> "0x7FC00000";
-            default -> "0x7FF8000000000000";
+        long signExponentAndQuietBit = -quietBit(type) & (-1L >>> (Long.SIZE - 8 * type.byteSize()));
+        return rounding + "setp.nan.f# %p, %z, %z;\n@%p mov.b# %r, " + literal(signExponentAndQuietBit) + ";\n";
+    }
+
+    /** An operand that is NaN becomes the result, payload and all, as on the host. */
+    private static String keepNan(String widened, String stored, long quietBit) {
+        return "setp.nan.f# %p, " + widened + ", " + widened + ";\n@%p or.b# %r, " + stored + ", " + literal(quietBit)
+                + ";\n";
+    }
+
+    /** The highest bit of the fraction. */
+    private static long quietBit(DataType type) {
+        return switch (type) {
+            case FLOAT16 -> 1L << 9;
+            case BFLOAT16 -> 1L << 6;
+            case FLOAT32 -> 1L << 22;
+            default -> 1L << 51;
         };
-        return rounding + "setp.nan.f# %p, %z, %z;\n@%p mov.b# %r, " + nan + ";\n";
+    }
+
+    private static String literal(long bits) {
+        return "0x" + Long.toHexString(bits);
     }
 }
