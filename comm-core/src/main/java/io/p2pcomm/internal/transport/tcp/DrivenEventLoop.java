@@ -186,7 +186,8 @@ final class DrivenEventLoop extends AbstractScheduledEventExecutor implements Io
 
         @Override
         public boolean canBlock() {
-            return nanos > 0 && !wakeupRequested && tasks.isEmpty();
+            // NIO's handler would clear a pending interrupt rather than stop waiting.
+            return nanos > 0 && !wakeupRequested && tasks.isEmpty() && !Thread.currentThread().isInterrupted();
         }
 
         @Override

@@ -1,0 +1,110 @@
+package io.p2pcomm.internal.bootstrap;
+
+import io.p2pcomm.CommException;
+import io.p2pcomm.internal.transport.tcp.Connection;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * An authenticated connection with every other rank, over which the ranks agree on the rest of their set-up. Needs the
+ * rank's lock. Closing the network closes the connections.
+ */
+public final class Mesh {
+    private static final Duration TIME_TO_TELL = Duration.ofMillis(200);
+
+    private final @Nullable Attempt attempt;
+    private final int rank;
+    private final List<Peer> peers;
+    private boolean gaveUp;
+
+    /** Takes the other ranks, in order. */
+    Mesh(@Nullable Attempt attempt, int rank, List<Peer> peers) {
+        this.attempt = attempt;
+        this.rank = rank;
+        this.peers = peers;
+    }
+
+    static Mesh alone() {
+        return new Mesh(null, 0, List.of());
+    }
+
+    /**
+     * Gives every rank this one's blob, of up to 64 KiB, and returns all of them in rank order. It counts against the
+     * deadline for joining, and tells the peers before it throws.
+     */
+    public List<byte[]> exchange(byte[] mine) {
+        if (mine.length > Peer.BLOB_LIMIT_BYTES) {
+            throw new IllegalArgumentException(
+                    "a blob of " + mine.length + " bytes is over the limit of " + Peer.BLOB_LIMIT_BYTES);
+        }
+        if (attempt != null) {
+            Connection.sendToAll(connections(), Peer.encode(mine));
+            try {
+                awaitBlobs(attempt);
+            } catch (CommException e) {
+                giveUp(Notice.of(rank, e));
+                throw e;
+            }
+        }
+        List<byte[]> blobs = new ArrayList<>();
+        peers.forEach(peer -> blobs.add(peer.takeBlob()));
+        blobs.add(rank, mine);
+        return blobs;
+    }
+
+    private void awaitBlobs(Attempt attempt) {
+        List<Peer> awaited = new ArrayList<>(peers);
+        while (true) {
+            awaited.removeIf(Mesh::hasSwapped);
+            if (awaited.isEmpty()) {
+                return;
+            }
+            if (attempt.isOverdue()) {
+                throw attempt.timeout(Ranks.list(awaited.stream().map(Peer::rank).toList())
+                        + ", which connected to it but did not finish joining");
+            }
+            attempt.await();
+        }
+    }
+
+    /** Reads nothing behind the blob: the peer may have finished joining, or even have left since. */
+    private static boolean hasSwapped(Peer peer) {
+        Notice notice = peer.hasBlob() ? null : peer.read();
+        if (notice != null) {
+            throw notice.toException();
+        }
+        return peer.hasBlob() && peer.connection().flushed();
+    }
+
+    /** Tells the peers why this rank gives up, if they have not been told yet. Never throws. */
+    public void fail(String reason) {
+        giveUp(Notice.gaveUp(rank, reason));
+    }
+
+    void giveUp(Notice notice) {
+        if (attempt == null || gaveUp) {
+            return;
+        }
+        gaveUp = true;
+        List<Connection> connections = connections();
+        Connection.sendToAll(connections, notice.encode());
+        long startNanos = System.nanoTime();
+        while (!connections.stream().allMatch(Connection::flushed)
+                && System.nanoTime() - startNanos < TIME_TO_TELL.toNanos()) {
+            attempt.poll();
+        }
+    }
+
+    public Connection connection(int peer) {
+        if (peer == rank) {
+            throw new IllegalArgumentException("rank " + rank + " has no connection with itself");
+        }
+        return peers.get(peer < rank ? peer : peer - 1).connection();
+    }
+
+    private List<Connection> connections() {
+        return peers.stream().map(Peer::connection).toList();
+    }
+}

@@ -1,0 +1,76 @@
+package io.p2pcomm.internal.bootstrap;
+
+import io.p2pcomm.PeerFailedException;
+import io.p2pcomm.internal.transport.tcp.Connection;
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
+
+/** A connected rank while the job joins. It sends blobs, one for each exchange, and a {@link Notice} if it gives up. */
+final class Peer {
+    static final int BLOB_LIMIT_BYTES = 64 * 1024;
+    private static final byte BLOB = 'B';
+
+    private final int rank;
+    private final int worldSize;
+    private final Connection connection;
+    private byte @Nullable [] blob;
+
+    Peer(int rank, int worldSize, Connection connection) {
+        this.rank = rank;
+        this.worldSize = worldSize;
+        this.connection = connection;
+    }
+
+    static byte[] encode(byte[] blob) {
+        return ByteBuffer.allocate(1 + blob.length).put(BLOB).put(blob).array();
+    }
+
+    int rank() {
+        return rank;
+    }
+
+    Connection connection() {
+        return connection;
+    }
+
+    boolean hasBlob() {
+        return blob != null;
+    }
+
+    byte[] takeBlob() {
+        byte[] taken = blob;
+        if (taken == null) {
+            throw new IllegalStateException("rank " + rank + "'s blob has not come");
+        }
+        blob = null;
+        return taken;
+    }
+
+    /**
+     * Reads at most one message, and returns it if it is a notice.
+     *
+     * @throws PeerFailedException if the connection has ended and nothing is left to read
+     */
+    @Nullable
+    Notice read() {
+        try {
+            byte[] message = connection.receive(1 + BLOB_LIMIT_BYTES);
+            if (message == null) {
+                if (connection.ended()) {
+                    throw new PeerFailedException(
+                            rank, "rank " + rank + " died while the job was joining (" + connection.whyEnded() + ")");
+                }
+                return null;
+            }
+            if (message.length > 0 && message[0] == BLOB && blob == null) {
+                blob = Arrays.copyOfRange(message, 1, message.length);
+                return null;
+            }
+            return Notice.decode(message, worldSize);
+        } catch (ProtocolException e) {
+            throw new PeerFailedException(rank, "rank " + rank + " sent " + e.getMessage() + " while the job was joining");
+        }
+    }
+}
