@@ -1,0 +1,104 @@
+package io.p2pcomm.internal.bootstrap;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static io.p2pcomm.internal.bootstrap.Joiner.assertMentions;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.time.Duration;
+import java.time.temporal.ChronoUnit;
+import io.p2pcomm.CommOptions;
+import io.p2pcomm.Algorithm;
+import io.p2pcomm.CommOptions.Transport;
+import io.p2pcomm.CommOptions.Cuda;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class SettingsTest {
+    @Test
+    void blankVariablesLeaveTheDefaults() {
+        Settings settings = Settings.resolve(CommOptions.defaults(), Map.of("P2PCOMM_TRANSPORT", " "));
+        assertEquals(Transport.AUTO, settings.transport());
+        assertEquals(Cuda.AUTO, settings.cuda());
+        assertFalse(settings.portable());
+        assertEquals(
+                List.of(Duration.ofMinutes(5), Duration.ofSeconds(60), Duration.ofMinutes(10), Duration.ofSeconds(30)),
+                timeouts(settings));
+    }
+
+    @Test
+    void variablesAreReadAndTheBuilderWins() {
+        Map<String, String> environment = Map.of(
+                "P2PCOMM_TRANSPORT", " TCP ",
+                "P2PCOMM_CUDA", "off",
+                "P2PCOMM_PORTABLE", "1",
+                "P2PCOMM_INIT_TIMEOUT", "1.5",
+                "P2PCOMM_PEER_TIMEOUT", "250ms",
+                "P2PCOMM_OPERATION_TIMEOUT", "2h",
+                "P2PCOMM_SHUTDOWN_TIMEOUT", "3 min",
+                "P2PCOMM_SECRET", "hush",
+                "P2PCOMM_ALGORITHM", "allgather_ring, reduce_binomial_tree,,reduce-scatter-direct");
+        Settings read = Settings.resolve(CommOptions.defaults(), environment);
+        assertEquals(List.of(Transport.TCP, Cuda.OFF, true), List.of(read.transport(), read.cuda(), read.portable()));
+        assertEquals(
+                List.of(Duration.ofMillis(1500), Duration.ofMillis(250), Duration.ofHours(2), Duration.ofMinutes(3)),
+                timeouts(read));
+        assertEquals("hush", read.join().secret());
+
+        CommOptions options = CommOptions.builder()
+                .transport(Transport.SHM)
+                .portable(false)
+                .secret("quiet")
+                .algorithm(Algorithm.ALLGATHER_BRUCK)
+                .initTimeout(ChronoUnit.FOREVER.getDuration())
+                .build();
+        Settings both = Settings.resolve(options.toBuilder().build(), environment);
+        assertEquals(List.of(Transport.SHM, Cuda.OFF, false), List.of(both.transport(), both.cuda(), both.portable()));
+        assertEquals(
+                Set.of(Algorithm.ALLGATHER_BRUCK, Algorithm.REDUCE_BINOMIAL_TREE, Algorithm.REDUCE_SCATTER_DIRECT),
+                both.algorithms());
+        assertTrue(both.initTimeout().toNanos() > Duration.ofDays(10_000).toNanos());
+        assertEquals("quiet", both.join().secret());
+        assertFalse((both + " " + options).matches(".*(hush|quiet).*"));
+    }
+
+    private static List<Duration> timeouts(Settings settings) {
+        return List.of(settings.initTimeout(), settings.peerTimeout(), settings.operationTimeout(), settings.shutdownTimeout());
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            P2PCOMM_TRANSPORT    | udp                            | auto, shm, tcp
+            P2PCOMM_CUDA         | on                             | auto, ipc, staged, off
+            P2PCOMM_PORTABLE     | maybe                          | 1 or 0
+            P2PCOMM_INIT_TIMEOUT | soon                           | 30s
+            P2PCOMM_PEER_TIMEOUT | -1s                            | 30s
+            P2PCOMM_PEER_TIMEOUT | 0                              | positive
+            P2PCOMM_ALGORITHM    | ring                           | allgather_ring
+            P2PCOMM_ALGORITHM    | allgather_ring,allgather_bruck | same operation
+            P2PCOMM_PORTS        | 5000-4000                      | lowest port first
+            P2PCOMM_PORTS        | 5000-70000                     | 65535
+            P2PCOMM_ADVERTISE    | host:port                      | the port 'port'
+            """)
+    void aBadValueNamesItsVariable(String name, String value, String hint) {
+        assertMentions(
+                assertThrows(IllegalArgumentException.class, () -> Settings.resolve(CommOptions.defaults(), Map.of(name, value))),
+                name + "=" + value,
+                hint);
+    }
+
+    @Test
+    void optionsAreCheckedAndDoNotFollowTheirBuilder() {
+        CommOptions.Builder builder = CommOptions.builder();
+        CommOptions before = builder.build();
+        builder.algorithm(Algorithm.ALLGATHER_RING);
+        assertEquals(Set.of(), before.algorithms());
+        assertThrows(IllegalArgumentException.class, () -> builder.peerTimeout(Duration.ZERO));
+        assertThrows(IllegalArgumentException.class, () -> builder.secret(" "));
+        assertThrows(IllegalArgumentException.class, () -> builder.ports(0, 10));
+    }
+}
