@@ -5,7 +5,7 @@ import io.p2pcomm.internal.schedule.ScheduleBuilder;
 /**
  * A binomial reduce to rank 0, then a binomial broadcast.
  *
- * <p>Cost: at most 2⌈log p⌉(α + mβ), in only 2(p-1) messages altogether.
+ * <p>Cost: 2⌈log p⌉(α + mβ), in only 2(p-1) messages altogether.
  */
 final class AllreduceReduceBroadcast {
     private AllreduceReduceBroadcast() {}

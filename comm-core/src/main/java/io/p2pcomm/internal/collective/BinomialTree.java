@@ -14,7 +14,7 @@ import java.util.List;
  *          3←─┘
  * </pre>
  *
- * @param children smallest subtree first
+ * @param children nearest first
  * @param own the subtree that this member heads
  * @param parent meaningless at the root
  */

@@ -4,9 +4,9 @@ import io.p2pcomm.internal.schedule.Place;
 import io.p2pcomm.internal.schedule.ScheduleBuilder;
 
 /**
- * The buffer goes down a {@link BinomialTree}, to the largest subtree first, so the ranks that have it double each round.
+ * The buffer goes down a {@link BinomialTree}, to the farthest subtree first, so the ranks that have it double each round.
  *
- * <p>Cost: at most ⌈log p⌉(α + mβ).
+ * <p>Cost: ⌈log p⌉(α + mβ).
  */
 final class BroadcastBinomialTree {
     private BroadcastBinomialTree() {}

@@ -6,7 +6,7 @@ import io.p2pcomm.internal.schedule.ScheduleBuilder;
  * Blobs go up a {@link BinomialTree} to rank 0; on the way down each subtree gets those from outside it. Empty blobs
  * travel too, so the way down starts only when all ranks have begun.
  *
- * <p>Cost: at most 2⌈log p⌉α, and about ⌈log p⌉ times all the blobs from rank 0.
+ * <p>Cost: (⌊log p⌋ + ⌈log p⌉)α, and about ⌈log p⌉ times all the blobs from rank 0.
  */
 final class FenceTree {
     private FenceTree() {}

@@ -7,7 +7,7 @@ import io.p2pcomm.internal.schedule.ScheduleBuilder;
  * Partial results go up a {@link BinomialTree}. Its subtrees are consecutive ranks, so operands stay in rank order for
  * any root, with no extra hop.
  *
- * <p>Cost: at most ⌈log p⌉(α + mβ).
+ * <p>Cost: ⌈log p⌉(α + mβ).
  */
 final class ReduceBinomialTree {
     private ReduceBinomialTree() {}

@@ -11,10 +11,10 @@ import java.nio.FloatBuffer;
 /**
  * FLOAT32 SUM straight between the buffers, with none of a {@link Kernel}'s copies: it is what training spends its time on.
  *
- * <p>Two things make the JIT compiler vectorise these loops. Each turn loads four sums before it stores any, so they form
- * a vector whether or not the buffers overlap. And native memory is read through a {@link FloatBuffer}, because a
- * {@link MemorySegment} loads a float as an int and converts it, which stays scalar. Eight sums a turn exceed the size
- * of loop that the compiler will work on.
+ * <p>Three things make the JIT compiler vectorise these loops. Each turn computes four sums before it stores any, so they
+ * form a vector whether or not the buffers overlap. Native memory is read through a {@link FloatBuffer}, because floats
+ * from a {@link MemorySegment} stay scalar. And the indexes are masked: see {@link #MAX_INDEX}. After any change here,
+ * run {@code scripts/VectorCheck.java}.
  */
 final class FloatSum {
     /** Shorter runs take a plain loop, which starts faster, and which keeps them out of the vector loops' profiles. */
@@ -26,6 +26,9 @@ final class FloatSum {
     private static final long WINDOW_SPACING = 1 << 30;
     private static final long MAX_RUN_BYTES = WINDOW_SPACING / 2;
     private static final int WINDOWS = 16;
+
+    /** Masking with this changes no index, but shows the compiler that sums of them cannot overflow. */
+    private static final int MAX_INDEX = (1 << 29) - 1;
 
     private static final ValueLayout.OfFloat FLOAT = ValueLayout.JAVA_FLOAT_UNALIGNED;
 
@@ -46,7 +49,7 @@ final class FloatSum {
             addNative(a, b, sum, bytes);
             return bytes;
         }
-        if (bytes < VECTOR_BYTES || left.isNative() == right.isNative()) {
+        if (left.isNative() == right.isNative()) {
             return 0;
         }
         return left.isNative() ? addToArray(a, right, b, into, sum, bytes) : addToArray(b, left, a, into, sum, bytes);
@@ -61,9 +64,7 @@ final class FloatSum {
                     window(sum + done), index(sum + done), run / Float.BYTES);
             done += run;
         }
-        int rest = (int) (bytes - done);
-        for (int i = 0; i < rest; i += Float.BYTES) {
-            long at = done + i;
+        for (long at = done; at < bytes; at += Float.BYTES) {
             Memory.NATIVE.set(FLOAT, sum + at, Memory.NATIVE.get(FLOAT, a + at) + Memory.NATIVE.get(FLOAT, b + at));
         }
     }
@@ -72,8 +73,15 @@ final class FloatSum {
     private long addToArray(long a, Memory other, long b, Memory into, long sum, long bytes) {
         float[] operands = floats(other);
         float[] sums = floats(into);
-        if (operands == null || sums == null || (b | sum) % Float.BYTES != 0) {
+        if (operands == null || sums == null || (b | sum) % Float.BYTES != 0 || (b | sum) / Float.BYTES > MAX_INDEX) {
             return 0;
+        }
+        if (bytes < VECTOR_BYTES) {
+            for (int i = 0; i < (int) bytes / Float.BYTES; i++) {
+                float incoming = Memory.NATIVE.get(FLOAT, a + (long) i * Float.BYTES);
+                sums[(int) (sum / Float.BYTES) + i] = incoming + operands[(int) (b / Float.BYTES) + i];
+            }
+            return bytes;
         }
         int run = run(bytes);
         addArrays(window(a), index(a), operands, (int) (b / Float.BYTES), sums, (int) (sum / Float.BYTES), run / Float.BYTES);
@@ -90,6 +98,10 @@ final class FloatSum {
     }
 
     private static void addBuffers(FloatBuffer x, int a, FloatBuffer y, int b, FloatBuffer sums, int sum, int count) {
+        a &= MAX_INDEX;
+        b &= MAX_INDEX;
+        sum &= MAX_INDEX;
+        count &= MAX_INDEX;
         for (int i = 0; i < count; i += 4) {
             float s0 = x.get(a + i) + y.get(b + i);
             float s1 = x.get(a + i + 1) + y.get(b + i + 1);
@@ -103,6 +115,10 @@ final class FloatSum {
     }
 
     private static void addArrays(FloatBuffer x, int a, float[] y, int b, float[] sums, int sum, int count) {
+        a &= MAX_INDEX;
+        b &= MAX_INDEX;
+        sum &= MAX_INDEX;
+        count &= MAX_INDEX;
         for (int i = 0; i < count; i += 4) {
             float s0 = x.get(a + i) + y[b + i];
             float s1 = x.get(a + i + 1) + y[b + i + 1];
