@@ -48,7 +48,9 @@ record Call(Shape shape, Team team) {
     /** A segment of this rank's own block in a reduce-scatter. */
     Operands ownSegment(long offset, long count) {
         Operands operands = operands(offset, count);
-        return shape.inPlace() ? operands : operands.withInput(blockSegments(offset, count).at(team.me()));
+        return shape.inPlace()
+                ? operands
+                : operands.withInput(blockSegments(offset, count).at(team.me()));
     }
 
     Scan scan(long offset, long count) {

@@ -6,9 +6,9 @@ import io.p2pcomm.internal.schedule.Schedule;
 import io.p2pcomm.internal.schedule.ScheduleBuilder;
 import io.p2pcomm.internal.schedule.Shape;
 import java.util.Arrays;
+import java.util.Comparator;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
-import java.util.Comparator;
 
 /** Ties each {@link Algorithm} to its operation and to the code that schedules it. */
 final class Catalog {
@@ -69,7 +69,9 @@ final class Catalog {
             case ALLTOALL_DIRECT -> whole(s -> AlltoallDirect.add(s, team, call.outgoing(), call.incoming()));
             case ALLTOALL_ONE_FACTOR -> whole(s -> AlltoallOneFactor.add(s, team, call.outgoing(), call.incoming()));
             case REDUCE_BINOMIAL_TREE ->
-                reduction(segment, (s, _, operands) -> ReduceBinomialTree.add(s, team, operands, root, team.me() == root));
+                reduction(
+                        segment,
+                        (s, _, operands) -> ReduceBinomialTree.add(s, team, operands, root, team.me() == root));
             case ALLREDUCE_DIRECT -> reduction(parkedSegment, AllreduceDirect::add);
             case ALLREDUCE_REDUCE_BROADCAST -> reduction(segment, AllreduceReduceBroadcast::add);
             case ALLREDUCE_GATHER_AT_ROOT -> reduction(segment, AllreduceGatherAtRoot::add);
@@ -87,12 +89,15 @@ final class Catalog {
             case REDUCE_SCATTER_DIRECT ->
                 segmented(
                         parkedSegment,
-                        (s, at, n) -> ReduceScatterDirect.add(s, team, call.blockSegments(at, n), call.ownSegment(at, n)));
+                        (s, at, n) ->
+                                ReduceScatterDirect.add(s, team, call.blockSegments(at, n), call.ownSegment(at, n)));
             case REDUCE_SCATTER_PAIRWISE ->
                 segmented(
                         segment,
-                        (s, at, n) -> ReduceScatterPairwise.add(s, team, call.blockSegments(at, n), call.ownSegment(at, n)));
-            case PREFIX_SUM_DOUBLING -> segmented(segment, (s, at, n) -> PrefixSumDoubling.add(s, team, call.scan(at, n)));
+                        (s, at, n) ->
+                                ReduceScatterPairwise.add(s, team, call.blockSegments(at, n), call.ownSegment(at, n)));
+            case PREFIX_SUM_DOUBLING ->
+                segmented(segment, (s, at, n) -> PrefixSumDoubling.add(s, team, call.scan(at, n)));
             case PREFIX_SUM_HYPERCUBE ->
                 segmented(segment, (s, at, n) -> PrefixSumHypercube.add(s, team, call.scan(at, n)));
         };

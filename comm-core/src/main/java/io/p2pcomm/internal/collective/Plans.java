@@ -3,8 +3,8 @@ package io.p2pcomm.internal.collective;
 import io.p2pcomm.Algorithm;
 import io.p2pcomm.internal.schedule.Schedule;
 import io.p2pcomm.internal.schedule.ScheduleBuilder;
-import java.util.function.Consumer;
 import java.util.Objects;
+import java.util.function.Consumer;
 
 /** Makes plans of one pass, and plans that take a long buffer a segment at a time. */
 final class Plans {

@@ -12,13 +12,13 @@ import io.p2pcomm.internal.schedule.Topology;
  */
 record Situation(int ranks, int hosts, boolean crowded, long bytes) {
     static Situation of(Topology topology, Hosts hosts, Shape shape) {
-        long count =
-                switch (shape.operation()) {
-                    case ALLGATHERV, FENCE ->
-                        Math.ceilDiv(shape.recvCounts().stream().mapToLong(Long::longValue).sum(), topology.size());
-                    case ALLTOALLV -> 0;
-                    default -> shape.count();
-                };
+        long count = switch (shape.operation()) {
+            case ALLGATHERV, FENCE ->
+                Math.ceilDiv(
+                        shape.recvCounts().stream().mapToLong(Long::longValue).sum(), topology.size());
+            case ALLTOALLV -> 0;
+            default -> shape.count();
+        };
         return new Situation(topology.size(), hosts.count(), topology.crowded(), count * shape.elementBytes());
     }
 

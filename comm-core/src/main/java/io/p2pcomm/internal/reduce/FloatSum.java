@@ -3,10 +3,10 @@ package io.p2pcomm.internal.reduce;
 import io.p2pcomm.internal.memory.Memory;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
-import java.util.Arrays;
-import org.jspecify.annotations.Nullable;
 import java.nio.ByteOrder;
 import java.nio.FloatBuffer;
+import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
 
 /**
  * FLOAT32 SUM straight between the buffers, with none of a {@link Kernel}'s copies: it is what training spends its time on.
@@ -60,8 +60,13 @@ final class FloatSum {
         while (bytes - done >= VECTOR_BYTES) {
             int run = run(bytes - done);
             addBuffers(
-                    window(a + done), index(a + done), window(b + done), index(b + done),
-                    window(sum + done), index(sum + done), run / Float.BYTES);
+                    window(a + done),
+                    index(a + done),
+                    window(b + done),
+                    index(b + done),
+                    window(sum + done),
+                    index(sum + done),
+                    run / Float.BYTES);
             done += run;
         }
         for (long at = done; at < bytes; at += Float.BYTES) {
@@ -84,7 +89,14 @@ final class FloatSum {
             return bytes;
         }
         int run = run(bytes);
-        addArrays(window(a), index(a), operands, (int) (b / Float.BYTES), sums, (int) (sum / Float.BYTES), run / Float.BYTES);
+        addArrays(
+                window(a),
+                index(a),
+                operands,
+                (int) (b / Float.BYTES),
+                sums,
+                (int) (sum / Float.BYTES),
+                run / Float.BYTES);
         return run;
     }
 

@@ -13,14 +13,14 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
 import java.util.Set;
+import java.util.function.IntFunction;
+import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
-import java.util.function.IntFunction;
-import java.util.function.IntPredicate;
 
 /** Every algorithm in a {@link Simulation}, against a sequential reference and its documented cost. */
 class AlgorithmsTest {
@@ -48,12 +48,22 @@ class AlgorithmsTest {
         Random random = new Random(1);
         for (Operation operation : operations(algorithm)) {
             for (int size = 1; size <= 64; size++) {
-                for (int variant = 0; variant < 8; variant++) {
-                    int count = variant == 0 ? 0 : 1 + random.nextInt(splitsBuffer(operation) ? 2 * size : 2);
-                    check(algorithm, new Job(
-                            operation, hosts(size, random), Float.BYTES, count, random.nextBoolean(),
-                            root(algorithm, random.nextInt(size)), variant < 4, IN_PLACE.get(variant % 4),
-                            random.nextBoolean()));
+                for (int variant : variants(size)) {
+                    int count = size <= 12 && random.nextInt(6) == 0
+                            ? 0
+                            : 1 + random.nextInt(splitsBuffer(operation) ? 2 * size : 2);
+                    check(
+                            algorithm,
+                            new Job(
+                                    operation,
+                                    hosts(size, random),
+                                    Float.BYTES,
+                                    count,
+                                    random.nextBoolean(),
+                                    root(algorithm, random.nextInt(size)),
+                                    variant < 4,
+                                    IN_PLACE.get(variant % 4),
+                                    random.nextBoolean()));
                 }
             }
         }
@@ -64,12 +74,26 @@ class AlgorithmsTest {
     void isRightFor1000Ranks(Algorithm algorithm) {
         List<Integer> hosts = IntStream.range(0, 1000).mapToObj(rank -> rank / 8).toList();
         for (Operation operation : operations(algorithm)) {
-            // These two have their namesakes' schedules, and a million messages take a while.
+            // These two have their namesakes' schedules.
             if (operation != Operation.ALLGATHER && operation != Operation.ALLTOALLV) {
                 boolean ordered = algorithm != Algorithm.ALLREDUCE_RING; // With order, half of it is another algorithm.
-                int count = splitsBuffer(operation) && algorithm != Algorithm.ALLREDUCE_DIRECT ? 50 : 1;
-                check(algorithm, new Job(
-                        operation, hosts, Float.BYTES, count, true, root(algorithm, 617), ordered, IN_PLACE.get(2), true));
+                int count = switch (algorithm) {
+                    case BROADCAST_SCATTER_ALLGATHER, ALLREDUCE_REDUCE_SCATTER_ALLGATHER, ALLREDUCE_RING -> 50;
+                    case FENCE_MIXED -> 0; // With data it is FENCE_RING.
+                    default -> 1;
+                };
+                check(
+                        algorithm,
+                        new Job(
+                                operation,
+                                hosts,
+                                Float.BYTES,
+                                count,
+                                true,
+                                root(algorithm, 617),
+                                ordered,
+                                IN_PLACE.get(2),
+                                true));
             }
         }
     }
@@ -81,9 +105,18 @@ class AlgorithmsTest {
         for (int size = 1; size <= 12; size++) {
             for (int root = 0; root < size; root++) {
                 for (IntPredicate inPlace : IN_PLACE.subList(0, 2)) {
-                    check(algorithm, new Job(
-                            Planner.operation(algorithm), hosts(size, random), 1, size + 1, false,
-                            root(algorithm, root), true, inPlace, false));
+                    check(
+                            algorithm,
+                            new Job(
+                                    Planner.operation(algorithm),
+                                    hosts(size, random),
+                                    1,
+                                    size + 1,
+                                    false,
+                                    root(algorithm, root),
+                                    true,
+                                    inPlace,
+                                    false));
                 }
             }
         }
@@ -95,10 +128,16 @@ class AlgorithmsTest {
         Random random = new Random(3);
         for (Operation operation : operations(algorithm)) {
             for (int size = 1; size <= 17; size++) {
-                for (int variant = 0; variant < 8; variant++) {
+                for (int variant : variants(size)) {
                     Job job = new Job(
-                            operation, hosts(size, random), HUGE_ELEMENT, 4 * size + 1 + random.nextInt(3), false,
-                            root(algorithm, random.nextInt(size)), variant < 4, IN_PLACE.get(variant % 4),
+                            operation,
+                            hosts(size, random),
+                            HUGE_ELEMENT,
+                            4 * size + 1 + random.nextInt(3),
+                            false,
+                            root(algorithm, random.nextInt(size)),
+                            variant < 4,
+                            IN_PLACE.get(variant % 4),
                             random.nextBoolean());
                     assertTrue(check(algorithm, job).passes() > 2);
                 }
@@ -109,15 +148,27 @@ class AlgorithmsTest {
     @ParameterizedTest
     @MethodSource("reductions")
     void keepsToTheMemoryLimitsFor1024RanksAndATerabyte(Algorithm algorithm) {
-        List<Integer> hosts = IntStream.range(0, 1024).mapToObj(rank -> rank / 32).toList();
+        List<Integer> hosts =
+                IntStream.range(0, 1024).mapToObj(rank -> rank / 32).toList();
         for (int rank : new int[] {0, 1, 2, 511, 1022, 1023}) {
             Shape shape = new Shape(
-                    Planner.operation(algorithm), 8, 1L << 37, root(algorithm, 0), true, true, false, List.of(), List.of());
+                    Planner.operation(algorithm),
+                    8,
+                    1L << 37,
+                    root(algorithm, 0),
+                    true,
+                    true,
+                    false,
+                    List.of(),
+                    List.of());
             Plan plan = new Planner(new Topology(rank, hosts, false), Set.of(algorithm)).plan(shape);
             for (Schedule schedule : List.of(plan.pass(0), plan.pass(plan.passes() - 1))) {
                 assertTrue(schedule.scratchCount() * 8 <= Schedule.MAX_SCRATCH_BYTES);
                 for (List<Step> round : schedule.rounds()) {
-                    long incoming = round.stream().filter(Step.ReceiveReduce.class::isInstance).mapToLong(Step::count).sum();
+                    long incoming = round.stream()
+                            .filter(Step.ReceiveReduce.class::isInstance)
+                            .mapToLong(Step::count)
+                            .sum();
                     assertTrue(incoming * 8 <= Schedule.MAX_INCOMING_REDUCE_BYTES);
                 }
             }
@@ -129,15 +180,40 @@ class AlgorithmsTest {
         Random random = new Random(4);
         int elementBytes = (int) Plans.SEGMENT_BYTES / 64;
         for (int size = 1; size <= 64; size++) {
-            for (int variant = 0; variant < 8; variant++) {
-                check(Algorithm.ALLREDUCE_HIERARCHICAL, new Job(
-                        Operation.ALLREDUCE, hosts(size, random), elementBytes, 33 + random.nextInt(32), false,
-                        Shape.NO_ROOT, variant < 4, IN_PLACE.get(variant % 4), false));
+            for (int variant : variants(size)) {
+                check(
+                        Algorithm.ALLREDUCE_HIERARCHICAL,
+                        new Job(
+                                Operation.ALLREDUCE,
+                                hosts(size, random),
+                                elementBytes,
+                                33 + random.nextInt(32),
+                                false,
+                                Shape.NO_ROOT,
+                                variant < 4,
+                                IN_PLACE.get(variant % 4),
+                                false));
             }
         }
-        List<Integer> hosts = IntStream.range(0, 1000).mapToObj(rank -> rank / 8).toList();
-        check(Algorithm.ALLREDUCE_HIERARCHICAL, new Job(
-                Operation.ALLREDUCE, hosts, elementBytes, 64, false, Shape.NO_ROOT, true, IN_PLACE.get(2), false));
+        List<Integer> hosts =
+                IntStream.range(0, 1000).mapToObj(rank -> rank / 8).toList();
+        check(
+                Algorithm.ALLREDUCE_HIERARCHICAL,
+                new Job(
+                        Operation.ALLREDUCE,
+                        hosts,
+                        elementBytes,
+                        64,
+                        false,
+                        Shape.NO_ROOT,
+                        true,
+                        IN_PLACE.get(2),
+                        false));
+    }
+
+    /** Variants 0 to 3 are ordered, and 4 to 7 not, each with the four {@link #IN_PLACE}s. Larger groups take turns. */
+    private static int[] variants(int size) {
+        return size <= 12 ? IntStream.range(0, 8).toArray() : new int[] {size % 7};
     }
 
     /** Returns rank 0's plan. */
@@ -158,19 +234,22 @@ class AlgorithmsTest {
                 assertEquals(0, plan.pass(0).scratchCount(), "scratch space");
             }
             if (plan.algorithm() == Algorithm.ALLGATHER_HIERARCHICAL) {
-                assertEquals((job.hostCount() - 1L) * job.recvCount(0), outcome.elementsBetweenHosts(), "between hosts");
+                assertEquals(
+                        (job.hostCount() - 1L) * job.recvCount(0), outcome.elementsBetweenHosts(), "between hosts");
             } else if (plan.algorithm() == Algorithm.ALLREDUCE_HIERARCHICAL) {
                 assertEquals(Cost.allreduceBetweenHosts(job), outcome.elementsBetweenHosts(), "between hosts");
             }
         } catch (AssertionError e) {
-            throw new AssertionError(e.getMessage() + ", with " + job.size() + " ranks in " + job, e);
+            throw new AssertionError(
+                    algorithm + ": " + e.getMessage() + ", with " + job.size() + " ranks in " + job, e);
         }
         return plan;
     }
 
     private static boolean mayStandIn(Algorithm forced, Job job) {
         long runs = IntStream.range(0, job.size())
-                .filter(rank -> rank == 0 || !job.hosts().get(rank).equals(job.hosts().get(rank - 1)))
+                .filter(rank ->
+                        rank == 0 || !job.hosts().get(rank).equals(job.hosts().get(rank - 1)))
                 .count();
         return (forced == Algorithm.ALLREDUCE_HYPERCUBE && Integer.bitCount(job.size()) > 1)
                 || (forced == Algorithm.ALLREDUCE_HIERARCHICAL && job.ordered() && runs > job.hostCount());

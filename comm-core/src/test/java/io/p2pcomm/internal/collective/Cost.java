@@ -47,7 +47,9 @@ record Cost(int rounds, long elements) {
                         ? doubling(p, m)
                         : new Cost(1 + doubling(p - 1, m).rounds, tree + doubling(p - 1, m).elements);
             case PREFIX_SUM_HYPERCUBE ->
-                new Cost(up, m * (2L * IntStream.range(0, p).map(Integer::bitCount).sum() - p + (1L << up) / 2));
+                new Cost(
+                        up,
+                        m * (2L * IntStream.range(0, p).map(Integer::bitCount).sum() - p + (1L << up) / 2));
             case FENCE_TREE -> new Cost(floorLog(p) + up, mesh);
             case FENCE_MIXED -> of(mesh == 0 ? Algorithm.FENCE_TREE : Algorithm.FENCE_RING, job);
         };

@@ -5,9 +5,9 @@ import io.p2pcomm.internal.schedule.Shape;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
+import java.util.function.IntPredicate;
 import java.util.function.IntToLongFunction;
 import java.util.stream.IntStream;
-import java.util.function.IntPredicate;
 
 /**
  * One collective call as a whole group makes it, and what a plain sequential program would give each rank.
@@ -24,6 +24,9 @@ record Job(
         boolean ordered,
         IntPredicate inPlaceRanks,
         boolean initial) {
+
+    /** The rank that the initial value of a prefix sum counts as coming from. */
+    static final int INITIAL_RANK = -1;
 
     int size() {
         return hosts.size();
@@ -44,16 +47,23 @@ record Job(
 
     /** Where a rank's share starts in another's receive buffer. */
     int incomingOffset(int from, int to) {
-        return IntStream.range(0, from).map(rank -> share(rank, to)).sum();
+        int offset = 0;
+        for (int rank = 0; rank < from; rank++) {
+            offset += share(rank, to);
+        }
+        return offset;
     }
 
     boolean inPlace(int rank) {
-        return inPlaceRanks.test(rank) && sendCount(rank) >= 0 && recvCount(rank) >= 0
+        return inPlaceRanks.test(rank)
+                && sendCount(rank) >= 0
+                && recvCount(rank) >= 0
                 && Planner.family(operation) != Operation.ALLTOALL;
     }
 
     boolean hasInitial(int rank) {
-        return rank == 0 && (operation == Operation.EXCLUSIVE_PREFIX_SUM || (operation == Operation.PREFIX_SUM && initial));
+        return rank == 0
+                && (operation == Operation.EXCLUSIVE_PREFIX_SUM || (operation == Operation.PREFIX_SUM && initial));
     }
 
     /** The length of a rank's send buffer, or -1 if it has none. */
@@ -61,7 +71,8 @@ record Job(
         return switch (operation) {
             case BARRIER, BROADCAST -> -1;
             case SCATTER -> rank == root ? count * size() : -1;
-            case REDUCE_SCATTER, ALLTOALL, ALLTOALLV -> IntStream.range(0, size()).map(to -> share(rank, to)).sum();
+            case REDUCE_SCATTER, ALLTOALL, ALLTOALLV ->
+                IntStream.range(0, size()).map(to -> share(rank, to)).sum();
             default -> share(rank, rank);
         };
     }
@@ -87,7 +98,8 @@ record Job(
     }
 
     Shape shape(int rank) {
-        boolean counted = operation == Operation.ALLGATHERV || operation == Operation.FENCE || operation == Operation.ALLTOALLV;
+        boolean counted =
+                operation == Operation.ALLGATHERV || operation == Operation.FENCE || operation == Operation.ALLTOALLV;
         return new Shape(
                 operation,
                 elementBytes,
@@ -104,21 +116,19 @@ record Job(
         return IntStream.range(0, size()).mapToLong(ofRank).boxed().toList();
     }
 
-    static Value initialValue(int index) {
-        return Value.of(-1, index);
-    }
-
     /** What a rank's receive buffer has to hold at the end. */
     List<Value> expected(int rank) {
         IntStream indexes = IntStream.range(0, recvCount(rank));
         return switch (operation) {
             case BARRIER -> List.of();
             case BROADCAST -> indexes.mapToObj(i -> Value.of(root, i)).toList();
-            case SCATTER -> indexes.mapToObj(i -> Value.of(root, (long) rank * count + i)).toList();
+            case SCATTER ->
+                indexes.mapToObj(i -> Value.of(root, (long) rank * count + i)).toList();
             case GATHER -> rank == root ? collected(rank) : List.of();
             case ALLGATHER, ALLGATHERV, FENCE, ALLTOALL, ALLTOALLV -> collected(rank);
             case REDUCE, ALLREDUCE -> indexes.mapToObj(i -> fold(size(), i)).toList();
-            case REDUCE_SCATTER -> indexes.mapToObj(i -> fold(size(), rank * count + i)).toList();
+            case REDUCE_SCATTER ->
+                indexes.mapToObj(i -> fold(size(), rank * count + i)).toList();
             case PREFIX_SUM -> indexes.mapToObj(i -> fold(rank + 1, i)).toList();
             case EXCLUSIVE_PREFIX_SUM -> indexes.mapToObj(i -> fold(rank, i)).toList();
         };
@@ -139,7 +149,7 @@ record Job(
     }
 
     private Value fold(int ranks, int index) {
-        Value result = hasInitial(0) ? initialValue(index) : Value.of(0, index);
+        Value result = hasInitial(0) ? Value.of(INITIAL_RANK, index) : Value.of(0, index);
         for (int rank = hasInitial(0) ? 0 : 1; rank < ranks; rank++) {
             result = result.then(Value.of(rank, index));
         }

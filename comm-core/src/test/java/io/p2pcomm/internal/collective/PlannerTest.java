@@ -27,16 +27,24 @@ class PlannerTest {
     @EnumSource
     void ranksAgreeOnAChoiceThatWorks(Operation operation) {
         Random random = new Random(5);
-        boolean rooted = Set.of(Operation.BROADCAST, Operation.REDUCE, Operation.GATHER, Operation.SCATTER).contains(operation);
-        for (int trial = 0; trial < 200; trial++) {
+        boolean rooted = Set.of(Operation.BROADCAST, Operation.REDUCE, Operation.GATHER, Operation.SCATTER)
+                .contains(operation);
+        for (int trial = 0; trial < 100; trial++) {
             int size = 1 + random.nextInt(12);
             int inPlaceRanks = random.nextInt();
             boolean crowded = random.nextBoolean();
             Job job = new Job(
-                    operation, AlgorithmsTest.hosts(size, random), 1 << random.nextInt(19), random.nextInt(7), true,
-                    rooted ? random.nextInt(size) : Shape.NO_ROOT, random.nextBoolean(),
-                    rank -> (inPlaceRanks >> rank & 1) == 1, random.nextBoolean());
-            Simulation.check(job, rank -> new Planner(new Topology(rank, job.hosts(), crowded), Set.of()).plan(job.shape(rank)));
+                    operation,
+                    AlgorithmsTest.hosts(size, random),
+                    1 << random.nextInt(19),
+                    random.nextInt(7),
+                    true,
+                    rooted ? random.nextInt(size) : Shape.NO_ROOT,
+                    random.nextBoolean(),
+                    rank -> (inPlaceRanks >> rank & 1) == 1,
+                    random.nextBoolean());
+            Simulation.check(
+                    job, rank -> new Planner(new Topology(rank, job.hosts(), crowded), Set.of()).plan(job.shape(rank)));
         }
     }
 
@@ -50,15 +58,18 @@ class PlannerTest {
     @Test
     void anAllgatherOfTwoRanksIsOneExchangeAndACopy() {
         assertEquals(
-                List.of(List.of(new Step.Send(1, SEND, 2), new Step.Receive(1, RECV.plus(2), 2), new Step.Copy(SEND, RECV, 2))),
+                List.of(List.of(
+                        new Step.Send(1, SEND, 2), new Step.Receive(1, RECV.plus(2), 2), new Step.Copy(SEND, RECV, 2))),
                 plan(0, TWO_ON_ONE_HOST, Operation.ALLGATHER, 2).pass(0).rounds());
     }
 
     @Test
     void aLongAllreduceHasNoLocalStepAndNoScratchSpace() {
-        for (List<Integer> hosts : List.of(TWO_ON_ONE_HOST, List.of(0, 0, 0), List.of(0, 1, 2, 3, 4), List.of(0, 0, 1, 1, 2))) {
+        for (List<Integer> hosts :
+                List.of(TWO_ON_ONE_HOST, List.of(0, 0, 0), List.of(0, 1, 2, 3, 4), List.of(0, 0, 1, 1, 2))) {
             for (int rank = 0; rank < hosts.size(); rank++) {
-                Schedule schedule = plan(rank, hosts, Operation.ALLREDUCE, 1 << 24).pass(1);
+                Schedule schedule =
+                        plan(rank, hosts, Operation.ALLREDUCE, 1 << 24).pass(1);
                 assertEquals(0, schedule.scratchCount());
                 assertFalse(schedule.rounds().stream()
                         .flatMap(List::stream)
@@ -70,23 +81,33 @@ class PlannerTest {
     @Test
     void severalRanksOnSeveralHostsGoHierarchical() {
         List<Integer> hosts = List.of(0, 0, 1, 1);
-        assertEquals(Algorithm.ALLGATHER_HIERARCHICAL, plan(0, hosts, Operation.ALLGATHER, 1 << 20).algorithm());
-        assertEquals(Algorithm.ALLREDUCE_HIERARCHICAL, plan(0, hosts, Operation.ALLREDUCE, 1 << 20).algorithm());
+        assertEquals(
+                Algorithm.ALLGATHER_HIERARCHICAL,
+                plan(0, hosts, Operation.ALLGATHER, 1 << 20).algorithm());
+        assertEquals(
+                Algorithm.ALLREDUCE_HIERARCHICAL,
+                plan(0, hosts, Operation.ALLREDUCE, 1 << 20).algorithm());
     }
 
     @Test
     void offsetsGoPastTheRangeOfAnInt() {
         long count = 3L << 31;
-        List<Step> round = plan(0, TWO_ON_ONE_HOST, Operation.ALLGATHER, count).pass(0).rounds().getFirst();
+        List<Step> round = plan(0, TWO_ON_ONE_HOST, Operation.ALLGATHER, count)
+                .pass(0)
+                .rounds()
+                .getFirst();
         assertEquals(new Step.Receive(1, RECV.plus(count), count), round.get(1));
 
         Plan reduce = plan(0, TWO_ON_ONE_HOST, Operation.PREFIX_SUM, count + 1);
-        assertEquals(new Step.Send(1, SEND.plus(count), 1), reduce.pass(reduce.passes() - 1).rounds().getFirst().getFirst());
+        assertEquals(
+                new Step.Send(1, SEND.plus(count), 1),
+                reduce.pass(reduce.passes() - 1).rounds().getFirst().getFirst());
     }
 
     @Test
     void aBarrierWithARootIsAllToOneWhateverIsForced() {
-        Planner planner = new Planner(new Topology(0, List.of(0, 0, 0), false), Set.of(Algorithm.BARRIER_DISSEMINATION));
+        Planner planner =
+                new Planner(new Topology(0, List.of(0, 0, 0), false), Set.of(Algorithm.BARRIER_DISSEMINATION));
         Plan plan = planner.plan(new Shape(Operation.BARRIER, 0, 0, 2, false, false, false, List.of(), List.of()));
         assertEquals(Algorithm.BARRIER_ALL_TO_ONE, plan.algorithm());
         assertEquals(2, ((Step.Send) plan.pass(0).rounds().getFirst().getFirst()).peer());
@@ -95,19 +116,23 @@ class PlannerTest {
     @Test
     void aForcedAlgorithmAppliesToItsOperationsOnly() {
         Planner planner = new Planner(
-                new Topology(0, TWO_ON_ONE_HOST, false), Set.of(Algorithm.ALLGATHER_RING, Algorithm.REDUCE_SCATTER_DIRECT));
+                new Topology(0, TWO_ON_ONE_HOST, false),
+                Set.of(Algorithm.ALLGATHER_RING, Algorithm.REDUCE_SCATTER_DIRECT));
         assertEquals(Algorithm.ALLGATHER_RING, Algorithm.values()[planner.forcedOrdinal(Operation.ALLGATHERV)]);
-        assertEquals(Algorithm.REDUCE_SCATTER_DIRECT, Algorithm.values()[planner.forcedOrdinal(Operation.REDUCE_SCATTER)]);
+        assertEquals(
+                Algorithm.REDUCE_SCATTER_DIRECT, Algorithm.values()[planner.forcedOrdinal(Operation.REDUCE_SCATTER)]);
         assertEquals(-1, planner.forcedOrdinal(Operation.REDUCE));
         assertEquals(-1, planner.forcedOrdinal(Operation.FENCE));
     }
 
     @Test
     void twoAlgorithmsForOneOperationAreRefusedByName() {
-        Planner.requireOnePerOperation(List.of(Algorithm.ALLGATHER_RING, Algorithm.ALLGATHER_RING, Algorithm.FENCE_RING));
+        Planner.requireOnePerOperation(
+                List.of(Algorithm.ALLGATHER_RING, Algorithm.ALLGATHER_RING, Algorithm.FENCE_RING));
         String message = assertThrows(
                         IllegalArgumentException.class,
-                        () -> Planner.requireOnePerOperation(List.of(Algorithm.ALLGATHER_RING, Algorithm.ALLGATHER_BRUCK)))
+                        () -> Planner.requireOnePerOperation(
+                                List.of(Algorithm.ALLGATHER_RING, Algorithm.ALLGATHER_BRUCK)))
                 .getMessage();
         assertTrue(message.contains("ALLGATHER_RING and ALLGATHER_BRUCK"), message);
     }

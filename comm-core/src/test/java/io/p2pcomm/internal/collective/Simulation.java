@@ -1,17 +1,26 @@
 package io.p2pcomm.internal.collective;
 
-import static io.p2pcomm.internal.collective.RankMemory.require;
+import static io.p2pcomm.internal.collective.Program.COUNT;
+import static io.p2pcomm.internal.collective.Program.INCOMING;
+import static io.p2pcomm.internal.collective.Program.INTO;
+import static io.p2pcomm.internal.collective.Program.KIND;
+import static io.p2pcomm.internal.collective.Program.LEFT;
+import static io.p2pcomm.internal.collective.Program.LOCAL;
+import static io.p2pcomm.internal.collective.Program.NEXT;
+import static io.p2pcomm.internal.collective.Program.NONE;
+import static io.p2pcomm.internal.collective.Program.PEER;
+import static io.p2pcomm.internal.collective.Program.RECEIVE;
+import static io.p2pcomm.internal.collective.Program.RIGHT;
+import static io.p2pcomm.internal.collective.Program.ROUND;
+import static io.p2pcomm.internal.collective.Program.SEND;
+import static io.p2pcomm.internal.collective.Program.WIDTH;
+import static io.p2pcomm.internal.collective.Program.require;
 
 import io.p2pcomm.internal.schedule.Operation;
-import io.p2pcomm.internal.schedule.Place;
-import io.p2pcomm.internal.schedule.Schedule;
-import io.p2pcomm.internal.schedule.Step;
-import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
+import java.util.Set;
 import java.util.stream.IntStream;
 import java.util.BitSet;
-import java.util.Iterator;
 import java.util.function.IntFunction;
 
 /**
@@ -21,49 +30,41 @@ import java.util.function.IntFunction;
 final class Simulation {
     record Outcome(int rounds, long elementsSent, long elementsBetweenHosts) {}
 
-    private final class Rank {
-        final int number;
-        final Plan plan;
-        final RankMemory memory;
-        /** The ranks known to have begun: as of the start of this round, and with this round's messages. */
-        final BitSet heardOf = new BitSet();
-        final BitSet hearing = new BitSet();
-        Iterator<List<Step>> rounds = Collections.emptyIterator();
-        long nextPass;
-        int openMessages;
-
-        Rank(int number, Plan plan) {
-            this.number = number;
-            this.plan = plan;
-            memory = new RankMemory(job, number);
-            hearing.set(number);
-        }
-    }
-
-    /** One end of a message that waits for the other, and those behind it on its link. */
-    private static final class Waiting {
-        final Step step;
-        Waiting next;
-
-        Waiting(Step step) {
-            this.step = step;
-        }
-    }
-
     private final Job job;
+    private final int size;
+    private final int[] hosts;
+    private final Program[] programs;
+    private final int[] nextRound;
+    private final int[] openMessages;
+    /** For each link, the first instruction that waits on it: its position in the sender, or minus that in the receiver. */
+    private final int[] links;
+
     private final boolean synchronises;
-    private final List<Rank> ranks;
-    private final Waiting[] links;
-    private List<Rank> ready;
+    /** For each rank, those that it knows to have begun: as its round began, and counting that round's messages. */
+    private final BitSet[] heardOf;
+    private final BitSet[] hearing;
+
+    private BitSet ready = new BitSet();
     private long elementsSent;
     private long elementsBetweenHosts;
 
     private Simulation(Job job, IntFunction<Plan> plans) {
         this.job = job;
+        size = job.size();
+        hosts = job.hosts().stream().mapToInt(Integer::intValue).toArray();
+        programs = new Program[size];
+        nextRound = new int[size];
+        openMessages = new int[size];
+        links = new int[size * size];
         synchronises = job.operation() == Operation.BARRIER || job.operation() == Operation.FENCE;
-        ranks = IntStream.range(0, job.size()).mapToObj(rank -> new Rank(rank, plans.apply(rank))).toList();
-        links = new Waiting[job.size() * job.size()];
-        ready = ranks;
+        heardOf = new BitSet[size];
+        hearing = new BitSet[size];
+        for (int rank = 0; rank < size; rank++) {
+            programs[rank] = new Program(job, rank, plans.apply(rank));
+            heardOf[rank] = new BitSet();
+            hearing[rank] = new BitSet();
+            hearing[rank].set(rank);
+        }
     }
 
     /** Throws an {@link AssertionError} if the plans break a rule of {@link Schedule} or give a wrong result. */
@@ -73,124 +74,101 @@ final class Simulation {
 
     private Outcome run() {
         int ticks = -1;
-        for (; !ready.isEmpty(); ticks++) {
-            List<Rank> starting = ready;
-            ready = new ArrayList<>();
-            starting.forEach(this::advance);
+        for (ready.set(0, size); !ready.isEmpty(); ticks++) {
+            BitSet starting = ready;
+            ready = new BitSet();
+            starting.stream().forEach(this::advance);
         }
-        ranks.forEach(rank -> require(rank.openMessages == 0, "deadlock at rank", rank.number));
-        ranks.forEach(this::checkResult);
+        IntStream.range(0, size).forEach(rank -> require(openMessages[rank] == 0, "deadlock at rank", rank));
+        IntStream.range(0, size).forEach(this::checkResult);
         return new Outcome(ticks, elementsSent, elementsBetweenHosts);
     }
 
     /** Starts a rank's rounds until one has messages. */
-    private void advance(Rank rank) {
+    private void advance(int rank) {
         if (synchronises) {
-            rank.heardOf.or(rank.hearing);
+            heardOf[rank].or(hearing[rank]);
         }
-        while (rank.rounds.hasNext() || rank.nextPass < rank.plan.passes()) {
-            if (!rank.rounds.hasNext()) {
-                Schedule schedule = rank.plan.pass(rank.nextPass++);
-                rank.memory.beginPass(schedule);
-                rank.rounds = schedule.rounds().iterator();
-            } else if (begin(rank, rank.rounds.next())) {
-                return;
+        Program program = programs[rank];
+        int[] code = program.code;
+        int at = nextRound[rank];
+        for (int messages = 0; at < program.length && (messages == 0 || code[at + KIND] != ROUND); at += WIDTH) {
+            switch (code[at + KIND]) {
+                case ROUND -> {
+                    messages = code[at + COUNT];
+                    openMessages[rank] = messages;
+                }
+                case SEND -> post(rank, code[at + PEER], at);
+                case RECEIVE -> post(code[at + PEER], rank, -at);
+                case LOCAL -> compute(program, at, program, NONE);
+                default -> throw new IllegalStateException();
             }
         }
+        nextRound[rank] = at;
     }
 
-    private boolean begin(Rank rank, List<Step> round) {
-        rank.memory.checkRound(round);
-        int messages = 0;
-        for (int i = 0; i < round.size(); i++) {
-            Step step = round.get(i);
-            require(i == 0 || !(step instanceof Step.Send) || round.get(i - 1) instanceof Step.Send, "a late send", step);
-            messages += step instanceof Step.Copy || step instanceof Step.Reduce ? 0 : 1;
-        }
-        rank.openMessages = messages;
-        RankMemory memory = rank.memory;
-        for (Step step : round) {
-            switch (step) {
-                case Step.Send send -> post(rank.number, send.peer(), step);
-                case Step.Receive receive -> post(receive.peer(), rank.number, step);
-                case Step.ReceiveReduce receive -> post(receive.peer(), rank.number, step);
-                case Step.Copy(Place from, Place into, long count) -> {
-                    for (int i = 0; i < count; i++) {
-                        memory.set(into, i, memory.get(from, i));
-                    }
-                }
-                case Step.Reduce(Place left, Place right, Place into, long count) -> {
-                    for (int i = 0; i < count; i++) {
-                        memory.set(into, i, memory.get(left, i).then(memory.get(right, i)));
-                    }
-                }
+    private void post(int from, int to, int end) {
+        require(from != to, "a message to itself", programs[from].algorithm);
+        int first = links[from * size + to];
+        int[] waiter = programs[first > 0 ? from : to].code;
+        if (first == 0) {
+            links[from * size + to] = end;
+        } else if ((first > 0) == (end > 0)) {
+            int last = Math.abs(first);
+            while (waiter[last + NEXT] != 0) {
+                last = Math.abs(waiter[last + NEXT]);
             }
-        }
-        return messages > 0;
-    }
-
-    private void post(int from, int to, Step step) {
-        require(from != to, "a message to itself", step);
-        int link = from * job.size() + to;
-        Waiting first = links[link];
-        if (first == null) {
-            links[link] = new Waiting(step);
-        } else if (first.step instanceof Step.Send == step instanceof Step.Send) {
-            Waiting last = first;
-            while (last.next != null) {
-                last = last.next;
-            }
-            last.next = new Waiting(step);
+            waiter[last + NEXT] = end;
         } else {
-            links[link] = first.next;
-            boolean sendWaited = first.step instanceof Step.Send;
-            deliver(ranks.get(from), (Step.Send) (sendWaited ? first.step : step), ranks.get(to), sendWaited ? step : first.step);
+            links[from * size + to] = waiter[Math.abs(first) + NEXT];
+            deliver(from, Math.max(first, end), to, -Math.min(first, end));
         }
     }
 
-    private void deliver(Rank sender, Step.Send send, Rank receiver, Step receive) {
-        require(send.count() == receive.count(), "a message of the wrong length", receive);
-        for (int i = 0; i < send.count(); i++) {
-            Value incoming = sender.memory.get(send.from(), i);
-            if (receive instanceof Step.ReceiveReduce reduce) {
-                Value local = receiver.memory.get(reduce.local(), i);
-                receiver.memory.set(reduce.into(), i, reduce.incomingFirst() ? incoming.then(local) : local.then(incoming));
-            } else {
-                receiver.memory.set(((Step.Receive) receive).into(), i, incoming);
-            }
-        }
+    private void deliver(int from, int send, int to, int receive) {
+        Program sender = programs[from];
+        int count = sender.code[send + COUNT];
+        require(count == programs[to].code[receive + COUNT], "a message of the wrong length", sender.algorithm);
+        compute(programs[to], receive, sender, sender.code[send + LEFT]);
         if (synchronises) {
-            receiver.hearing.or(sender.heardOf);
+            hearing[to].or(heardOf[from]);
         }
-        elementsSent += send.count();
-        if (!job.hosts().get(sender.number).equals(job.hosts().get(receiver.number))) {
-            elementsBetweenHosts += send.count();
-        }
-        completeMessage(sender);
-        completeMessage(receiver);
+        elementsSent += count;
+        elementsBetweenHosts += hosts[from] == hosts[to] ? 0 : count;
+        ready.set(from, --openMessages[from] == 0);
+        ready.set(to, --openMessages[to] == 0);
     }
 
-    private void completeMessage(Rank rank) {
-        if (--rank.openMessages == 0) {
-            ready.add(rank);
+    private static void compute(Program program, int at, Program sender, int message) {
+        int left = program.code[at + LEFT];
+        int right = program.code[at + RIGHT];
+        for (int i = 0; i < program.code[at + COUNT]; i++) {
+            Value value = left == INCOMING ? sender.cells[message + i] : program.cells[left + i];
+            if (right != NONE) {
+                value = value.then(right == INCOMING ? sender.cells[message + i] : program.cells[right + i]);
+            }
+            program.cells[program.code[at + INTO] + i] = value;
         }
     }
 
-    private void checkResult(Rank rank) {
-        Rank first = ranks.getFirst();
-        require(rank.plan.passes() == first.plan.passes(), "another number of passes at rank", rank.number);
-        require(rank.plan.algorithm() == first.plan.algorithm(), "another algorithm at rank", rank.number);
-        require(!synchronises || rank.heardOf.cardinality() == job.size(), "finishes before all began", rank.number);
-        List<Value> actual = rank.memory.received();
-        if (job.operation() == Operation.ALLREDUCE && rank.number > 0) {
-            require(actual.equals(first.memory.received()), "other bits than rank 0's at rank", rank.number);
+    private void checkResult(int rank) {
+        require(programs[rank].passes == programs[0].passes, "another number of passes at rank", rank);
+        require(programs[rank].algorithm == programs[0].algorithm, "another algorithm at rank", rank);
+        require(!synchronises || heardOf[rank].cardinality() == size, "finishes before all began", rank);
+        List<Value> actual = programs[rank].received();
+        if (rank > 0 && Set.of(Operation.ALLREDUCE, Operation.ALLGATHER, Operation.FENCE).contains(Planner.family(job.operation()))) {
+            require(actual.equals(programs[0].received()), "other bits than rank 0's at rank", rank);
             return;
         }
-        List<Value> expected = job.expected(rank.number);
+        List<Value> expected = job.expected(rank);
         for (int i = 0; i < expected.size(); i++) {
             Value value = actual.get(i);
-            require(value != null && value.operands() == expected.get(i).operands(), "a wrong result at rank", rank.number);
-            require(!job.ordered() || value.order() == expected.get(i).order(), "operands out of order at rank", rank.number);
+            if (value == null || value.operands() != expected.get(i).operands()) {
+                throw new AssertionError("a wrong result at rank " + rank + ", element " + i);
+            }
+            if (job.ordered() && value.order() != expected.get(i).order()) {
+                throw new AssertionError("operands out of order at rank " + rank + ", element " + i);
+            }
         }
     }
 }

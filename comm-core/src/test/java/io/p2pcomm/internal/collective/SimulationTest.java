@@ -26,7 +26,11 @@ class SimulationTest {
 
     @Test
     void catchesAHazardThatExistsOnlyInPlace() {
-        assertCaught("reads what its round writes", Operation.ALLREDUCE, true, (steps, rank) -> swap(steps, rank, rank == 1));
+        assertCaught(
+                "reads what its round writes",
+                Operation.ALLREDUCE,
+                true,
+                (steps, rank) -> swap(steps, rank, rank == 1));
     }
 
     @Test
@@ -54,8 +58,12 @@ class SimulationTest {
 
     @Test
     void catchesABarrierThatLetsARankOutEarly() {
-        assertCaught("before all began", Operation.BARRIER, false, (steps, rank) ->
-                BroadcastDirect.add(steps, new Team(rank, 2, member -> member), steps.scratch(0), 0, 0));
+        assertCaught(
+                "before all began",
+                Operation.BARRIER,
+                false,
+                (steps, rank) ->
+                        BroadcastDirect.add(steps, new Team(rank, 2, member -> member), steps.scratch(0), 0, 0));
     }
 
     private static void swap(ScheduleBuilder steps, int rank, boolean incomingFirst) {
@@ -68,7 +76,8 @@ class SimulationTest {
         Job job = new Job(operation, List.of(0, 1), 4, 1, false, Shape.NO_ROOT, true, _ -> inPlace, false);
         AssertionError error = assertThrows(
                 AssertionError.class,
-                () -> Simulation.check(job, rank -> Plans.whole(Algorithm.ALLREDUCE_DIRECT, steps -> schedule.accept(steps, rank))));
+                () -> Simulation.check(
+                        job, rank -> Plans.whole(Algorithm.ALLREDUCE_DIRECT, steps -> schedule.accept(steps, rank))));
         assertTrue(error.getMessage().contains(fault), error.getMessage());
     }
 }

@@ -17,7 +17,8 @@ record Value(long operands, long order, long bits) {
         // The halves of an order are a and b of the map x -> ax + b, and maps compose associatively.
         int a = (int) (order >>> 32) * (int) (right.order >>> 32);
         int b = (int) order * (int) (right.order >>> 32) + (int) right.order;
-        return new Value(operands + right.operands, (long) a << 32 | Integer.toUnsignedLong(b), mix(mix(bits) + right.bits));
+        return new Value(
+                operands + right.operands, (long) a << 32 | Integer.toUnsignedLong(b), mix(mix(bits) + right.bits));
     }
 
     private static long mix(long x) {

@@ -12,6 +12,7 @@ import io.p2pcomm.internal.memory.Memory;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
+import java.lang.reflect.Method;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
@@ -20,20 +21,25 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
-import java.lang.management.ManagementFactory;
 
 class HostReducerTest {
     /** Where a buffer's bytes lie. */
     private enum Kind {
-        NATIVE, BYTES, FLOATS, LONGS;
+        NATIVE,
+        BYTES,
+        FLOATS,
+        LONGS;
 
         Memory allocate(Arena arena, int bytes) {
-            return Memory.of(switch (this) {
-                case NATIVE -> arena.allocate(bytes, 64);
-                case BYTES -> MemorySegment.ofArray(new byte[bytes]);
-                case FLOATS -> MemorySegment.ofArray(new float[bytes / 4 + 2]).asSlice(4, bytes);
-                case LONGS -> MemorySegment.ofArray(new long[bytes / 8 + 1]).asSlice(0, bytes);
-            });
+            return Memory.of(
+                    switch (this) {
+                        case NATIVE -> arena.allocate(bytes, 64);
+                        case BYTES -> MemorySegment.ofArray(new byte[bytes]);
+                        case FLOATS ->
+                            MemorySegment.ofArray(new float[bytes / 4 + 2]).asSlice(4, bytes);
+                        case LONGS ->
+                            MemorySegment.ofArray(new long[bytes / 8 + 1]).asSlice(0, bytes);
+                    });
         }
     }
 
@@ -65,9 +71,16 @@ class HostReducerTest {
         List<BuiltInOp> operators = operators(type);
         for (int trial = 0; trial < 300; trial++) {
             int count = random.nextInt(trial % 10 == 0 ? 3 * Kernel.BLOCK_BYTES / type.byteSize() : 80);
-            List<Kind> kinds = random.ints(3, 0, 4).mapToObj(i -> Kind.values()[i]).toList();
-            check(operators.get(random.nextInt(operators.size())), type, randomBits(type, count), randomBits(type, count),
-                    kinds, random.nextInt(9), random.nextInt(3));
+            List<Kind> kinds =
+                    random.ints(3, 0, 4).mapToObj(i -> Kind.values()[i]).toList();
+            check(
+                    operators.get(random.nextInt(operators.size())),
+                    type,
+                    randomBits(type, count),
+                    randomBits(type, count),
+                    kinds,
+                    random.nextInt(9),
+                    random.nextInt(3));
         }
     }
 
@@ -76,10 +89,19 @@ class HostReducerTest {
         DataType type = DataType.FLOAT32;
         for (int count : new int[] {0, 1, 63, 64, 65, 67, 68, 131, 4099}) {
             for (int arrays = 0; arrays < 8; arrays++) {
-                List<Kind> kinds = Stream.of(arrays & 1, arrays & 2, arrays & 4).map(bit -> bit == 0 ? Kind.NATIVE : Kind.FLOATS).toList();
+                List<Kind> kinds = Stream.of(arrays & 1, arrays & 2, arrays & 4)
+                        .map(bit -> bit == 0 ? Kind.NATIVE : Kind.FLOATS)
+                        .toList();
                 for (int offset : new int[] {0, 1, 4}) {
                     for (int into = 0; into < 3; into++) {
-                        check(BuiltInOp.SUM, type, randomBits(type, count), randomBits(type, count), kinds, offset, into);
+                        check(
+                                BuiltInOp.SUM,
+                                type,
+                                randomBits(type, count),
+                                randomBits(type, count),
+                                kinds,
+                                offset,
+                                into);
                     }
                 }
             }
@@ -101,13 +123,16 @@ class HostReducerTest {
     @ParameterizedTest
     @EnumSource(names = {"FLOAT16", "BFLOAT16", "FLOAT32", "FLOAT64"})
     void dividesAsTheReferenceDoes(DataType type) {
-        long[] values = LongStream.concat(Arrays.stream(Reference.extremes(type)), Arrays.stream(randomBits(type, 9001))).toArray();
+        long[] values = LongStream.concat(
+                        Arrays.stream(Reference.extremes(type)), Arrays.stream(randomBits(type, 9001)))
+                .toArray();
         int size = type.byteSize();
         for (int divisor : new int[] {1, 2, 3, 7, 1000}) {
             Memory memory = filled(type, values);
             reducer.divide(type, memory, size, memory.bytes() - 2L * size, divisor);
             for (int i = 0; i < values.length; i++) {
-                long expected = i == 0 || i == values.length - 1 ? values[i] : Reference.divide(type, values[i], divisor);
+                long expected =
+                        i == 0 || i == values.length - 1 ? values[i] : Reference.divide(type, values[i], divisor);
                 assertTrue(Reference.same(type, expected, get(type, memory, (long) i * size)));
             }
         }
@@ -119,7 +144,8 @@ class HostReducerTest {
             assertEquals(DataType.INT8, type);
             assertTrue(left.isReadOnly() && right.isReadOnly());
             for (long i = 0; i < result.byteSize(); i++) {
-                result.set(ValueLayout.JAVA_BYTE, i, (byte) (10 * left.get(ValueLayout.JAVA_BYTE, i) + right.get(ValueLayout.JAVA_BYTE, i)));
+                result.set(ValueLayout.JAVA_BYTE, i, (byte)
+                        (10 * left.get(ValueLayout.JAVA_BYTE, i) + right.get(ValueLayout.JAVA_BYTE, i)));
             }
         });
         byte[] bytes = {9, 1, 2, 3, 4, 9};
@@ -131,30 +157,52 @@ class HostReducerTest {
     @Test
     void refusesWhatMakesNoSense() {
         Memory m = Memory.of(new byte[16]);
-        assertThrows(IllegalArgumentException.class, () -> reducer.reduce(ReduceOp.BIT_OR, DataType.FLOAT32, m, 0, m, 0, m, 0, 4));
-        assertThrows(IllegalArgumentException.class, () -> reducer.reduce(ReduceOp.AVG, DataType.INT32, m, 0, m, 0, m, 0, 4));
-        assertThrows(IllegalArgumentException.class, () -> reducer.reduce(ReduceOp.SUM, DataType.INT32, m, 0, m, 0, m, 0, 6));
+        assertThrows(
+                IllegalArgumentException.class,
+                () -> reducer.reduce(ReduceOp.BIT_OR, DataType.FLOAT32, m, 0, m, 0, m, 0, 4));
+        assertThrows(
+                IllegalArgumentException.class,
+                () -> reducer.reduce(ReduceOp.AVG, DataType.INT32, m, 0, m, 0, m, 0, 4));
+        assertThrows(
+                IllegalArgumentException.class,
+                () -> reducer.reduce(ReduceOp.SUM, DataType.INT32, m, 0, m, 0, m, 0, 6));
         assertThrows(IllegalArgumentException.class, () -> reducer.divide(DataType.INT32, m, 0, 4, 2));
         try (Arena arena = Arena.ofConfined()) {
             Memory half = Memory.of(arena.allocate(16)).slice(0, 8);
-            assertThrows(IndexOutOfBoundsException.class, () -> reducer.reduce(ReduceOp.SUM, DataType.FLOAT32, half, 0, half, 0, half, 4, 8));
+            assertThrows(
+                    IndexOutOfBoundsException.class,
+                    () -> reducer.reduce(ReduceOp.SUM, DataType.FLOAT32, half, 0, half, 0, half, 4, 8));
         }
     }
 
     @Test
-    void builtInOperatorsAllocateNothing() {
-        var threads = (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
+    void builtInOperatorsAllocateNothing() throws ReflectiveOperationException {
+        // By reflection, as the tests are compiled into a module that does not read the management modules.
+        Object threads = Class.forName("java.lang.management.ManagementFactory")
+                .getMethod("getThreadMXBean")
+                .invoke(null);
+        Method allocatedBytes =
+                Class.forName("com.sun.management.ThreadMXBean").getMethod("getCurrentThreadAllocatedBytes");
         try (Arena arena = Arena.ofConfined()) {
             Memory memory = Kind.NATIVE.allocate(arena, 1024);
             DataType[] types = DataType.values();
             int calls = 1000;
             long allocated = 0;
             for (int round = 0; round < 3; round++) { // The first rounds link the call sites.
-                long before = threads.getCurrentThreadAllocatedBytes();
+                long before = (long) allocatedBytes.invoke(threads);
                 for (int i = 0; i < calls; i++) {
-                    reducer.reduce(ReduceOp.SUM, types[i % types.length], memory, 0, memory, 512, memory, 0, i % 2 == 0 ? 8 : 512);
+                    reducer.reduce(
+                            ReduceOp.SUM,
+                            types[i % types.length],
+                            memory,
+                            0,
+                            memory,
+                            512,
+                            memory,
+                            0,
+                            i % 2 == 0 ? 8 : 512);
                 }
-                allocated = threads.getCurrentThreadAllocatedBytes() - before;
+                allocated = (long) allocatedBytes.invoke(threads) - before;
             }
             assertTrue(allocated < calls, allocated + " bytes allocated");
         }
@@ -165,26 +213,42 @@ class HostReducerTest {
         int size = type.byteSize();
         int bytes = left.length * size;
         try (Arena arena = Arena.ofConfined()) {
-            List<Memory> buffers = kinds.stream().map(kind -> kind.allocate(arena, bytes + 3 * MARGIN)).toList();
+            List<Memory> buffers = kinds.stream()
+                    .map(kind -> kind.allocate(arena, bytes + 3 * MARGIN))
+                    .toList();
             buffers.forEach(buffer -> buffer.segment(0, buffer.bytes()).fill(UNTOUCHED));
             long[] offsets = {offset, 2L * offset, 3L * offset};
             Memory.copy(filled(type, left), 0, buffers.get(0), offsets[0], bytes);
             Memory.copy(filled(type, right), 0, buffers.get(1), offsets[1], bytes);
 
-            reducer.reduce(op, type, buffers.get(0), offsets[0], buffers.get(1), offsets[1], buffers.get(into), offsets[into], bytes);
+            reducer.reduce(
+                    op,
+                    type,
+                    buffers.get(0),
+                    offsets[0],
+                    buffers.get(1),
+                    offsets[1],
+                    buffers.get(into),
+                    offsets[into],
+                    bytes);
 
             for (int i = 0; i < left.length; i++) {
                 long expected = Reference.combine(op, type, left[i], right[i]);
                 long actual = get(type, buffers.get(into), offsets[into] + (long) i * size);
                 if (!Reference.same(type, expected, actual)) {
-                    fail(String.format("%s %s of %x and %x is %x, not %x; element %d of %d in %s",
+                    fail(String.format(
+                            "%s %s of %x and %x is %x, not %x; element %d of %d in %s",
                             type, op, left[i], right[i], expected, actual, i, left.length, kinds));
                 }
             }
             for (int b = 0; b < 3; b++) {
                 Memory buffer = buffers.get(b);
                 if (b < 2 && b != into) {
-                    assertEquals(-1, filled(type, b == 0 ? left : right).segment(0, bytes).mismatch(buffer.segment(offsets[b], bytes)));
+                    assertEquals(
+                            -1,
+                            filled(type, b == 0 ? left : right)
+                                    .segment(0, bytes)
+                                    .mismatch(buffer.segment(offsets[b], bytes)));
                 }
                 assertEquals(UNTOUCHED, get(DataType.INT8, buffer, offsets[b] + bytes));
                 assertTrue(offset == 0 || get(DataType.INT8, buffer, offsets[b] - 1) == UNTOUCHED);
@@ -215,11 +279,12 @@ class HostReducerTest {
 
     private static long get(DataType type, Memory memory, long offset) {
         MemorySegment element = memory.segment(offset, type.byteSize());
-        return Reference.mask(type) & switch (type.byteSize()) {
-            case 1 -> element.get(ValueLayout.JAVA_BYTE, 0);
-            case 2 -> element.get(ValueLayout.JAVA_SHORT_UNALIGNED, 0);
-            case 4 -> element.get(ValueLayout.JAVA_INT_UNALIGNED, 0);
-            default -> element.get(ValueLayout.JAVA_LONG_UNALIGNED, 0);
-        };
+        return Reference.mask(type)
+                & switch (type.byteSize()) {
+                    case 1 -> element.get(ValueLayout.JAVA_BYTE, 0);
+                    case 2 -> element.get(ValueLayout.JAVA_SHORT_UNALIGNED, 0);
+                    case 4 -> element.get(ValueLayout.JAVA_INT_UNALIGNED, 0);
+                    default -> element.get(ValueLayout.JAVA_LONG_UNALIGNED, 0);
+                };
     }
 }

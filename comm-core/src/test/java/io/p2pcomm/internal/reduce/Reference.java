@@ -1,8 +1,8 @@
 package io.p2pcomm.internal.reduce;
 
 import io.p2pcomm.DataType;
-import java.util.stream.LongStream;
 import java.util.function.DoubleBinaryOperator;
+import java.util.stream.LongStream;
 
 /** The operators on one element at a time, written for plainness. An element is its bits, in the low end of a long. */
 final class Reference {
@@ -10,27 +10,32 @@ final class Reference {
 
     static long combine(BuiltInOp op, DataType type, long left, long right) {
         if (type.isFloatingPoint()) {
-            return floating(type, left, right, switch (op) {
-                case SUM, AVG -> (a, b) -> a + b;
-                case PRODUCT -> (a, b) -> a * b;
-                case MIN -> Math::min;
-                case MAX -> Math::max;
-                default -> throw new IllegalArgumentException(op.name());
-            });
+            return floating(
+                    type,
+                    left,
+                    right,
+                    switch (op) {
+                        case SUM, AVG -> (a, b) -> a + b;
+                        case PRODUCT -> (a, b) -> a * b;
+                        case MIN -> Math::min;
+                        case MAX -> Math::max;
+                        default -> throw new IllegalArgumentException(op.name());
+                    });
         }
         int unused = Long.SIZE - type.byteSize() * Byte.SIZE;
         int order = type.name().startsWith("U")
                 ? Long.compareUnsigned(left, right)
                 : Long.compare(left << unused, right << unused);
-        return mask(type) & switch (op) {
-            case SUM, AVG -> left + right;
-            case PRODUCT -> left * right;
-            case MIN -> order < 0 ? left : right;
-            case MAX -> order > 0 ? left : right;
-            case BIT_AND -> left & right;
-            case BIT_OR -> left | right;
-            case BIT_XOR -> left ^ right;
-        };
+        return mask(type)
+                & switch (op) {
+                    case SUM, AVG -> left + right;
+                    case PRODUCT -> left * right;
+                    case MIN -> order < 0 ? left : right;
+                    case MAX -> order > 0 ? left : right;
+                    case BIT_AND -> left & right;
+                    case BIT_OR -> left | right;
+                    case BIT_XOR -> left ^ right;
+                };
     }
 
     static long divide(DataType type, long value, int divisor) {
@@ -60,12 +65,13 @@ final class Reference {
     }
 
     static long encode(DataType type, double value) {
-        return mask(type) & switch (type) {
-            case FLOAT16 -> Float.floatToFloat16((float) value);
-            case BFLOAT16 -> toBFloat16((float) value);
-            case FLOAT32 -> Float.floatToIntBits((float) value);
-            default -> Double.doubleToLongBits(value);
-        };
+        return mask(type)
+                & switch (type) {
+                    case FLOAT16 -> Float.floatToFloat16((float) value);
+                    case BFLOAT16 -> toBFloat16((float) value);
+                    case FLOAT32 -> Float.floatToIntBits((float) value);
+                    default -> Double.doubleToLongBits(value);
+                };
     }
 
     private static int toBFloat16(float value) {
@@ -83,9 +89,19 @@ final class Reference {
             long infinity = encode(type, Double.POSITIVE_INFINITY);
             long leastNormal = Long.lowestOneBit(infinity);
             long one = encode(type, 1);
-            magnitudes = LongStream.concat(magnitudes, LongStream.of(
-                    leastNormal - 1, leastNormal, one - 1, one, one + 1, encode(type, 0.5),
-                    infinity - 1, infinity, infinity + 1, encode(type, Double.NaN)));
+            magnitudes = LongStream.concat(
+                    magnitudes,
+                    LongStream.of(
+                            leastNormal - 1,
+                            leastNormal,
+                            one - 1,
+                            one,
+                            one + 1,
+                            encode(type, 0.5),
+                            infinity - 1,
+                            infinity,
+                            infinity + 1,
+                            encode(type, Double.NaN)));
         }
         return magnitudes.flatMap(bits -> LongStream.of(bits, bits | sign)).toArray();
     }
