@@ -74,7 +74,7 @@ class AlgorithmsTest {
     void isRightFor1000Ranks(Algorithm algorithm) {
         List<Integer> hosts = IntStream.range(0, 1000).mapToObj(rank -> rank / 8).toList();
         for (Operation operation : operations(algorithm)) {
-            // These two have their namesakes' schedules.
+            // These two have their namesakes' schedules, and a million messages take a while.
             if (operation != Operation.ALLGATHER && operation != Operation.ALLTOALLV) {
                 boolean ordered = algorithm != Algorithm.ALLREDUCE_RING; // With order, half of it is another algorithm.
                 int count = switch (algorithm) {

@@ -10,7 +10,6 @@ import java.util.Arrays;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
-import java.util.BitSet;
 
 /**
  * One rank's plan, checked for all that does not depend on other ranks, and flattened into ints: a thousand ranks'
@@ -56,7 +55,7 @@ final class Program {
     private final boolean recvIsInput;
     /** For each cell, the last round that wrote it, counting from 1. */
     private int[] writtenIn;
-    private final BitSet defined = new BitSet();
+    private boolean[] defined;
     private int round;
 
     Program(Job job, int rank, Plan plan) {
@@ -70,6 +69,7 @@ final class Program {
         Span initial = new Span(Math.max(recv.end(), send.end()), job.hasInitial(rank) ? job.count() : -1);
         spans.putAll(Map.of(Role.RECV, recv, Role.SEND, send, Role.INITIAL, initial));
         cells = new Value[initial.end()];
+        defined = new boolean[cells.length];
         fill(recvIsInput ? recv : send, rank);
         fill(initial, Job.INITIAL_RANK);
         for (long pass = 0; pass < passes; pass++) {
@@ -78,7 +78,7 @@ final class Program {
             Span scratch = new Span(initial.end(), (int) schedule.scratchCount());
             spans.put(Role.SCRATCH, scratch);
             cells = Arrays.copyOf(cells, Math.max(cells.length, scratch.end()));
-            defined.clear(scratch.start, cells.length);
+            defined = Arrays.copyOf(Arrays.copyOf(defined, scratch.start), cells.length);
             writtenIn = new int[cells.length];
             schedule.rounds().forEach(this::addRound);
         }
@@ -87,7 +87,7 @@ final class Program {
     private void fill(Span span, int rank) {
         for (int i = 0; i < span.length; i++) {
             cells[span.start + i] = Value.of(rank, i);
-            defined.set(span.start + i);
+            defined[span.start + i] = true;
         }
     }
 
@@ -120,7 +120,7 @@ final class Program {
         require(incoming * elementBytes <= Schedule.MAX_INCOMING_REDUCE_BYTES, "too much to reduce in one round", steps);
         for (int at = header + WIDTH; at < length; at += WIDTH) {
             if (code[at + KIND] != SEND) {
-                defined.set(code[at + INTO], code[at + INTO] + code[at + COUNT]);
+                Arrays.fill(defined, code[at + INTO], code[at + INTO] + code[at + COUNT], true);
             }
         }
     }
@@ -152,7 +152,7 @@ final class Program {
         boolean reducedInPlace = code[at + RIGHT] != NONE && first == code[at + INTO];
         for (int cell = first; first >= 0 && cell < first + code[at + COUNT]; cell++) {
             require(reducedInPlace || writtenIn[cell] < round, "reads what its round writes", steps);
-            require(defined.get(cell), "reads what was never written", steps);
+            require(defined[cell], "reads what was never written", steps);
         }
     }
 

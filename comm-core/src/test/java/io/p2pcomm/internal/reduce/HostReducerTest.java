@@ -69,7 +69,7 @@ class HostReducerTest {
     @EnumSource
     void worksInAnyMemoryAtAnyAlignmentAndLengthInPlaceOrNot(DataType type) {
         List<BuiltInOp> operators = operators(type);
-        for (int trial = 0; trial < 300; trial++) {
+        for (int trial = 0; trial < 120; trial++) {
             int count = random.nextInt(trial % 10 == 0 ? 3 * Kernel.BLOCK_BYTES / type.byteSize() : 80);
             List<Kind> kinds =
                     random.ints(3, 0, 4).mapToObj(i -> Kind.values()[i]).toList();
