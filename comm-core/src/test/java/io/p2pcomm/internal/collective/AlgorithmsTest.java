@@ -72,7 +72,8 @@ class AlgorithmsTest {
     @ParameterizedTest
     @EnumSource
     void isRightFor1000Ranks(Algorithm algorithm) {
-        List<Integer> hosts = IntStream.range(0, 1000).mapToObj(rank -> rank / 8).toList();
+        List<Integer> hosts =
+                IntStream.range(0, 1000).mapToObj(rank -> rank / 8).toList();
         for (Operation operation : operations(algorithm)) {
             // These two have their namesakes' schedules, and a million messages take a while.
             if (operation != Operation.ALLGATHER && operation != Operation.ALLTOALLV) {

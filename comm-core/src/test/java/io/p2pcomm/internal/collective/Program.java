@@ -25,6 +25,7 @@ final class Program {
     static final int INTO = 5;
     /** For the simulation: the next instruction that waits on the same link. */
     static final int NEXT = 6;
+
     static final int WIDTH = 7;
 
     // The kinds. A SEND reads LEFT; the other two set INTO to LEFT, or to LEFT then RIGHT if there is a RIGHT.
@@ -55,6 +56,7 @@ final class Program {
     private final boolean recvIsInput;
     /** For each cell, the last round that wrote it, counting from 1. */
     private int[] writtenIn;
+
     private boolean[] defined;
     private int round;
 
@@ -74,7 +76,10 @@ final class Program {
         fill(initial, Job.INITIAL_RANK);
         for (long pass = 0; pass < passes; pass++) {
             Schedule schedule = plan.pass(pass);
-            require(schedule.scratchCount() * elementBytes <= Schedule.MAX_SCRATCH_BYTES, "too much scratch space", pass);
+            require(
+                    schedule.scratchCount() * elementBytes <= Schedule.MAX_SCRATCH_BYTES,
+                    "too much scratch space",
+                    pass);
             Span scratch = new Span(initial.end(), (int) schedule.scratchCount());
             spans.put(Role.SCRATCH, scratch);
             cells = Arrays.copyOf(cells, Math.max(cells.length, scratch.end()));
@@ -102,12 +107,14 @@ final class Program {
                     emit(SEND, s.peer(), s.count(), locate(s.from(), s), NONE, NONE);
                 }
                 case Step.Receive s -> emit(RECEIVE, s.peer(), s.count(), INCOMING, NONE, write(s.into(), s));
-                case Step.ReceiveReduce s when s.incomingFirst() ->
+                case Step.ReceiveReduce s
+                when s.incomingFirst() ->
                     emit(RECEIVE, s.peer(), s.count(), INCOMING, locate(s.local(), s), write(s.into(), s));
                 case Step.ReceiveReduce s ->
                     emit(RECEIVE, s.peer(), s.count(), locate(s.local(), s), INCOMING, write(s.into(), s));
                 case Step.Copy s -> emit(LOCAL, 0, s.count(), locate(s.from(), s), NONE, write(s.into(), s));
-                case Step.Reduce s -> emit(LOCAL, 0, s.count(), locate(s.left(), s), locate(s.right(), s), write(s.into(), s));
+                case Step.Reduce s ->
+                    emit(LOCAL, 0, s.count(), locate(s.left(), s), locate(s.right(), s), write(s.into(), s));
             }
         }
         long incoming = 0;
@@ -117,7 +124,10 @@ final class Program {
             code[header + COUNT] += code[at + KIND] == LOCAL ? 0 : 1;
             incoming += code[at + KIND] == RECEIVE && code[at + RIGHT] != NONE ? code[at + COUNT] : 0;
         }
-        require(incoming * elementBytes <= Schedule.MAX_INCOMING_REDUCE_BYTES, "too much to reduce in one round", steps);
+        require(
+                incoming * elementBytes <= Schedule.MAX_INCOMING_REDUCE_BYTES,
+                "too much to reduce in one round",
+                steps);
         for (int at = header + WIDTH; at < length; at += WIDTH) {
             if (code[at + KIND] != SEND) {
                 Arrays.fill(defined, code[at + INTO], code[at + INTO] + code[at + COUNT], true);
@@ -158,8 +168,10 @@ final class Program {
 
     private int locate(Place place, Step step) {
         Span span = spans.get(place.role());
-        require(place.offset() >= 0 && step.count() >= 0 && place.offset() + step.count() <= span.length,
-                "goes outside its buffer", step);
+        require(
+                place.offset() >= 0 && step.count() >= 0 && place.offset() + step.count() <= span.length,
+                "goes outside its buffer",
+                step);
         return span.start + (int) place.offset();
     }
 

@@ -17,11 +17,11 @@ import static io.p2pcomm.internal.collective.Program.WIDTH;
 import static io.p2pcomm.internal.collective.Program.require;
 
 import io.p2pcomm.internal.schedule.Operation;
+import java.util.BitSet;
 import java.util.List;
 import java.util.Set;
-import java.util.stream.IntStream;
-import java.util.BitSet;
 import java.util.function.IntFunction;
+import java.util.stream.IntStream;
 
 /**
  * Runs every rank's plan over links with no buffer at all: a message moves only while its send and its receive are both
@@ -42,6 +42,7 @@ final class Simulation {
     private final boolean synchronises;
     /** For each rank, those that it knows to have begun: as its round began, and counting that round's messages. */
     private final BitSet[] heardOf;
+
     private final BitSet[] hearing;
 
     private BitSet ready = new BitSet();
@@ -156,7 +157,9 @@ final class Simulation {
         require(programs[rank].algorithm == programs[0].algorithm, "another algorithm at rank", rank);
         require(!synchronises || heardOf[rank].cardinality() == size, "finishes before all began", rank);
         List<Value> actual = programs[rank].received();
-        if (rank > 0 && Set.of(Operation.ALLREDUCE, Operation.ALLGATHER, Operation.FENCE).contains(Planner.family(job.operation()))) {
+        if (rank > 0
+                && Set.of(Operation.ALLREDUCE, Operation.ALLGATHER, Operation.FENCE)
+                        .contains(Planner.family(job.operation()))) {
             require(actual.equals(programs[0].received()), "other bits than rank 0's at rank", rank);
             return;
         }
