@@ -55,42 +55,40 @@ final class SelectionTable {
 
     private record Row(Operation operation, Predicate<Situation> condition, Algorithm algorithm) {}
 
-    private static final Predicate<Situation> OTHERWISE = _ -> true;
-
     private static final List<Row> ROWS = List.of(
             new Row(BARRIER, s -> s.crowded() && s.ranks() > FEW_RANKS, BARRIER_ALL_TO_ONE),
-            new Row(BARRIER, OTHERWISE, BARRIER_DISSEMINATION),
+            new Row(BARRIER, _ -> true, BARRIER_DISSEMINATION),
             //
             new Row(BROADCAST, s -> s.oneHost() || s.ranks() <= 2, BROADCAST_DIRECT),
             new Row(BROADCAST, s -> s.bytes() >= s.ranks() * LONG_BYTES, BROADCAST_SCATTER_ALLGATHER),
             new Row(BROADCAST, s -> s.ranks() <= FEW_RANKS, BROADCAST_DIRECT),
-            new Row(BROADCAST, OTHERWISE, BROADCAST_BINOMIAL_TREE),
+            new Row(BROADCAST, _ -> true, BROADCAST_BINOMIAL_TREE),
             //
             new Row(ALLGATHER, Situation::oneHost, ALLGATHER_DIRECT),
             new Row(ALLGATHER, Situation::clustered, ALLGATHER_HIERARCHICAL),
             new Row(ALLGATHER, s -> s.ranks() <= FEW_RANKS, ALLGATHER_DIRECT),
             new Row(ALLGATHER, s -> s.bytes() < LONG_BYTES, ALLGATHER_BRUCK),
-            new Row(ALLGATHER, OTHERWISE, ALLGATHER_RING),
+            new Row(ALLGATHER, _ -> true, ALLGATHER_RING),
             //
             new Row(ALLREDUCE, Situation::clustered, ALLREDUCE_HIERARCHICAL),
             new Row(ALLREDUCE, s -> s.ranks() <= FEW_RANKS && s.bytes() <= SHORT_BYTES, ALLREDUCE_DIRECT),
             new Row(ALLREDUCE, s -> isShortForAllreduce(s.bytes()), ALLREDUCE_ELIMINATION),
             new Row(ALLREDUCE, s -> s.oneHost() || s.ranks() <= FEW_RANKS, ALLREDUCE_REDUCE_SCATTER_ALLGATHER),
             new Row(ALLREDUCE, s -> s.bytes() < s.ranks() * SHORT_BYTES, ALLREDUCE_ELIMINATION),
-            new Row(ALLREDUCE, OTHERWISE, ALLREDUCE_RING),
+            new Row(ALLREDUCE, _ -> true, ALLREDUCE_RING),
             //
             new Row(REDUCE_SCATTER, s -> s.bytes() <= SHORT_BYTES, REDUCE_SCATTER_DIRECT),
-            new Row(REDUCE_SCATTER, OTHERWISE, REDUCE_SCATTER_PAIRWISE),
+            new Row(REDUCE_SCATTER, _ -> true, REDUCE_SCATTER_PAIRWISE),
             //
             new Row(ALLTOALL, s -> s.oneHost() || s.ranks() <= FEW_RANKS, ALLTOALL_DIRECT),
             new Row(ALLTOALL, s -> s.bytes() > 0 && s.bytes() <= SHORT_BYTES, ALLTOALL_DIRECT),
-            new Row(ALLTOALL, OTHERWISE, ALLTOALL_ONE_FACTOR),
+            new Row(ALLTOALL, _ -> true, ALLTOALL_ONE_FACTOR),
             //
-            new Row(REDUCE, OTHERWISE, REDUCE_BINOMIAL_TREE),
-            new Row(GATHER, OTHERWISE, GATHER_DIRECT),
-            new Row(SCATTER, OTHERWISE, SCATTER_DIRECT),
-            new Row(PREFIX_SUM, OTHERWISE, PREFIX_SUM_DOUBLING),
-            new Row(FENCE, OTHERWISE, FENCE_MIXED));
+            new Row(REDUCE, _ -> true, REDUCE_BINOMIAL_TREE),
+            new Row(GATHER, _ -> true, GATHER_DIRECT),
+            new Row(SCATTER, _ -> true, SCATTER_DIRECT),
+            new Row(PREFIX_SUM, _ -> true, PREFIX_SUM_DOUBLING),
+            new Row(FENCE, _ -> true, FENCE_MIXED));
 
     private SelectionTable() {}
 
