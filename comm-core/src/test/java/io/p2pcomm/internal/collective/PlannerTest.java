@@ -114,6 +114,7 @@ class PlannerTest {
     }
 
     @Test
+    @SuppressWarnings("EnumOrdinal") // Ordinals are what ranks compare.
     void aForcedAlgorithmAppliesToItsOperationsOnly() {
         Planner planner = new Planner(
                 new Topology(0, TWO_ON_ONE_HOST, false),
