@@ -17,6 +17,7 @@ static final int BYTES = 64 << 10;
 static final String PACKAGE = "io.p2pcomm.internal.reduce.";
 static final List<String> LOOPS = Stream.of(
                 "FloatSum addBuffers addArrays",
+                "DoubleSum addBuffers",
                 "FloatKernel sum product min max quotient",
                 "DoubleKernel sum product min max quotient",
                 "Float16Kernel widen narrow",

@@ -3,9 +3,8 @@ package io.p2pcomm.internal.reduce;
 import io.p2pcomm.internal.memory.Memory;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
-import java.nio.ByteOrder;
+import java.nio.ByteBuffer;
 import java.nio.FloatBuffer;
-import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,23 +21,12 @@ final class FloatSum {
 
     private static final int TURN_BYTES = 4 * Float.BYTES;
 
-    // A window starts at a multiple of the spacing, and is longer by enough to hold any run that starts in it.
-    private static final long WINDOW_SPACING = 1 << 30;
-    private static final long MAX_RUN_BYTES = WINDOW_SPACING / 2;
-    private static final int WINDOWS = 16;
-
     /** Masking with this changes no index, but shows the compiler that sums of them cannot overflow. */
-    private static final int MAX_INDEX = (1 << 29) - 1;
+    static final int MAX_INDEX = (1 << 29) - 1;
 
     private static final ValueLayout.OfFloat FLOAT = ValueLayout.JAVA_FLOAT_UNALIGNED;
 
-    private final long[] windowStarts = new long[WINDOWS];
-    private final FloatBuffer[] windows = new FloatBuffer[WINDOWS];
-    private int nextWindow;
-
-    FloatSum() {
-        Arrays.fill(windowStarts, -1);
-    }
+    private final Windows<FloatBuffer> windows = new Windows<>(Float.BYTES, ByteBuffer::asFloatBuffer);
 
     /** Adds as many leading bytes as it has a loop for, and returns how many; perhaps none. */
     long add(Memory left, long leftOffset, Memory right, long rightOffset, Memory into, long intoOffset, long bytes) {
@@ -60,12 +48,12 @@ final class FloatSum {
         while (bytes - done >= VECTOR_BYTES) {
             int run = run(bytes - done);
             addBuffers(
-                    window(a + done),
-                    index(a + done),
-                    window(b + done),
-                    index(b + done),
-                    window(sum + done),
-                    index(sum + done),
+                    windows.around(a + done),
+                    windows.index(a + done),
+                    windows.around(b + done),
+                    windows.index(b + done),
+                    windows.around(sum + done),
+                    windows.index(sum + done),
                     run / Float.BYTES);
             done += run;
         }
@@ -90,8 +78,8 @@ final class FloatSum {
         }
         int run = run(bytes);
         addArrays(
-                window(a),
-                index(a),
+                windows.around(a),
+                windows.index(a),
                 operands,
                 (int) (b / Float.BYTES),
                 sums,
@@ -106,7 +94,7 @@ final class FloatSum {
     }
 
     private static int run(long bytes) {
-        return (int) Math.min(bytes, MAX_RUN_BYTES) & -TURN_BYTES;
+        return (int) Math.min(bytes, Windows.MAX_RUN_BYTES) & -TURN_BYTES;
     }
 
     private static void addBuffers(FloatBuffer x, int a, FloatBuffer y, int b, FloatBuffer sums, int sum, int count) {
@@ -141,28 +129,5 @@ final class FloatSum {
             sums[sum + i + 2] = s2;
             sums[sum + i + 3] = s3;
         }
-    }
-
-    /** A view of the address space around an address, and in step with it if it is misaligned. */
-    private FloatBuffer window(long address) {
-        long start = address - (long) index(address) * Float.BYTES;
-        for (int slot = 0; slot < WINDOWS; slot++) {
-            if (windowStarts[slot] == start) {
-                return windows[slot];
-            }
-        }
-        FloatBuffer window = Memory.NATIVE
-                .asSlice(start, WINDOW_SPACING + MAX_RUN_BYTES)
-                .asByteBuffer()
-                .order(ByteOrder.nativeOrder())
-                .asFloatBuffer();
-        windowStarts[nextWindow] = start;
-        windows[nextWindow] = window;
-        nextWindow = (nextWindow + 1) % WINDOWS;
-        return window;
-    }
-
-    private static int index(long address) {
-        return (int) (address & (WINDOW_SPACING - 1)) / Float.BYTES;
     }
 }

@@ -17,6 +17,7 @@ public final class HostReducer {
     private static final int MIN_KERNEL_BYTES = 256;
 
     private final FloatSum floatSum = new FloatSum();
+    private final DoubleSum doubleSum = new DoubleSum();
     private final Kernel ints = new IntKernel();
     private final Kernel longs = new LongKernel();
     private final Kernel.Floating float16s = new Float16Kernel();
@@ -51,7 +52,13 @@ public final class HostReducer {
             return;
         }
         BuiltInOp builtIn = (BuiltInOp) op;
-        long done = type == DataType.FLOAT32 && (builtIn == BuiltInOp.SUM || builtIn == BuiltInOp.AVG)
+        boolean adds = builtIn == BuiltInOp.SUM || builtIn == BuiltInOp.AVG;
+        if (adds && type == DataType.FLOAT64 && left.isNative() && right.isNative() && into.isNative()) {
+            doubleSum.addNative(
+                    left.address() + leftOffset, right.address() + rightOffset, into.address() + intoOffset, bytes);
+            return;
+        }
+        long done = adds && type == DataType.FLOAT32
                 ? floatSum.add(left, leftOffset, right, rightOffset, into, intoOffset, bytes)
                 : 0;
         for (; done < bytes; done += Kernel.BLOCK_BYTES) {

@@ -1,5 +1,8 @@
 package io.p2pcomm.internal.reduce;
 
+import static java.nio.file.StandardOpenOption.CREATE;
+import static java.nio.file.StandardOpenOption.READ;
+import static java.nio.file.StandardOpenOption.WRITE;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
@@ -9,16 +12,20 @@ import static org.junit.jupiter.api.Assertions.fail;
 import io.p2pcomm.DataType;
 import io.p2pcomm.ReduceOp;
 import io.p2pcomm.internal.memory.Memory;
+import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.lang.reflect.Method;
+import java.nio.channels.FileChannel;
+import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -84,10 +91,10 @@ class HostReducerTest {
         }
     }
 
-    @Test
-    void addsFloatsOnEachOfItsOwnPaths() {
-        DataType type = DataType.FLOAT32;
-        for (int count : new int[] {0, 1, 63, 64, 65, 67, 68, 131, 4099}) {
+    @ParameterizedTest
+    @EnumSource(names = {"FLOAT32", "FLOAT64"})
+    void addsFloatsOnEachOfTheirOwnPaths(DataType type) {
+        for (int count : new int[] {0, 1, 63, 64, 65, 67, 68, 131, 2051}) {
             for (int arrays = 0; arrays < 8; arrays++) {
                 List<Kind> kinds = Stream.of(arrays & 1, arrays & 2, arrays & 4)
                         .map(bit -> bit == 0 ? Kind.NATIVE : Kind.FLOATS)
@@ -104,6 +111,33 @@ class HostReducerTest {
                                 into);
                     }
                 }
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"FLOAT32", "FLOAT64"})
+    void addsAcrossTheEdgesOfItsWindows(DataType type, @TempDir Path folder) throws IOException {
+        long gibibyte = 1L << 30;
+        long[] values = LongStream.range(0, 500)
+                .map(i -> Reference.encode(type, (double) i))
+                .toArray();
+        Memory input = filled(type, values);
+        // Only the few pages that are touched take up space.
+        try (Arena arena = Arena.ofConfined();
+                FileChannel file = FileChannel.open(folder.resolve("sparse"), CREATE, READ, WRITE)) {
+            Memory memory = Memory.of(file.map(FileChannel.MapMode.READ_WRITE, 0, 22 * gibibyte, arena));
+            long firstEdge = gibibyte - memory.address() % gibibyte;
+            for (int edge = 1; edge <= 20; edge++) { // More windows than are kept.
+                long at = firstEdge + edge * gibibyte - 100 - edge;
+                Memory.copy(input, 0, memory, at, input.bytes());
+                reducer.reduce(ReduceOp.SUM, type, memory, at, memory, at, memory, firstEdge - 8, input.bytes());
+                for (int i = 0; i < values.length; i++) {
+                    assertEquals(
+                            2.0 * i,
+                            Reference.decode(type, get(type, memory, firstEdge - 8 + (long) i * type.byteSize())));
+                }
+                memory.segment(firstEdge - 8, input.bytes()).fill((byte) 0);
             }
         }
     }
