@@ -112,6 +112,7 @@ void timeAll() {
     Memory array = filled(MemorySegment.ofArray(new float[BYTES / Float.BYTES]));
     Memory sums = filled(MemorySegment.ofArray(new float[BYTES / Float.BYTES]));
     time("FLOAT32 SUM in float[]", n -> reducer.reduce(BuiltInOp.SUM, DataType.FLOAT32, left, 0, array, 0, sums, 0, n));
+    time("FLOAT64 SUM in an array", n -> reducer.reduce(BuiltInOp.SUM, DataType.FLOAT64, left, 0, array, 0, sums, 0, n));
 }
 
 /** These bytes are an ordinary number in every floating-point type. */

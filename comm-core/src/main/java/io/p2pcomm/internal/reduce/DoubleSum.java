@@ -1,7 +1,5 @@
 package io.p2pcomm.internal.reduce;
 
-import static io.p2pcomm.internal.reduce.FloatSum.MAX_INDEX;
-
 import io.p2pcomm.internal.memory.Memory;
 import java.lang.foreign.ValueLayout;
 import java.nio.ByteBuffer;
@@ -13,6 +11,9 @@ final class DoubleSum {
     private static final long VECTOR_BYTES = 16 * TURN_BYTES;
     private static final ValueLayout.OfDouble DOUBLE = ValueLayout.JAVA_DOUBLE_UNALIGNED;
 
+    /** The highest index in a window. The loop stays scalar unless the compiler sees that byte offsets fit an int. */
+    private static final int MAX_INDEX = (1 << 27) - 1;
+
     private final Windows<DoubleBuffer> windows = new Windows<>(Double.BYTES, ByteBuffer::asDoubleBuffer);
 
     /** Takes three addresses. */
@@ -23,7 +24,9 @@ final class DoubleSum {
             addRun(a + done, b + done, sum + done, run / Double.BYTES);
             done += run;
         }
-        for (long at = done; at < bytes; at += Double.BYTES) {
+        int rest = (int) (bytes - done);
+        for (int i = 0; i < rest; i += Double.BYTES) {
+            long at = done + i;
             Memory.NATIVE.set(DOUBLE, sum + at, Memory.NATIVE.get(DOUBLE, a + at) + Memory.NATIVE.get(DOUBLE, b + at));
         }
     }

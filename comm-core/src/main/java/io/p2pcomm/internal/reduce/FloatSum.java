@@ -22,7 +22,7 @@ final class FloatSum {
     private static final int TURN_BYTES = 4 * Float.BYTES;
 
     /** Masking with this changes no index, but shows the compiler that sums of them cannot overflow. */
-    static final int MAX_INDEX = (1 << 29) - 1;
+    private static final int MAX_INDEX = (1 << 29) - 1;
 
     private static final ValueLayout.OfFloat FLOAT = ValueLayout.JAVA_FLOAT_UNALIGNED;
 
@@ -57,7 +57,9 @@ final class FloatSum {
                     run / Float.BYTES);
             done += run;
         }
-        for (long at = done; at < bytes; at += Float.BYTES) {
+        int rest = (int) (bytes - done); // A loop over an int starts sooner than one over a long.
+        for (int i = 0; i < rest; i += Float.BYTES) {
+            long at = done + i;
             Memory.NATIVE.set(FLOAT, sum + at, Memory.NATIVE.get(FLOAT, a + at) + Memory.NATIVE.get(FLOAT, b + at));
         }
     }
