@@ -57,7 +57,7 @@ final class FloatSum {
                     run / Float.BYTES);
             done += run;
         }
-        int rest = (int) (bytes - done); // A loop over an int starts sooner than one over a long.
+        int rest = (int) (bytes - done);
         for (int i = 0; i < rest; i += Float.BYTES) {
             long at = done + i;
             Memory.NATIVE.set(FLOAT, sum + at, Memory.NATIVE.get(FLOAT, a + at) + Memory.NATIVE.get(FLOAT, b + at));
