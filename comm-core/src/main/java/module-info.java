@@ -14,6 +14,9 @@ module io.p2pcomm {
     requires org.slf4j;
 
     exports io.p2pcomm;
+    exports io.p2pcomm.internal to
+            io.p2pcomm.cli,
+            io.p2pcomm.cuda;
     exports io.p2pcomm.internal.bootstrap to
             io.p2pcomm.cli;
     exports io.p2pcomm.internal.device to

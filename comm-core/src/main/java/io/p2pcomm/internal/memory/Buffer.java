@@ -47,6 +47,13 @@ public final class Buffer implements CommBuffer {
         return new Buffer(Memory.of(device), type, MemorySegment.NULL, null, null);
     }
 
+    /** Allocates ordinary host memory. */
+    public static Buffer allocate(DataType type, long bytes) {
+        Arena arena = Arena.ofShared();
+        MemorySegment segment = arena.allocate(bytes, 64);
+        return new Buffer(Memory.of(segment), type, segment, arena, null);
+    }
+
     /** Makes a buffer of native or device memory that runs {@code release} when it is closed and no longer in use. */
     @SuppressWarnings("restricted")
     public static Buffer owning(Memory memory, DataType type, Runnable release) {

@@ -10,9 +10,12 @@ import org.jspecify.annotations.Nullable;
  * uses a {@code Memory} sees to its lifetime; for callers' buffers the engine's arena guard does.
  */
 public final class Memory {
-    /** The whole address space, so that offsets into it are addresses. */
+    /** {@link #ANYWHERE} as a segment. */
     @SuppressWarnings("restricted")
     public static final MemorySegment NATIVE = MemorySegment.NULL.reinterpret(Long.MAX_VALUE);
+
+    /** The whole address space, so that offsets into it are addresses. */
+    public static final Memory ANYWHERE = ofAddress(0, Long.MAX_VALUE);
 
     public static final Memory EMPTY = ofAddress(0, 0);
 

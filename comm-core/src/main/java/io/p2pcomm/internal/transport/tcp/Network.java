@@ -4,12 +4,16 @@ import io.netty.channel.EventLoop;
 import io.netty.channel.epoll.Epoll;
 import io.netty.channel.epoll.EpollIoHandler;
 import io.netty.channel.nio.NioIoHandler;
+import io.p2pcomm.internal.transport.Poller;
+import io.p2pcomm.CommAbortedException;
+import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
 
 /** One rank's sockets. They make progress only inside {@link #poll}; all but {@link #wakeup} needs the rank's lock. */
-public final class Network implements AutoCloseable {
+public final class Network implements Poller {
     private final boolean epoll;
     private final DrivenEventLoop loop;
+    private BooleanSupplier givenUp = () -> false;
 
     /** Uses epoll where Netty has it, unless {@code portable} asks for NIO. */
     public Network(boolean portable, Predicate<Thread> holdsLock) {
@@ -21,12 +25,21 @@ public final class Network implements AutoCloseable {
         return epoll;
     }
 
-    /** Handles the sockets that are ready, waiting up to the given time for one. Returns how much was done. */
+    @Override
     public int poll(long waitNanos) {
+        if (givenUp.getAsBoolean()) {
+            givenUp = () -> false;
+            throw new CommAbortedException("the communicator was shut down or aborted during init()");
+        }
         return loop.run(waitNanos);
     }
 
-    /** Ends the current or next wait in {@link #poll}. */
+    /** Makes {@link #poll} throw once the condition holds, which ends every wait of a rank that is joining. */
+    public void abortWhen(BooleanSupplier condition) {
+        givenUp = condition;
+    }
+
+    @Override
     public void wakeup() {
         loop.wakeup();
     }

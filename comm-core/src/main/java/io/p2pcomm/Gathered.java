@@ -1,0 +1,27 @@
+package io.p2pcomm;
+
+/** Every rank's share and its length, from an allgatherv that found the counts out. Closing it frees the data. */
+public final class Gathered implements AutoCloseable {
+    private final CommBuffer data;
+    private final long[] counts;
+
+    Gathered(CommBuffer data, long[] counts) {
+        this.data = data;
+        this.counts = counts;
+    }
+
+    /** Returns the shares, packed in rank order, on the device of this rank's send buffer. */
+    public CommBuffer data() {
+        return data;
+    }
+
+    /** Returns how many elements each rank gave. */
+    public long[] counts() {
+        return counts.clone();
+    }
+
+    @Override
+    public void close() {
+        data.close();
+    }
+}

@@ -1,0 +1,514 @@
+package io.p2pcomm;
+
+import io.p2pcomm.internal.Calls;
+import io.p2pcomm.internal.Membership;
+import io.p2pcomm.internal.Startup;
+import io.p2pcomm.internal.Task;
+import io.p2pcomm.internal.Tasks;
+import io.p2pcomm.internal.Unsized;
+import io.p2pcomm.internal.engine.Allocator;
+import io.p2pcomm.internal.engine.Collective;
+import io.p2pcomm.internal.engine.Group;
+import io.p2pcomm.internal.engine.Regrouping;
+import io.p2pcomm.internal.engine.Verb;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One rank's connection to the other ranks of a job, and the operations among them.
+ *
+ * <p>Any thread may call. All ranks have to call the same collectives in the same order, which is the order in which the
+ * blocking and the {@code Async} calls on a communicator begin; threads that cannot agree on one use a {@link #split}
+ * each. A send buffer is never written, except where it is the receive buffer, and both are the caller's again once the
+ * operation is done. Ranks may use different kinds of memory in one call.
+ *
+ * <p>A wrong argument throws {@link IllegalArgumentException} before anything is sent. Once a collective has failed with
+ * a {@link CommException}, its receive buffer holds nothing of use and every later call fails too; {@link #shrink} gives a
+ * communicator that works.
+ */
+public final class P2PComm implements AutoCloseable {
+    private final Membership membership;
+
+    /** Prepares a rank as {@link #P2PComm(String, List, CommOptions)} does, with the default options. */
+    public P2PComm(String self, List<String> peers) {
+        this(self, peers, CommOptions.defaults());
+    }
+
+    /**
+     * Prepares a rank for {@link #init}.
+     *
+     * @param self the address to listen on, as {@code host:port} or {@code [v6]:port}
+     * @param peers all ranks' addresses, the same list everywhere; the position of {@code self} in it is the rank
+     */
+    public P2PComm(String self, List<String> peers, CommOptions options) {
+        this(Startup.withPeers(self, peers, options));
+    }
+
+    P2PComm(Membership membership) {
+        this.membership = membership;
+    }
+
+    /** Joins as {@link #fromEnvironment(CommOptions)} does, with the default options. */
+    public static P2PComm fromEnvironment() {
+        return fromEnvironment(CommOptions.defaults());
+    }
+
+    /** Joins the job that a launcher's variables describe. With no job in the environment, the world is this rank alone. */
+    public static P2PComm fromEnvironment(CommOptions options) {
+        return new P2PComm(Startup.fromEnvironment(options).init());
+    }
+
+    /** Joins as {@link #join(Rendezvous, int, int, CommOptions)} does, with the default options. */
+    public static P2PComm join(Rendezvous rendezvous, int rank, int worldSize) {
+        return join(rendezvous, rank, worldSize, CommOptions.defaults());
+    }
+
+    /** Joins a job whose ranks learn each other's addresses at a rendezvous. */
+    public static P2PComm join(Rendezvous rendezvous, int rank, int worldSize, CommOptions options) {
+        return new P2PComm(Startup.at(rendezvous, rank, worldSize, options).init());
+    }
+
+    /**
+     * Connects to every peer, whatever order the ranks start in. It may be tried again if it fails.
+     *
+     * @throws CommTimeoutException naming the ranks that did not come in time
+     */
+    public void init() {
+        membership.init();
+    }
+
+    /** Returns this rank's number, from 0. */
+    public int rank() {
+        return membership.rank();
+    }
+
+    /** Returns the number of ranks. */
+    public int worldSize() {
+        return membership.worldSize();
+    }
+
+    /** Returns this rank's number among the job's ranks on this host. Splitting and shrinking do not change it. */
+    public int localRank() {
+        return membership.place().localRank();
+    }
+
+    /** Returns this rank's GPU, or {@link Device#CPU} if it has none. */
+    public Device device() {
+        return membership.place().device();
+    }
+
+    /**
+     * Allocates the memory that moves fastest. This is a local call, and the caller closes the buffer. Host memory starts
+     * as zeroes, device memory undefined.
+     */
+    public CommBuffer allocate(DataType type, long count, Device device) {
+        return Allocator.allocate(group(), type, count, device);
+    }
+
+    /** Waits until every rank has called it. */
+    public void barrier() {
+        Group group = group();
+        group.run(Calls.barrier(group.blockingCall()));
+    }
+
+    /** Starts {@link #barrier()}. */
+    public Request<@Nullable Void> barrierAsync() {
+        return start(Calls.barrier(new Collective()));
+    }
+
+    /** Waits until every rank has called it, with all reporting to {@code root}. */
+    public void barrier(int root) {
+        Group group = group();
+        group.run(Calls.barrier(group.blockingCall(), group.members(), root));
+    }
+
+    /** Starts {@link #barrier(int)}. */
+    public Request<@Nullable Void> barrierAsync(int root) {
+        return start(Calls.barrier(new Collective(), group().members(), root));
+    }
+
+    /** Copies the root's buffer to every other rank's. */
+    public void broadcast(CommBuffer buffer, int root) {
+        Group group = group();
+        group.run(Calls.broadcast(group.blockingCall(), group.members(), buffer, root));
+    }
+
+    /** Starts {@link #broadcast(CommBuffer, int)}. */
+    public Request<@Nullable Void> broadcastAsync(CommBuffer buffer, int root) {
+        return start(Calls.broadcast(new Collective(), group().members(), buffer, root));
+    }
+
+    /** Fills {@code recv} with every rank's {@code send}, in rank order. {@code send} may be this rank's slice of it. */
+    public void allgather(CommBuffer send, CommBuffer recv) {
+        Group group = group();
+        group.run(Calls.allgather(group.blockingCall(), group.members(), send, recv));
+    }
+
+    /** Starts {@link #allgather(CommBuffer, CommBuffer)}. */
+    public Request<@Nullable Void> allgatherAsync(CommBuffer send, CommBuffer recv) {
+        return start(Calls.allgather(new Collective(), group().members(), send, recv));
+    }
+
+    /** As {@link #allgather(CommBuffer, CommBuffer)}, where rank {@code r} gives {@code counts[r]} elements. */
+    public void allgatherv(CommBuffer send, CommBuffer recv, long[] counts) {
+        Group group = group();
+        group.run(Calls.allgatherv(group.blockingCall(), group.members(), send, recv, counts));
+    }
+
+    /** Starts {@link #allgatherv(CommBuffer, CommBuffer, long[])}. */
+    public Request<@Nullable Void> allgathervAsync(CommBuffer send, CommBuffer recv, long[] counts) {
+        return start(Calls.allgatherv(new Collective(), group().members(), send, recv, counts.clone()));
+    }
+
+    /** Gathers shares whose lengths only their own ranks know, into a new buffer that the caller closes. */
+    public Gathered allgatherv(CommBuffer send) {
+        return Unsized.allgatherv(group(), send, Gathered::new).run();
+    }
+
+    /** Starts {@link #allgatherv(CommBuffer)}. */
+    public Request<Gathered> allgathervAsync(CommBuffer send) {
+        return Unsized.allgatherv(group(), send, Gathered::new).start();
+    }
+
+    /** Combines every rank's {@code send} into the root's {@code recv}, which may be its {@code send}. Others' are ignored. */
+    public void reduce(CommBuffer send, @Nullable CommBuffer recv, ReduceOp op, int root) {
+        Group group = group();
+        group.run(Calls.reduce(group.blockingCall(), group.members(), send, recv, op, root));
+    }
+
+    /** Starts {@link #reduce(CommBuffer, CommBuffer, ReduceOp, int)}. */
+    public Request<@Nullable Void> reduceAsync(CommBuffer send, @Nullable CommBuffer recv, ReduceOp op, int root) {
+        return start(Calls.reduce(new Collective(), group().members(), send, recv, op, root));
+    }
+
+    /** Combines every rank's {@code send} into {@code recv}, which may be the same buffer. All ranks get the same bits. */
+    public void allreduce(CommBuffer send, CommBuffer recv, ReduceOp op) {
+        Group group = group();
+        group.run(Calls.allreduce(group.blockingCall(), send, recv, op));
+    }
+
+    /** Starts {@link #allreduce(CommBuffer, CommBuffer, ReduceOp)}. */
+    public Request<@Nullable Void> allreduceAsync(CommBuffer send, CommBuffer recv, ReduceOp op) {
+        return start(Calls.allreduce(new Collective(), send, recv, op));
+    }
+
+    /** Combines every rank's {@code send}, and gives rank {@code r} share {@code r}. {@code recv} may be that slice of it. */
+    public void reduceScatter(CommBuffer send, CommBuffer recv, ReduceOp op) {
+        Group group = group();
+        group.run(Calls.reduceScatter(group.blockingCall(), group.members(), send, recv, op));
+    }
+
+    /** Starts {@link #reduceScatter(CommBuffer, CommBuffer, ReduceOp)}. */
+    public Request<@Nullable Void> reduceScatterAsync(CommBuffer send, CommBuffer recv, ReduceOp op) {
+        return start(Calls.reduceScatter(new Collective(), group().members(), send, recv, op));
+    }
+
+    /** Fills the root's {@code recv} with every rank's {@code send}, in rank order. Other ranks' {@code recv} is ignored. */
+    public void gather(CommBuffer send, @Nullable CommBuffer recv, int root) {
+        Group group = group();
+        group.run(Calls.gather(group.blockingCall(), group.members(), send, recv, root));
+    }
+
+    /** Starts {@link #gather(CommBuffer, CommBuffer, int)}. */
+    public Request<@Nullable Void> gatherAsync(CommBuffer send, @Nullable CommBuffer recv, int root) {
+        return start(Calls.gather(new Collective(), group().members(), send, recv, root));
+    }
+
+    /** Gives rank {@code r} share {@code r} of the root's {@code send}. Other ranks' {@code send} is ignored. */
+    public void scatter(@Nullable CommBuffer send, CommBuffer recv, int root) {
+        Group group = group();
+        group.run(Calls.scatter(group.blockingCall(), group.members(), send, recv, root));
+    }
+
+    /** Starts {@link #scatter(CommBuffer, CommBuffer, int)}. */
+    public Request<@Nullable Void> scatterAsync(@Nullable CommBuffer send, CommBuffer recv, int root) {
+        return start(Calls.scatter(new Collective(), group().members(), send, recv, root));
+    }
+
+    /** Sends share {@code r} of {@code send} to rank {@code r}, and receives share {@code r} of {@code recv} from it. */
+    public void alltoall(CommBuffer send, CommBuffer recv) {
+        Group group = group();
+        group.run(Calls.alltoall(group.blockingCall(), group.members(), send, recv));
+    }
+
+    /** Starts {@link #alltoall(CommBuffer, CommBuffer)}. */
+    public Request<@Nullable Void> alltoallAsync(CommBuffer send, CommBuffer recv) {
+        return start(Calls.alltoall(new Collective(), group().members(), send, recv));
+    }
+
+    /** As {@link #alltoall}, with shares of the given lengths, packed in rank order. */
+    public void alltoallv(CommBuffer send, long[] sendCounts, CommBuffer recv, long[] recvCounts) {
+        Group group = group();
+        group.run(Calls.alltoallv(group.blockingCall(), group.members(), send, sendCounts, recv, recvCounts));
+    }
+
+    /** Starts {@link #alltoallv(CommBuffer, long[], CommBuffer, long[])}. */
+    public Request<@Nullable Void> alltoallvAsync(CommBuffer send, long[] sendCounts, CommBuffer recv, long[] recvCounts) {
+        return start(Calls.alltoallv(new Collective(), group().members(), send, sendCounts.clone(), recv, recvCounts.clone()));
+    }
+
+    /** Combines the {@code send} of the ranks up to and including this one into {@code recv}, which may be the same. */
+    public void prefixSum(CommBuffer send, CommBuffer recv, ReduceOp op) {
+        Group group = group();
+        group.run(Calls.prefixSum(group.blockingCall(), group.members(), false, send, recv, op, null));
+    }
+
+    /** Starts {@link #prefixSum(CommBuffer, CommBuffer, ReduceOp)}. */
+    public Request<@Nullable Void> prefixSumAsync(CommBuffer send, CommBuffer recv, ReduceOp op) {
+        return start(Calls.prefixSum(new Collective(), group().members(), false, send, recv, op, null));
+    }
+
+    /** As {@link #prefixSum(CommBuffer, CommBuffer, ReduceOp)}, with rank 0's {@code initial} before all else. */
+    public void prefixSum(CommBuffer send, CommBuffer recv, ReduceOp op, CommBuffer initial) {
+        Group group = group();
+        group.run(Calls.prefixSum(group.blockingCall(), group.members(), false, send, recv, op, initial));
+    }
+
+    /** Starts {@link #prefixSum(CommBuffer, CommBuffer, ReduceOp, CommBuffer)}. */
+    public Request<@Nullable Void> prefixSumAsync(CommBuffer send, CommBuffer recv, ReduceOp op, CommBuffer initial) {
+        return start(Calls.prefixSum(new Collective(), group().members(), false, send, recv, op, initial));
+    }
+
+    /** Combines rank 0's {@code initial} and the {@code send} of the ranks before this one into {@code recv}. */
+    public void exclusivePrefixSum(CommBuffer send, CommBuffer recv, ReduceOp op, CommBuffer initial) {
+        Group group = group();
+        group.run(Calls.prefixSum(group.blockingCall(), group.members(), true, send, recv, op, initial));
+    }
+
+    /** Starts {@link #exclusivePrefixSum(CommBuffer, CommBuffer, ReduceOp, CommBuffer)}. */
+    public Request<@Nullable Void> exclusivePrefixSumAsync(CommBuffer send, CommBuffer recv, ReduceOp op, CommBuffer initial) {
+        return start(Calls.prefixSum(new Collective(), group().members(), true, send, recv, op, initial));
+    }
+
+    /** Waits for every rank, and returns their blobs in rank order. Each may be from empty to 1 GiB long. */
+    public List<byte[]> fence(byte[] blob) {
+        return Tasks.fence(group(), blob, Tasks.everyone(group())).run();
+    }
+
+    /** Starts {@link #fence(byte[])}. */
+    public Request<List<byte[]>> fenceAsync(byte[] blob) {
+        return Tasks.fence(group(), blob, Tasks.everyone(group())).start();
+    }
+
+    /** As {@link #fence(byte[])}, among some ranks only. The others do not call, and go on undisturbed. */
+    public List<byte[]> fence(byte[] blob, Set<Integer> ranks) {
+        return Tasks.fence(group(), blob, ranks).run();
+    }
+
+    /** Starts {@link #fence(byte[], Set)}. */
+    public Request<List<byte[]>> fenceAsync(byte[] blob, Set<Integer> ranks) {
+        return Tasks.fence(group(), blob, ranks).start();
+    }
+
+    /** Sends a message, in order with the others to that peer under that tag. It may wait for the peer's receive. */
+    public void send(CommBuffer buffer, int peer, long tag) {
+        Tasks.send(group(), Verb.SEND, buffer, peer, tag).run();
+    }
+
+    /** Starts {@link #send(CommBuffer, int, long)}. */
+    public Request<@Nullable Void> sendAsync(CommBuffer buffer, int peer, long tag) {
+        return Tasks.send(group(), Verb.SEND, buffer, peer, tag).start();
+    }
+
+    /** Receives a peer's next message under a tag. A longer one, or another type, is a {@link MismatchException}. */
+    public Received recv(CommBuffer buffer, int peer, long tag) {
+        return Tasks.recv(group(), buffer, List.of(peer), tag).run();
+    }
+
+    /** Starts {@link #recv(CommBuffer, int, long)}. */
+    public Request<Received> recvAsync(CommBuffer buffer, int peer, long tag) {
+        return Tasks.recv(group(), buffer, List.of(peer), tag).start();
+    }
+
+    /** Receives the first message under a tag from any of these peers. */
+    public Received recv(CommBuffer buffer, Set<Integer> peers, long tag) {
+        return Tasks.recv(group(), buffer, peers, tag).run();
+    }
+
+    /** Starts {@link #recv(CommBuffer, Set, long)}. */
+    public Request<Received> recvAsync(CommBuffer buffer, Set<Integer> peers, long tag) {
+        return Tasks.recv(group(), buffer, peers, tag).start();
+    }
+
+    /** Receives the first message under a tag from any rank. */
+    public Received recvAny(CommBuffer buffer, long tag) {
+        return Tasks.recv(group(), buffer, Tasks.everyone(group()), tag).run();
+    }
+
+    /** Starts {@link #recvAny(CommBuffer, long)}. */
+    public Request<Received> recvAnyAsync(CommBuffer buffer, long tag) {
+        return Tasks.recv(group(), buffer, Tasks.everyone(group()), tag).start();
+    }
+
+    /** Returns this communicator's operations on objects. */
+    public <T> Values<T> values(Codec<T> codec) {
+        return new Values<>(group(), codec);
+    }
+
+    /** Sends one number, as a buffer of one element. */
+    public void send(long value, int peer, long tag) {
+        send(CommBuffer.of(new long[] {value}), peer, tag);
+    }
+
+    /** Receives one number. */
+    public long recvLong(int peer, long tag) {
+        long[] cell = {0};
+        requireOne(recv(CommBuffer.of(cell), peer, tag));
+        return cell[0];
+    }
+
+    /** Returns the root's number. */
+    public long broadcast(long value, int root) {
+        long[] cell = {value};
+        broadcast(CommBuffer.of(cell), root);
+        return cell[0];
+    }
+
+    /** Returns every rank's number, in rank order. */
+    public long[] allgather(long value) {
+        long[] all = new long[worldSize()];
+        allgather(CommBuffer.of(new long[] {value}), CommBuffer.of(all));
+        return all;
+    }
+
+    /** Returns the combination of every rank's number on the root, and {@code value} elsewhere. */
+    public long reduce(long value, ReduceOp op, int root) {
+        long[] cell = {value};
+        reduce(CommBuffer.of(cell), CommBuffer.of(cell), op, root);
+        return cell[0];
+    }
+
+    /** Returns the combination of every rank's number. */
+    public long allreduce(long value, ReduceOp op) {
+        long[] cell = {value};
+        allreduce(CommBuffer.of(cell), CommBuffer.of(cell), op);
+        return cell[0];
+    }
+
+    /** Returns the combination of rank 0's {@code initial} and the numbers of the ranks up to and including this one. */
+    public long prefixSum(long value, ReduceOp op, long initial) {
+        long[] cell = {value};
+        prefixSum(CommBuffer.of(cell), CommBuffer.of(cell), op, CommBuffer.of(new long[] {initial}));
+        return cell[0];
+    }
+
+    /** Returns the combination of rank 0's {@code initial} and the numbers of the ranks before this one. */
+    public long exclusivePrefixSum(long value, ReduceOp op, long initial) {
+        long[] cell = {value};
+        exclusivePrefixSum(CommBuffer.of(cell), CommBuffer.of(cell), op, CommBuffer.of(new long[] {initial}));
+        return cell[0];
+    }
+
+    /** Sends one number, as a buffer of one element. */
+    public void send(double value, int peer, long tag) {
+        send(CommBuffer.of(new double[] {value}), peer, tag);
+    }
+
+    /** Receives one number. */
+    public double recvDouble(int peer, long tag) {
+        double[] cell = {0};
+        requireOne(recv(CommBuffer.of(cell), peer, tag));
+        return cell[0];
+    }
+
+    /** Returns the root's number. */
+    public double broadcast(double value, int root) {
+        double[] cell = {value};
+        broadcast(CommBuffer.of(cell), root);
+        return cell[0];
+    }
+
+    /** Returns every rank's number, in rank order. */
+    public double[] allgather(double value) {
+        double[] all = new double[worldSize()];
+        allgather(CommBuffer.of(new double[] {value}), CommBuffer.of(all));
+        return all;
+    }
+
+    /** Returns the combination of every rank's number on the root, and {@code value} elsewhere. */
+    public double reduce(double value, ReduceOp op, int root) {
+        double[] cell = {value};
+        reduce(CommBuffer.of(cell), CommBuffer.of(cell), op, root);
+        return cell[0];
+    }
+
+    /** Returns the combination of every rank's number. */
+    public double allreduce(double value, ReduceOp op) {
+        double[] cell = {value};
+        allreduce(CommBuffer.of(cell), CommBuffer.of(cell), op);
+        return cell[0];
+    }
+
+    /** Returns the combination of rank 0's {@code initial} and the numbers of the ranks up to and including this one. */
+    public double prefixSum(double value, ReduceOp op, double initial) {
+        double[] cell = {value};
+        prefixSum(CommBuffer.of(cell), CommBuffer.of(cell), op, CommBuffer.of(new double[] {initial}));
+        return cell[0];
+    }
+
+    /** Returns the combination of rank 0's {@code initial} and the numbers of the ranks before this one. */
+    public double exclusivePrefixSum(double value, ReduceOp op, double initial) {
+        double[] cell = {value};
+        exclusivePrefixSum(CommBuffer.of(cell), CommBuffer.of(cell), op, CommBuffer.of(new double[] {initial}));
+        return cell[0];
+    }
+
+    /**
+     * Returns a communicator of the ranks that gave the same color, ordered by key and then by rank. It is a collective.
+     * The new one shares the connections and none of the traffic, and ends when this one is shut down or aborted.
+     */
+    public P2PComm split(int color, int key) {
+        return new P2PComm(membership.in(Tasks.split(group(), color, key)));
+    }
+
+    /**
+     * Returns a communicator of the ranks that are left, in their old order. Every survivor has to call it. This one is of
+     * no more use, and the caller closes both.
+     *
+     * @throws CommException if the survivors are no majority of the ranks that are not known to have ended
+     */
+    public P2PComm shrink() {
+        return new P2PComm(membership.in(Regrouping.shrink(group())));
+    }
+
+    /** Fails this rank's operations, present and future, and tells the peers. It never waits for them. */
+    public void abort() {
+        membership.abort();
+    }
+
+    /** Returns the recent and current operations of this rank, or what they were at the failure, as text for people. */
+    public String diagnostics() {
+        return group().diagnostics();
+    }
+
+    /**
+     * Finishes the sends and collectives in flight, cancels unmatched receives, and lets go of all that the communicator
+     * holds. Slower peers still get what was sent to them. A second call does nothing.
+     *
+     * @throws CommException if something could not be delivered, or ranks disagreed, and no call has thrown that yet
+     */
+    public void shutdown() {
+        membership.shutDown();
+    }
+
+    /** The same as {@link #shutdown}. */
+    @Override
+    public void close() {
+        shutdown();
+    }
+
+    private Group group() {
+        return membership.group();
+    }
+
+    private Request<@Nullable Void> start(Collective call) {
+        return Task.withoutResult(group(), call).start();
+    }
+
+    private static void requireOne(Received message) {
+        if (message.count() != 1) {
+            throw new MismatchException("rank " + message.source() + " sent an empty message where a number was expected");
+        }
+    }
+}

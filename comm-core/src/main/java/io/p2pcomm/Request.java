@@ -1,0 +1,47 @@
+package io.p2pcomm;
+
+import io.p2pcomm.internal.engine.AsyncRequest;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * An operation in flight. It advances whether or not anybody waits, and owns its buffers until it is done. Any thread
+ * may use a request. An interrupt ends a wait with {@link CommAbortedException}, and the operation goes on.
+ *
+ * @param <T> what the blocking form returns
+ */
+public sealed interface Request<T extends @Nullable Object> permits AsyncRequest {
+    /**
+     * Waits for the result, or throws what the blocking form would.
+     *
+     * @throws CommAbortedException also if {@link #abortWait} ended the wait
+     */
+    T await();
+
+    /** Waits at most so long, and says whether the operation has succeeded. If not yet, the request is still good. */
+    boolean await(Duration timeout);
+
+    /** Waits until a deadline, and says whether the operation has succeeded. If not yet, the request is still good. */
+    boolean await(Instant deadline);
+
+    /** Returns whether the operation has ended, in success or failure. */
+    boolean isDone();
+
+    /** Releases one thread that waits for this request, or else the next to wait. The operation goes on. */
+    void abortWait();
+
+    /**
+     * Takes back a receive that no message has matched, after which waiting throws {@link CommAbortedException}.
+     *
+     * @return false, with nothing changed, for any other request
+     */
+    boolean cancel();
+
+    /**
+     * Returns a future of the result. Its callbacks run on a thread of the library's own, and may block and call the
+     * communicator. Cancelling the future does not cancel the operation.
+     */
+    CompletableFuture<T> toCompletableFuture();
+}

@@ -1,0 +1,86 @@
+package io.p2pcomm.internal;
+
+import io.p2pcomm.internal.bootstrap.Mesh;
+import io.p2pcomm.internal.bootstrap.Settings;
+import io.p2pcomm.internal.os.Host;
+import io.p2pcomm.internal.os.Linux;
+import java.io.IOException;
+import java.math.BigInteger;
+import java.net.InetAddress;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/** Which ranks share a machine, and whether they have a core each. The same on every rank. */
+final class Census {
+    /**
+     * One rank's account of itself.
+     *
+     * @param cores the cores that it may run on; a launcher may have bound each rank to its own
+     * @param quota how many of them it may use at once, if a container allows fewer; otherwise zero
+     */
+    private record Card(String host, BigInteger cores, int quota, Duration peerTimeout) {}
+
+    private final List<Card> cards;
+    private final Map<String, List<Integer>> ranksByHost = new HashMap<>();
+
+    private Census(List<Card> cards) {
+        this.cards = cards;
+        for (int rank = 0; rank < cards.size(); rank++) {
+            ranksByHost.computeIfAbsent(cards.get(rank).host, _ -> new ArrayList<>()).add(rank);
+        }
+    }
+
+    static Census take(Mesh mesh, Settings settings) {
+        Card own = ownCard(settings);
+        return new Census(Cards.exchange(
+                mesh,
+                out -> {
+                    out.writeUTF(own.host);
+                    Cards.writeBytes(out, own.cores.toByteArray());
+                    out.writeInt(own.quota);
+                    out.writeLong(own.peerTimeout.toMillis());
+                },
+                in -> new Card(
+                        in.readUTF(), new BigInteger(Cards.readBytes(in)), in.readInt(), Duration.ofMillis(in.readLong()))));
+    }
+
+    /** The ranks on the same host as this one, itself included, in order. */
+    List<Integer> neighbours(int rank) {
+        return ranksByHost.getOrDefault(cards.get(rank).host, List.of());
+    }
+
+    boolean isCrowded(int rank) {
+        BigInteger cores = BigInteger.ZERO;
+        for (int neighbour : neighbours(rank)) {
+            cores = cores.or(cards.get(neighbour).cores);
+        }
+        int quota = cards.get(neighbours(rank).getFirst()).quota;
+        return neighbours(rank).size() > (quota > 0 ? quota : cores.bitCount());
+    }
+
+    boolean isCrowdedAnywhere() {
+        return ranksByHost.values().stream().anyMatch(ranks -> isCrowded(ranks.getFirst()));
+    }
+
+    Duration shortestPeerTimeout() {
+        return cards.stream().map(Card::peerTimeout).min(Duration::compareTo).orElseThrow();
+    }
+
+    private static Card ownCard(Settings settings) {
+        int usable = Runtime.getRuntime().availableProcessors();
+        BigInteger firstCores = BigInteger.ONE.shiftLeft(usable).subtract(BigInteger.ONE);
+        try {
+            if (!Linux.isSupported()) {
+                return new Card(InetAddress.getLocalHost().getHostName(), firstCores, 0, settings.peerTimeout());
+            }
+            BigInteger cores = Host.allowedCores();
+            return new Card(Host.identity(), cores, usable < cores.bitCount() ? usable : 0, settings.peerTimeout());
+        } catch (IOException _) {
+            // A wrong guess costs only speed: shared memory and IPC are each proved before they are used.
+            return new Card("unknown", firstCores, 0, settings.peerTimeout());
+        }
+    }
+}

@@ -1,0 +1,72 @@
+package io.p2pcomm.internal;
+
+import io.p2pcomm.CommBuffer;
+import io.p2pcomm.DataType;
+import io.p2pcomm.P2PComm;
+import io.p2pcomm.internal.engine.Allocator;
+import io.p2pcomm.internal.engine.Group;
+import io.p2pcomm.internal.memory.DeviceMemory;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import java.util.ArrayList;
+import java.util.List;
+
+/** What this project's other modules need from a communicator, without its becoming public. */
+public final class Internals {
+    private static final VarHandle MEMBERSHIP = findMembership();
+
+    /**
+     * How a rank reaches the others.
+     *
+     * @param gpu its GPU, or why it has none
+     */
+    public record Paths(String gpu, boolean epoll, List<Peer> peers) {}
+
+    /**
+     * How one other rank is reached.
+     *
+     * @param link {@code shm}, {@code tcp} or {@code memory}
+     * @param bytesSent payload bytes sent to it so far, in all groups
+     */
+    public record Peer(int rank, String link, String whyNotShm, boolean ipc, String whyNotIpc, long bytesSent) {}
+
+    private Internals() {}
+
+    public static Paths paths(P2PComm comm) {
+        Membership.Place place = membership(comm).place();
+        Group group = membership(comm).group();
+        List<Peer> peers = new ArrayList<>();
+        for (int rank = 0; rank < comm.worldSize(); rank++) {
+            int member = rank;
+            int jobRank = group.members().jobRank(rank);
+            if (rank != comm.rank()) {
+                peers.add(group.engine().inspect(jobRank, peer -> new Peer(
+                        member,
+                        peer.linkName(),
+                        place.whyNotShm().get(jobRank),
+                        peer.usesIpc(),
+                        place.whyNotIpc().get(jobRank),
+                        peer.bytesSent())));
+            }
+        }
+        return new Paths(group.engine().devices().description(), place.epoll(), List.copyOf(peers));
+    }
+
+    /** Lets peers map the memory. Closing the buffer waits until they no longer do, and does not release it. */
+    public static CommBuffer register(P2PComm comm, DeviceMemory memory, DataType type) {
+        return Allocator.register(membership(comm).group(), memory, type);
+    }
+
+    private static Membership membership(P2PComm comm) {
+        return (Membership) MEMBERSHIP.get(comm);
+    }
+
+    private static VarHandle findMembership() {
+        try {
+            return MethodHandles.privateLookupIn(P2PComm.class, MethodHandles.lookup())
+                    .findVarHandle(P2PComm.class, "membership", Membership.class);
+        } catch (ReflectiveOperationException e) {
+            throw new LinkageError("P2PComm has no membership", e);
+        }
+    }
+}

@@ -1,0 +1,110 @@
+package io.p2pcomm.internal;
+
+import io.p2pcomm.CommException;
+import io.p2pcomm.CommOptions.Cuda;
+import io.p2pcomm.internal.bootstrap.Mesh;
+import io.p2pcomm.internal.device.Accelerator;
+import io.p2pcomm.internal.memory.DeviceMemory;
+import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.message.Devices;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.ThreadLocalRandom;
+import org.jspecify.annotations.Nullable;
+
+/** Finds out whose device memory this rank can map, by copying a random number out of it. */
+final class IpcProbe implements AutoCloseable {
+    @SuppressWarnings("ArrayRecordComponent") // Never compared.
+    private record Card(boolean hasGpu, String whyNot, byte[] handle, long nonce) {}
+
+    private final Devices devices;
+    private final Cuda mode;
+    private @Nullable DeviceMemory sample;
+    private List<Card> cards = List.of();
+
+    IpcProbe(Devices devices, Cuda mode) {
+        this.devices = devices;
+        this.mode = mode;
+    }
+
+    static String whyNotTried(Devices devices, Cuda mode) {
+        return !devices.isPresent() ? "no GPU" : mode == Cuda.STAGED ? "P2PCOMM_CUDA=staged" : "";
+    }
+
+    /** Returns for each rank why its memory cannot be mapped, or nothing. The sample stays until {@link #close}. */
+    List<String> run(Mesh mesh, int rank, List<Integer> neighbours) {
+        Card own = offer(neighbours.size() > 1);
+        cards = Cards.exchange(
+                mesh,
+                out -> {
+                    out.writeBoolean(own.hasGpu);
+                    out.writeUTF(own.whyNot);
+                    Cards.writeBytes(out, own.handle);
+                    out.writeLong(own.nonce);
+                },
+                in -> new Card(in.readBoolean(), in.readUTF(), Cards.readBytes(in), in.readLong()));
+        List<String> whyNot = new ArrayList<>();
+        for (int peer = 0; peer < cards.size(); peer++) {
+            Card card = cards.get(peer);
+            if (peer == rank || !own.whyNot.isEmpty()) {
+                whyNot.add(own.whyNot);
+            } else if (!neighbours.contains(peer)) {
+                whyNot.add("another host");
+            } else {
+                whyNot.add(card.whyNot.isEmpty() ? tryToRead(card) : "on the peer, " + card.whyNot);
+            }
+        }
+        return whyNot;
+    }
+
+    boolean hasGpu(int rank) {
+        return cards.get(rank).hasGpu;
+    }
+
+    private Card offer(boolean hasNeighbours) {
+        String whyNot = whyNotTried(devices, mode);
+        if (!whyNot.isEmpty() || !hasNeighbours) {
+            return new Card(devices.isPresent(), whyNot, new byte[0], 0);
+        }
+        Accelerator accelerator = devices.accelerator();
+        long[] nonce = {ThreadLocalRandom.current().nextLong()};
+        try {
+            DeviceMemory memory = accelerator.allocate(accelerator.device(), 2 * Long.BYTES);
+            sample = memory;
+            memory.copy(Memory.of(MemorySegment.ofArray(nonce)), Memory.of(memory).slice(0, Long.BYTES));
+            return new Card(true, "", accelerator.export(memory), nonce[0]);
+        } catch (CommException e) {
+            return new Card(true, String.valueOf(e.getMessage()), new byte[0], 0);
+        }
+    }
+
+    /** Copies device to device first, as real transfers do. */
+    private String tryToRead(Card card) {
+        Accelerator accelerator = devices.accelerator();
+        Memory own = Memory.of(Objects.requireNonNull(sample));
+        try (Arena arena = Arena.ofConfined()) {
+            DeviceMemory theirs = accelerator.open(card.handle);
+            try {
+                accelerator.copy(Memory.of(theirs), 0, own, Long.BYTES, Long.BYTES).await();
+            } finally {
+                theirs.release();
+            }
+            MemorySegment read = arena.allocate(ValueLayout.JAVA_LONG);
+            accelerator.copy(own, Long.BYTES, Memory.of(read), 0, Long.BYTES).await();
+            return read.get(ValueLayout.JAVA_LONG, 0) == card.nonce ? "" : "the peer's memory read back wrong";
+        } catch (CommException e) {
+            return String.valueOf(e.getMessage());
+        }
+    }
+
+    @Override
+    public void close() {
+        if (sample != null) {
+            sample.release();
+        }
+    }
+}

@@ -1,0 +1,67 @@
+package io.p2pcomm.internal;
+
+import io.p2pcomm.CommOptions.Cuda;
+import io.p2pcomm.internal.bootstrap.Settings;
+import io.p2pcomm.internal.engine.Engine;
+import io.p2pcomm.internal.engine.RankLock;
+import io.p2pcomm.internal.engine.Tuning;
+import io.p2pcomm.internal.message.Devices;
+import io.p2pcomm.internal.message.Route;
+import io.p2pcomm.internal.transport.Link;
+import io.p2pcomm.internal.transport.local.Doorbell;
+import io.p2pcomm.internal.transport.local.MemoryLink;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** Connects ranks that are threads of this JVM by in-memory links. */
+final class MemoryWiring {
+    private final Settings settings;
+    private final List<Doorbell> doorbells;
+    private final Link[][] links;
+
+    MemoryWiring(int ranks, Settings settings) {
+        this.settings = settings;
+        this.doorbells = Stream.generate(Doorbell::new).limit(ranks).toList();
+        this.links = new Link[ranks][ranks];
+        for (int rank = 0; rank < ranks; rank++) {
+            links[rank][rank] = MemoryLink.loopback();
+            for (int lower = 0; lower < rank; lower++) {
+                List<Link> ends = MemoryLink.pair(doorbells.get(lower), doorbells.get(rank));
+                links[lower][rank] = ends.get(0);
+                links[rank][lower] = ends.get(1);
+            }
+        }
+    }
+
+    Membership.Joined join(int rank) {
+        Runnable release = () -> Arrays.stream(links[rank]).forEach(Link::close);
+        Devices devices;
+        try {
+            devices = Gpus.open(settings.cuda(), rank, null);
+        } catch (RuntimeException e) {
+            release.run();
+            throw e;
+        }
+        boolean ipc = devices.isPresent() && settings.cuda() != Cuda.STAGED;
+        List<Route> routes = Arrays.stream(links[rank]).map(link -> new Route(link, link, ipc)).toList();
+        int size = links.length;
+        boolean crowded = size > Runtime.getRuntime().availableProcessors();
+        Tuning tuning = Wiring.tuning(settings, settings.peerTimeout(), Collections.nCopies(size, 0), crowded, crowded);
+        Membership.Place place = new Membership.Place(
+                rank,
+                Gpus.deviceOf(devices),
+                false,
+                Collections.nCopies(size, "the ranks are connected in memory"),
+                Collections.nCopies(size, ipc ? "" : IpcProbe.whyNotTried(devices, settings.cuda())));
+        RankLock lock = new RankLock();
+        lock.lock();
+        try {
+            Engine.Parts parts = new Engine.Parts(rank, lock, doorbells.get(rank), routes, null, devices, release);
+            return new Membership.Joined(Engine.start(parts, tuning), place);
+        } finally {
+            lock.unlock();
+        }
+    }
+}

@@ -1,0 +1,108 @@
+package io.p2pcomm.internal;
+
+import io.p2pcomm.CommOptions.Transport;
+import io.p2pcomm.internal.bootstrap.Mesh;
+import io.p2pcomm.internal.bootstrap.Settings;
+import io.p2pcomm.internal.os.Linux;
+import io.p2pcomm.internal.transport.shm.Hub;
+import io.p2pcomm.internal.transport.shm.HubLayout;
+import io.p2pcomm.internal.transport.shm.ShmLink;
+import java.io.DataInputStream;
+import java.io.DataOutputStream;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ThreadLocalRandom;
+import org.jspecify.annotations.Nullable;
+
+/** Makes this rank's hub, and finds out which peers' hubs it can map. */
+final class ShmProbe {
+    /** Has a layout unless there is a reason. */
+    private record Card(String whyNot, String path, long id, @Nullable HubLayout layout) {}
+
+    private final Map<Integer, ShmLink> links = new HashMap<>();
+    private @Nullable Hub hub;
+
+    /** Returns for each rank why its memory cannot be mapped, or nothing. */
+    List<String> run(Mesh mesh, int rank, List<Integer> neighbours, Settings settings) {
+        String ownReason = createHub(neighbours.size(), settings);
+        List<Card> cards = Cards.exchange(mesh, out -> write(out, ownReason), ShmProbe::read);
+        List<String> whyNot = new ArrayList<>();
+        for (int peer = 0; peer < cards.size(); peer++) {
+            Card card = cards.get(peer);
+            if (peer == rank) {
+                whyNot.add("");
+            } else if (!neighbours.contains(peer)) {
+                whyNot.add("another host");
+            } else if (hub == null || card.layout == null) {
+                whyNot.add(hub == null ? ownReason : "on the peer, " + card.whyNot);
+            } else {
+                try {
+                    links.put(peer, hub.connect(card.path, card.id, card.layout, neighbours.indexOf(rank), neighbours.indexOf(peer)));
+                    whyNot.add("");
+                } catch (IOException e) {
+                    whyNot.add(String.valueOf(e.getMessage()));
+                }
+            }
+        }
+        return whyNot;
+    }
+
+    @Nullable Hub hub() {
+        return hub;
+    }
+
+    @Nullable ShmLink link(int peer) {
+        return links.get(peer);
+    }
+
+    void close() {
+        if (hub != null) {
+            hub.close();
+        }
+    }
+
+    private String createHub(int localRanks, Settings settings) {
+        if (settings.transport() == Transport.TCP) {
+            return "P2PCOMM_TRANSPORT=tcp";
+        }
+        if (settings.portable() || !Linux.isSupported()) {
+            return settings.portable() ? "P2PCOMM_PORTABLE=1" : "it needs Linux on x86-64";
+        }
+        if (localRanks == 1) {
+            return "no other rank on its host";
+        }
+        try {
+            hub = Hub.create(ThreadLocalRandom.current().nextLong(), localRanks);
+            return "";
+        } catch (IOException e) {
+            return String.valueOf(e.getMessage());
+        }
+    }
+
+    private void write(DataOutputStream out, String whyNot) throws IOException {
+        out.writeUTF(whyNot);
+        if (hub != null) {
+            out.writeUTF(hub.heap().path());
+            out.writeLong(hub.heap().id());
+            HubLayout layout = hub.layout();
+            for (int field : new int[] {layout.channels(), layout.cells(), layout.slots(), layout.slotBytes()}) {
+                out.writeInt(field);
+            }
+        }
+    }
+
+    private static Card read(DataInputStream in) throws IOException {
+        String whyNot = in.readUTF();
+        if (!whyNot.isEmpty()) {
+            return new Card(whyNot, "", 0, null);
+        }
+        String path = in.readUTF();
+        if (!path.matches("/proc/[0-9]+/fd/[0-9]+")) {
+            throw new IOException("not the path of a descriptor");
+        }
+        return new Card("", path, in.readLong(), new HubLayout(in.readInt(), in.readInt(), in.readInt(), in.readInt()));
+    }
+}

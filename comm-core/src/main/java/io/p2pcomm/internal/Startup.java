@@ -1,0 +1,46 @@
+package io.p2pcomm.internal;
+
+import io.p2pcomm.CommOptions;
+import io.p2pcomm.Rendezvous;
+import io.p2pcomm.internal.bootstrap.Job;
+import io.p2pcomm.internal.bootstrap.Settings;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/** The ways to prepare a rank. */
+public final class Startup {
+    private Startup() {}
+
+    public static Membership withPeers(String self, List<String> peers, CommOptions options) {
+        return of(Job.ofPeers(self, peers), resolve(options));
+    }
+
+    public static Membership fromEnvironment(CommOptions options) {
+        Settings settings = resolve(options);
+        return of(Job.fromEnvironment(settings, System.getenv()), settings);
+    }
+
+    public static Membership at(Rendezvous rendezvous, int rank, int worldSize, CommOptions options) {
+        return of(Job.of(rendezvous, rank, worldSize), resolve(options));
+    }
+
+    public static List<Membership> onLoopback(int ranks, CommOptions options) {
+        Settings settings = resolve(options);
+        return Job.onLoopback(ranks).stream().map(job -> of(job, settings)).toList();
+    }
+
+    public static List<Membership> inMemory(int ranks, CommOptions options) {
+        MemoryWiring wiring = new MemoryWiring(Job.onLoopback(ranks).size(), resolve(options));
+        return IntStream.range(0, ranks)
+                .mapToObj(rank -> new Membership(rank, ranks, _ -> wiring.join(rank)))
+                .toList();
+    }
+
+    private static Membership of(Job job, Settings settings) {
+        return new Membership(job.rank(), job.worldSize(), givenUp -> new Wiring(job, settings).join(givenUp));
+    }
+
+    private static Settings resolve(CommOptions options) {
+        return Settings.resolve(options, System.getenv());
+    }
+}

@@ -1,0 +1,152 @@
+package io.p2pcomm.internal;
+
+import io.p2pcomm.CommException;
+import io.p2pcomm.CommOptions.Cuda;
+import io.p2pcomm.CommOptions.Transport;
+import io.p2pcomm.internal.bootstrap.Job;
+import io.p2pcomm.internal.bootstrap.Mesh;
+import io.p2pcomm.internal.bootstrap.Settings;
+import io.p2pcomm.internal.engine.Engine;
+import io.p2pcomm.internal.engine.RankLock;
+import io.p2pcomm.internal.engine.Tuning;
+import io.p2pcomm.internal.message.Devices;
+import io.p2pcomm.internal.message.Route;
+import io.p2pcomm.internal.transport.Link;
+import io.p2pcomm.internal.transport.local.MemoryLink;
+import io.p2pcomm.internal.transport.shm.Hub;
+import io.p2pcomm.internal.transport.shm.ShmLink;
+import io.p2pcomm.internal.transport.tcp.Network;
+import io.p2pcomm.internal.transport.tcp.Slabs;
+import io.p2pcomm.internal.transport.tcp.TcpLink;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.BooleanSupplier;
+import java.util.function.IntPredicate;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** One attempt to join: connects the mesh, agrees with each peer on the best paths to it, and starts the engine. */
+final class Wiring {
+    private static final Logger LOG = LoggerFactory.getLogger(Wiring.class);
+
+    private final Job job;
+    private final Settings settings;
+    private final int rank;
+    private final int size;
+    private final RankLock lock = new RankLock();
+    private final ShmProbe shm = new ShmProbe();
+    private @Nullable Devices devices;
+
+    Wiring(Job job, Settings settings) {
+        this.job = job;
+        this.settings = settings;
+        this.rank = job.rank();
+        this.size = job.worldSize();
+    }
+
+    static Tuning tuning(
+            Settings settings, Duration shortestPeerTimeout, List<Integer> hosts, boolean crowdedHere, boolean crowdedAnywhere) {
+        return new Tuning(
+                settings.peerTimeout(),
+                shortestPeerTimeout,
+                settings.operationTimeout(),
+                settings.shutdownTimeout(),
+                settings.algorithms(),
+                hosts,
+                crowdedHere,
+                crowdedAnywhere);
+    }
+
+    Membership.Joined join(BooleanSupplier givenUp) {
+        lock.lock();
+        try {
+            Network network = new Network(settings.portable(), lock::isHeldBy);
+            Slabs slabs = new Slabs(size);
+            Runnable release = () -> {
+                network.close();
+                slabs.close();
+                shm.close();
+            };
+            Mesh mesh = null;
+            try {
+                network.abortWhen(givenUp);
+                mesh = job.connect(network, settings);
+                return negotiate(mesh, network, slabs, release);
+            } catch (RuntimeException | Error e) {
+                network.abortWhen(() -> false);
+                if (mesh != null) {
+                    mesh.fail(String.valueOf(e.getMessage()));
+                }
+                try (Devices _ = devices) {
+                    release.run();
+                }
+                throw e;
+            }
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    private Membership.Joined negotiate(Mesh mesh, Network network, Slabs slabs, Runnable release) {
+        Census census = Census.take(mesh, settings);
+        List<Integer> neighbours = census.neighbours(rank);
+        int localRank = job.localRank().orElse(neighbours.indexOf(rank));
+
+        PathChoice shared =
+                new PathChoice(mesh, shm.run(mesh, rank, neighbours, settings), settings.transport() == Transport.SHM);
+        require(shared, "P2PCOMM_TRANSPORT=shm", _ -> true);
+        if (settings.transport() == Transport.AUTO && !settings.portable()) {
+            logFallback(shared, neighbours, _ -> true, "shared memory", "TCP");
+        }
+
+        Hub hub = shm.hub();
+        Devices opened = Gpus.open(settings.cuda(), localRank, hub == null ? null : hub.heap());
+        devices = opened;
+        PathChoice ipc;
+        try (IpcProbe probe = new IpcProbe(opened, settings.cuda())) {
+            ipc = new PathChoice(mesh, probe.run(mesh, rank, neighbours), settings.cuda() == Cuda.IPC);
+            require(ipc, "P2PCOMM_CUDA=ipc", probe::hasGpu);
+            if (settings.cuda() == Cuda.AUTO && opened.isPresent()) {
+                logFallback(ipc, neighbours, probe::hasGpu, "CUDA IPC", "staging");
+            }
+        }
+        network.abortWhen(() -> false);
+
+        List<Route> routes = new ArrayList<>();
+        for (int peer = 0; peer < size; peer++) {
+            Link control = peer == rank ? MemoryLink.loopback() : new TcpLink(mesh.connection(peer), slabs);
+            ShmLink fast = shared.joins(rank, peer) ? shm.link(peer) : null;
+            routes.add(new Route(fast == null ? control : fast, control, peer != rank && ipc.joins(rank, peer)));
+        }
+        Tuning tuning = tuning(
+                settings, census.shortestPeerTimeout(), shared.islands(), census.isCrowded(rank), census.isCrowdedAnywhere());
+        Membership.Place place = new Membership.Place(
+                localRank, Gpus.deviceOf(opened), network.usesEpoll(), shared.reasonsOf(rank), ipc.reasonsOf(rank));
+        return new Membership.Joined(
+                Engine.start(new Engine.Parts(rank, lock, network, routes, hub, opened, release), tuning), place);
+    }
+
+    /** Fails on every rank alike if one cannot have a path that it asked for by name. */
+    private void require(PathChoice choice, String setting, IntPredicate concerned) {
+        for (int step = 0; step < size; step++) {
+            int asker = (rank + step) % size;
+            for (int peer = 0; peer < size && choice.isRequiredBy(asker); peer++) {
+                if (peer != asker && concerned.test(peer) && !choice.joins(asker, peer)) {
+                    throw new CommException(setting + " was asked for, but rank " + asker + " cannot use it with rank " + peer
+                            + ": " + choice.whyNot(rank, asker, peer));
+                }
+            }
+        }
+    }
+
+    private void logFallback(PathChoice choice, List<Integer> neighbours, IntPredicate concerned, String path, String instead) {
+        for (int peer : neighbours) {
+            if (peer != rank && concerned.test(peer) && !choice.joins(rank, peer)) {
+                LOG.warn("rank {} uses {} and not {} with rank {}: {}", rank, instead, path, peer, choice.whyNot(rank, rank, peer));
+                return;
+            }
+        }
+    }
+}

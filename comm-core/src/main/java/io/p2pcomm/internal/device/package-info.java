@@ -1,0 +1,2 @@
+/** What comm-cuda implements. */
+package io.p2pcomm.internal.device;

@@ -1,0 +1,131 @@
+package io.p2pcomm.internal.engine;
+
+import io.p2pcomm.DataType;
+import io.p2pcomm.ReduceOp;
+import io.p2pcomm.internal.memory.Buffer;
+import io.p2pcomm.internal.schedule.Operation;
+import io.p2pcomm.internal.schedule.Shape;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One rank's call of a collective, with its arguments checked. A thread fills in the same one for each of its blocking
+ * calls, so those allocate nothing.
+ */
+public final class Collective extends Transaction {
+    private static final long[] NO_COUNTS = {};
+
+    /** Goes on with a call that has phases, such as learning the sizes and then moving the data. */
+    @FunctionalInterface
+    public interface Sequel {
+        /** Fills in the next phase by {@link #phase}. It runs under the rank's lock, so it runs no caller's code. */
+        void next(Collective call);
+    }
+
+    final Thread creator = Thread.currentThread();
+    Operation operation = Operation.BARRIER;
+    long count;
+    int root;
+    @Nullable ReduceOp reduceOp;
+    boolean inPlace;
+    long[] sendCounts = NO_COUNTS;
+    long[] recvCounts = NO_COUNTS;
+    @Nullable Sequel sequel;
+
+    /** Frees what a phase allocated for the caller, who never gets it if the call fails. */
+    @Nullable Runnable undo;
+
+    /** The parts of the signature that a phase may differ in. */
+    DataType signedType = DataType.INT8;
+
+    int signedRoot;
+    Operation signedOperation = Operation.BARRIER;
+
+    /** Sets what ranks compare, which holds for all phases; {@code operation} is the one whose algorithm may be forced. */
+    public Collective sign(Verb verb, Operation operation, DataType type, long count, int root) {
+        // Reference stores cost a collector barrier, and most calls repeat the last one's arguments.
+        if (this.verb != verb || signedOperation != operation || signedType != type) {
+            this.verb = verb;
+            this.signedOperation = operation;
+            this.signedType = type;
+        }
+        this.signedCount = count;
+        this.signedRoot = root;
+        return this;
+    }
+
+    /** Sets the work to do, and clears the optional arguments. See {@link Shape} for {@code count}. */
+    public Collective phase(
+            Operation operation, DataType type, long count, int root, @Nullable Buffer send, @Nullable Buffer recv) {
+        if (this.operation != operation || this.type != type || recvCounts != NO_COUNTS) {
+            this.operation = operation;
+            this.type = type;
+            this.sendCounts = NO_COUNTS;
+            this.recvCounts = NO_COUNTS;
+        }
+        this.count = count;
+        this.root = root;
+        this.send = send;
+        this.recv = recv;
+        this.initial = null;
+        this.reduceOp = null;
+        this.inPlace = false;
+        this.sequel = null;
+        return this;
+    }
+
+    public Collective reducing(ReduceOp op) {
+        reduceOp = op;
+        return this;
+    }
+
+    public Collective inPlace(boolean inPlace) {
+        this.inPlace = inPlace;
+        return this;
+    }
+
+    public Collective startingFrom(@Nullable Buffer initial) {
+        this.initial = initial;
+        return this;
+    }
+
+    /** The arrays must stay as they are until the call ends. */
+    public Collective receiving(long[] counts) {
+        recvCounts = counts;
+        sendCounts = NO_COUNTS;
+        return this;
+    }
+
+    public Collective exchanging(long[] sendCounts, long[] recvCounts) {
+        this.sendCounts = sendCounts;
+        this.recvCounts = recvCounts;
+        return this;
+    }
+
+    public Collective holding(Buffer buffer) {
+        held = buffer;
+        return this;
+    }
+
+    public Collective then(Sequel sequel) {
+        this.sequel = sequel;
+        return this;
+    }
+
+    /** Lets go of the caller's objects. */
+    void clear(boolean failed) {
+        if (failed && undo != null) {
+            undo.run();
+        }
+        held = null;
+        send = null;
+        recv = null;
+        initial = null;
+        reduceOp = null;
+        sequel = null;
+    }
+
+    @Override
+    String title() {
+        return verb.label + " #" + sequence;
+    }
+}

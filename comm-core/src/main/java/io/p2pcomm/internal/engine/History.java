@@ -1,0 +1,39 @@
+package io.p2pcomm.internal.engine;
+
+/** The last collectives that a group began, for diagnostics and for comparing with what a slower peer calls. */
+final class History {
+    private static final int LENGTH = 64;
+
+    private final long[] signatures = new long[LENGTH];
+    private final long[] counts = new long[LENGTH];
+    private long begun;
+
+    void add(long sequence, long signature, long count) {
+        signatures[index(sequence)] = signature;
+        counts[index(sequence)] = count;
+        begun = sequence + 1;
+    }
+
+    /** How many collectives have begun. */
+    long begun() {
+        return begun;
+    }
+
+    boolean remembers(long sequence) {
+        return sequence >= Math.max(0, begun - LENGTH) && sequence < begun;
+    }
+
+    boolean differs(long sequence, long signature, long count) {
+        return remembers(sequence) && (signatures[index(sequence)] != signature || counts[index(sequence)] != count);
+    }
+
+    String describe(long sequence, Signatures names) {
+        return remembers(sequence)
+                ? names.describe(signatures[index(sequence)], counts[index(sequence)])
+                : "something else, too long ago to remember";
+    }
+
+    private static int index(long sequence) {
+        return (int) sequence & (LENGTH - 1);
+    }
+}

@@ -1,0 +1,63 @@
+package io.p2pcomm.internal.engine;
+
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.stream.Collectors;
+
+/** The ranks of a group. "Rank" is a place in the group, "job rank" a place in the job that first joined. Immutable. */
+public final class Members {
+    private final int[] jobRanks;
+    private final int[] ranks;
+    private final int rank;
+
+    Members(int[] jobRanks, int jobSize, int ownJobRank) {
+        this.jobRanks = jobRanks.clone();
+        this.ranks = new int[jobSize];
+        Arrays.fill(ranks, -1);
+        for (int i = 0; i < jobRanks.length; i++) {
+            ranks[jobRanks[i]] = i;
+        }
+        this.rank = ranks[ownJobRank];
+    }
+
+    public int rank() {
+        return rank;
+    }
+
+    public int size() {
+        return jobRanks.length;
+    }
+
+    public int jobRank(int rank) {
+        return jobRanks[rank];
+    }
+
+    /** Returns -1 for a job rank that is no member. */
+    int rankOf(int jobRank) {
+        return ranks[jobRank];
+    }
+
+    /** The group of these of its ranks, in this order. */
+    Members select(int[] chosen) {
+        return new Members(Arrays.stream(chosen).map(this::jobRank).toArray(), ranks.length, jobRanks[rank]);
+    }
+
+    BitSet all() {
+        BitSet all = new BitSet();
+        all.set(0, size());
+        return all;
+    }
+
+    String name(int jobRank) {
+        int member = rankOf(jobRank);
+        if (member < 0) {
+            return "rank " + jobRank + " of the job";
+        }
+        return "rank " + member + (member == jobRank ? "" : " (rank " + jobRank + " of the job)");
+    }
+
+    static String list(BitSet ranks) {
+        return (ranks.cardinality() == 1 ? "rank " : "ranks ")
+                + ranks.stream().mapToObj(Integer::toString).collect(Collectors.joining(", "));
+    }
+}

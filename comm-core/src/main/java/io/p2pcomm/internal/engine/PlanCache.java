@@ -1,0 +1,105 @@
+package io.p2pcomm.internal.engine;
+
+import io.p2pcomm.internal.collective.Plan;
+import io.p2pcomm.internal.collective.Planner;
+import io.p2pcomm.internal.reduce.CustomOp;
+import io.p2pcomm.internal.schedule.Shape;
+import java.util.Arrays;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** A group's recent plans, found by a call's shape without allocating. They name no buffer, so any buffers hit. */
+final class PlanCache {
+    private static final int SETS = 32;
+    private static final int WAYS = 4;
+
+    private final Planner planner;
+    private final Members members;
+    private final Runner runner;
+    private final @Nullable Entry[] entries = new Entry[SETS * WAYS];
+    private int evictions;
+
+    PlanCache(Planner planner, Members members, Runner runner) {
+        this.planner = planner;
+        this.members = members;
+        this.runner = runner;
+    }
+
+    Entry find(Collective call) {
+        long traits = traits(call);
+        long hash = (traits + call.count * 0x9E3779B97F4A7C15L + Arrays.hashCode(call.recvCounts)) * 0xBF58476D1CE4E5B9L;
+        int set = (int) (hash >>> 40) % SETS * WAYS;
+        for (int way = 0; way < WAYS; way++) {
+            Entry entry = entries[set + way];
+            if (entry == null) {
+                return entries[set + way] = new Entry(call, traits);
+            }
+            if (entry.traits == traits && entry.count == call.count && entry.hasCountsOf(call)) {
+                return entry;
+            }
+        }
+        return entries[set + (evictions++ & (WAYS - 1))] = new Entry(call, traits);
+    }
+
+    void forgetBuffers() {
+        for (Entry entry : entries) {
+            if (entry != null) {
+                entry.firstPass.forgetBuffers();
+            }
+        }
+    }
+
+    @SuppressWarnings("EnumOrdinal") // Only a key.
+    private static long traits(Collective call) {
+        return call.operation.ordinal()
+                | call.type.byteSize() << 8
+                | (call.reduceOp instanceof CustomOp ? 1 << 16 : 0)
+                | (call.inPlace ? 1 << 17 : 0)
+                | (call.initial != null ? 1 << 18 : 0)
+                | (call.root + 1L) << 20;
+    }
+
+    final class Entry {
+        final Plan plan;
+        final long passes;
+        final Program firstPass;
+        private final long traits;
+        private final long count;
+        private final int elementBytes;
+        private final long[] sendCounts;
+        private final long[] recvCounts;
+
+        private Entry(Collective call, long traits) {
+            this.traits = traits;
+            this.count = call.count;
+            this.elementBytes = call.type.byteSize();
+            this.sendCounts = call.sendCounts.clone();
+            this.recvCounts = call.recvCounts.clone();
+            this.plan = planner.plan(new Shape(
+                    call.operation,
+                    elementBytes,
+                    count,
+                    call.root,
+                    call.reduceOp instanceof CustomOp,
+                    call.inPlace,
+                    call.initial != null,
+                    boxed(sendCounts),
+                    boxed(recvCounts)));
+            this.passes = plan.passes();
+            this.firstPass = compile(0);
+        }
+
+        Program compile(long pass) {
+            return new Program(plan.pass(pass), elementBytes, members, runner);
+        }
+
+        private boolean hasCountsOf(Collective call) {
+            return recvCounts.length == 0
+                    || (Arrays.equals(recvCounts, call.recvCounts) && Arrays.equals(sendCounts, call.sendCounts));
+        }
+
+        private static List<Long> boxed(long[] counts) {
+            return counts.length == 0 ? List.of() : Arrays.stream(counts).boxed().toList();
+        }
+    }
+}

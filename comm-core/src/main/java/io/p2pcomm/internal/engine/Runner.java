@@ -1,0 +1,338 @@
+package io.p2pcomm.internal.engine;
+
+import io.p2pcomm.ReduceOp;
+import io.p2pcomm.internal.collective.Planner;
+import io.p2pcomm.internal.engine.Program.Incoming;
+import io.p2pcomm.internal.engine.Program.Local;
+import io.p2pcomm.internal.engine.Program.Outgoing;
+import io.p2pcomm.internal.engine.Program.Round;
+import io.p2pcomm.internal.engine.Program.Spot;
+import io.p2pcomm.internal.memory.Buffer;
+import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.message.CollectiveMailbox;
+import io.p2pcomm.internal.message.Envelope;
+import io.p2pcomm.internal.message.Messenger;
+import io.p2pcomm.internal.message.Receive;
+import io.p2pcomm.internal.message.Transfer;
+import io.p2pcomm.internal.reduce.BuiltInOp;
+import io.p2pcomm.internal.schedule.Role;
+import io.p2pcomm.internal.transport.Link;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** Takes one collective at a time through its phases, passes and rounds. It never waits: each call does what it can. */
+@SuppressWarnings("EnumOrdinal") // Roles index the buffers.
+final class Runner implements Transfer.Owner {
+    private static final int SEND = Role.SEND.ordinal();
+    private static final int RECV = Role.RECV.ordinal();
+    private static final int SCRATCH = Role.SCRATCH.ordinal();
+    private static final int INITIAL = Role.INITIAL.ordinal();
+
+    /** How much is copied or reduced before the links get another turn. */
+    private static final long LOCAL_STEP_BYTES = Long.getLong("local", 16384) << 10;
+
+    /** After this many idle turns a copy stops waiting for its leader: the peer is late, and the time is free. */
+    private static final int PATIENCE = Integer.getInteger("patience", 200);
+
+    private static final long IMPATIENT_STEP_BYTES = 128 << 10;
+
+    private final Group group;
+    private final Engine engine;
+    private final Messenger messenger;
+    private final CollectiveMailbox mailbox;
+    private final PlanCache plans;
+    private final DeviceSteps deviceSteps;
+    private final Memory[] buffers = {Memory.EMPTY, Memory.EMPTY, Memory.EMPTY, Memory.EMPTY};
+
+    private Collective call = new Collective();
+    private PlanCache.@Nullable Entry plan;
+    private @Nullable Program program;
+    private boolean running;
+    private long pass;
+
+    /** The round under way, or -1 before the first. */
+    private int round;
+
+    private int transfersLeft;
+    private int localIndex;
+    private long localDone;
+    private int idleTurns;
+    private boolean divided;
+
+    Runner(Group group, Engine engine, Planner planner, CollectiveMailbox mailbox) {
+        this.group = group;
+        this.engine = engine;
+        this.messenger = engine.messenger;
+        this.mailbox = mailbox;
+        this.plans = new PlanCache(planner, group.members(), this);
+        this.deviceSteps = new DeviceSteps(engine, buffers);
+    }
+
+    void start(Collective next) {
+        if (call != next) {
+            call = next;
+        }
+        running = true;
+        beginPhase();
+    }
+
+    /** Whether the collective has yet to complete. */
+    boolean isRunning() {
+        return running;
+    }
+
+    /** Returns how much was done. */
+    int advance() {
+        int work = 0;
+        while (running) {
+            Round[] rounds = Objects.requireNonNull(program).rounds;
+            if (round >= 0 && round < rounds.length) {
+                Round current = rounds[round];
+                if (localIndex < current.locals().length) {
+                    work += stepLocal(current.locals());
+                }
+                if (transfersLeft > 0 || localIndex < current.locals().length) {
+                    return work;
+                }
+                if (call.onDevice && !deviceSteps.finishRound(call, current, program.scratchBytes)) {
+                    return work;
+                }
+            }
+            if (round + 1 < rounds.length) {
+                beginRound(rounds[++round]);
+            } else if (!endPass()) {
+                return work;
+            }
+            work++;
+        }
+        return work;
+    }
+
+    private void beginPhase() {
+        bind(SEND, call.send);
+        bind(RECV, call.recv);
+        bind(INITIAL, call.initial);
+        PlanCache.Entry found = plans.find(call);
+        if (plan != found) {
+            plan = found;
+        }
+        pass = 0;
+        divided = false;
+        beginPass(found.firstPass);
+    }
+
+    private void bind(int role, @Nullable Buffer buffer) {
+        Memory memory = buffer == null ? Memory.EMPTY : buffer.memory();
+        if (buffers[role] != memory) {
+            buffers[role] = memory;
+        }
+    }
+
+    private void beginPass(Program next) {
+        if (program != next) {
+            program = next;
+        }
+        round = -1;
+        long scratchBytes = next.scratchBytes + (call.onDevice ? next.parkingBytes : 0);
+        if (scratchBytes > buffers[SCRATCH].bytes()) {
+            returnScratch();
+            buffers[SCRATCH] = engine.scratch.take(scratchBytes, deviceSteps.reductionDevice(call));
+        }
+    }
+
+    /** Returns false while a device is still at the last step. */
+    private boolean endPass() {
+        PlanCache.Entry current = Objects.requireNonNull(plan);
+        if (pass + 1 < current.passes) {
+            beginPass(current.compile(++pass));
+            return true;
+        }
+        round = Objects.requireNonNull(program).rounds.length;
+        if (call.reduceOp == BuiltInOp.AVG && !divided) {
+            divided = true;
+            deviceSteps.divide(call.type, buffers[RECV], group.members().size());
+        }
+        if (call.onDevice && !deviceSteps.isIdle()) {
+            return false;
+        }
+        returnScratch();
+        Collective.Sequel sequel = call.sequel;
+        if (sequel == null) {
+            running = false;
+        } else {
+            sequel.next(call);
+            beginPhase();
+        }
+        return true;
+    }
+
+    private void beginRound(Round next) {
+        transfersLeft = next.sends().length + next.receives().length;
+        localIndex = 0;
+        localDone = 0;
+        idleTurns = 0;
+        long firstContent = engine.reserveContents(next.sends().length + next.receives().length + next.locals().length);
+        for (Outgoing out : next.sends()) {
+            long content = out.contentIndex() < 0 ? Link.UNIQUE : firstContent + out.contentIndex();
+            out.send().aim(buffers[out.from().role()], out.from().offset(), out.bytes());
+            out.send().label(mailbox.context(), call.sequence, call.signature, call.signedCount, content);
+            messenger.send(out.send());
+        }
+        for (Incoming in : next.receives()) {
+            Receive receive = in.receive();
+            if (call.onDevice && deviceSteps.parks(in)) {
+                receive.aim(buffers[SCRATCH], Objects.requireNonNull(program).scratchBytes + in.parking(), in.bytes());
+                receive.fold(null);
+            } else {
+                receive.aim(buffers[in.into().role()], in.into().offset(), in.bytes());
+                receive.fold(in.local() == null ? null : in);
+            }
+            messenger.receive(mailbox, call.sequence, receive);
+        }
+        if (call.onDevice) {
+            deviceSteps.beginRound(call, next);
+            localIndex = next.locals().length;
+        }
+    }
+
+    private int stepLocal(Local[] locals) {
+        long budget = LOCAL_STEP_BYTES;
+        while (localIndex < locals.length && budget > 0) {
+            Local local = locals[localIndex];
+            long step = Math.min(budget, allowance(local) - localDone);
+            if (step > 0) {
+                apply(local, step);
+                localDone += step;
+                budget -= step;
+            }
+            if (localDone < local.bytes()) {
+                break;
+            }
+            localIndex++;
+            localDone = 0;
+        }
+        return budget < LOCAL_STEP_BYTES ? 1 : 0;
+    }
+
+    /** How far a local step may go for now. */
+    private long allowance(Local local) {
+        long ahead = local.leader() == null ? local.bytes() : local.leader().bytesRead();
+        if (ahead > localDone) {
+            idleTurns = 0;
+            return ahead;
+        }
+        return ++idleTurns > PATIENCE ? Math.min(local.bytes(), localDone + IMPATIENT_STEP_BYTES) : localDone;
+    }
+
+    private void apply(Local local, long bytes) {
+        Memory left = buffers[local.left().role()];
+        Memory into = buffers[local.into().role()];
+        long leftAt = local.left().offset() + localDone;
+        long intoAt = local.into().offset() + localDone;
+        Spot right = local.right();
+        if (right == null) {
+            Memory.copy(left, leftAt, into, intoAt, bytes);
+        } else {
+            Memory other = buffers[right.role()];
+            engine.reducer.reduce(op(), call.type, left, leftAt, other, right.offset() + localDone, into, intoAt, bytes);
+        }
+    }
+
+    /** Reduces part of a message straight out of the link's memory. */
+    void fold(Incoming in, Memory source, long sourceAt, long messageOffset, long bytes) {
+        Spot localSpot = Objects.requireNonNull(in.local());
+        Memory local = buffers[localSpot.role()];
+        Memory into = buffers[in.into().role()];
+        long localAt = localSpot.offset() + messageOffset;
+        long intoAt = in.into().offset() + messageOffset;
+        try {
+            if (in.first()) {
+                engine.reducer.reduce(op(), call.type, source, sourceAt, local, localAt, into, intoAt, bytes);
+            } else {
+                engine.reducer.reduce(op(), call.type, local, localAt, source, sourceAt, into, intoAt, bytes);
+            }
+        } catch (RuntimeException | Error thrown) {
+            engine.verdicts.addUrgent(() -> group.abort(thrown));
+        }
+    }
+
+    private ReduceOp op() {
+        return Objects.requireNonNull(call.reduceOp);
+    }
+
+    @Override
+    public void finished(Transfer transfer) {
+        transfersLeft--;
+    }
+
+    @Override
+    public boolean admit(Receive receive, Envelope envelope) {
+        if (envelope.tag() == call.sequence
+                && envelope.signature() == call.signature
+                && envelope.count() == call.signedCount
+                && envelope.bytes() == receive.bytes()) {
+            return true;
+        }
+        group.watchdog.onUnexpected(envelope, receive.bytes());
+        return false;
+    }
+
+    /** Stops all use of the collective's buffers. The runner is of no more use afterwards. */
+    void cancel() {
+        running = false;
+        Round current = currentRound();
+        if (current != null) {
+            Arrays.stream(current.sends()).forEach(out -> messenger.cancel(mailbox, out.send()));
+            Arrays.stream(current.receives()).forEach(in -> messenger.cancel(mailbox, in.receive()));
+        }
+        deviceSteps.await();
+        returnScratch();
+    }
+
+    /** Lets go of the buffers of the calls that have ended, which the caches would otherwise keep from the collector. */
+    void forgetBuffers() {
+        plans.forgetBuffers();
+        program = null;
+        Arrays.fill(buffers, Memory.EMPTY);
+    }
+
+    /** The ranks that the current round has unfinished messages with. */
+    BitSet awaited() {
+        BitSet ranks = new BitSet();
+        Round current = running ? currentRound() : null;
+        if (current != null) {
+            Arrays.stream(current.sends()).forEach(out -> addIfActive(out.send(), ranks));
+            Arrays.stream(current.receives()).forEach(in -> addIfActive(in.receive(), ranks));
+        }
+        return ranks;
+    }
+
+    /** Says how far the algorithm has come. */
+    String describe() {
+        if (!running || plan == null || program == null) {
+            return "waiting for the caller's stream";
+        }
+        BitSet awaited = awaited();
+        return plan.plan.algorithm() + ", pass " + (pass + 1) + " of " + plan.passes + ", round " + (round + 1) + " of "
+                + program.rounds.length + (awaited.isEmpty() ? "" : ", exchanging with " + Members.list(awaited));
+    }
+
+    private void addIfActive(Transfer transfer, BitSet ranks) {
+        if (transfer.isActive()) {
+            ranks.set(group.members().rankOf(transfer.peer()));
+        }
+    }
+
+    private @Nullable Round currentRound() {
+        return program != null && round >= 0 && round < program.rounds.length ? program.rounds[round] : null;
+    }
+
+    private void returnScratch() {
+        if (buffers[SCRATCH] != Memory.EMPTY) {
+            engine.scratch.giveBack(buffers[SCRATCH]);
+            buffers[SCRATCH] = Memory.EMPTY;
+        }
+    }
+}

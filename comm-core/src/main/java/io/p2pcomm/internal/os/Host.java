@@ -1,0 +1,40 @@
+package io.p2pcomm.internal.os;
+
+import java.io.IOException;
+import java.math.BigInteger;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+
+/** What Linux says about the machine and this process's place on it. */
+public final class Host {
+    private Host() {}
+
+    /**
+     * Returns a name that processes share if they can see each other: the same kernel, and the same namespaces for
+     * process ids and the network. Containers with networks of their own count as hosts of their own.
+     */
+    public static String identity() throws IOException {
+        return Files.readString(Path.of("/proc/sys/kernel/random/boot_id")).strip()
+                + Files.readSymbolicLink(Path.of("/proc/self/ns/pid"))
+                + Files.readSymbolicLink(Path.of("/proc/self/ns/net"));
+    }
+
+    /** Returns the cores that this process may run on, a bit for each. */
+    public static BigInteger allowedCores() throws IOException {
+        return new BigInteger(field("/proc/self/status", "Cpus_allowed:").replace(",", ""), 16);
+    }
+
+    public static long availableMemory() throws IOException {
+        return 1024 * Long.parseLong(field("/proc/meminfo", "MemAvailable:").replace(" kB", ""));
+    }
+
+    private static String field(String file, String name) throws IOException {
+        for (String line : Files.readAllLines(Path.of(file), StandardCharsets.ISO_8859_1)) {
+            if (line.startsWith(name)) {
+                return line.substring(name.length()).strip();
+            }
+        }
+        throw new IOException(file + " has no " + name);
+    }
+}

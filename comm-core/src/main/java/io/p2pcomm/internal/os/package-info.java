@@ -1,0 +1,2 @@
+/** The system calls that the JDK does not offer. */
+package io.p2pcomm.internal.os;

@@ -1,0 +1,34 @@
+package io.p2pcomm.internal.transport;
+
+import io.p2pcomm.internal.memory.Memory;
+
+/** Takes what a link receives. Called under the rank's lock; never throws. */
+public interface FrameSink {
+    long NOWHERE = 0;
+
+    /** A whole frame, whose payload is valid for this call only. */
+    void onFrame(Frame frame, Memory payload, long offset);
+
+    /**
+     * Offers to put a payload that has not come yet straight where it belongs. If this returns an address and not
+     * {@link #NOWHERE}, {@link #onLanded} follows in place of {@link #onFrame}.
+     */
+    long landing(Frame frame);
+
+    void onLanded(Frame frame);
+
+    /** Part of a frame came, so the peer is alive. */
+    void onActivity();
+
+    /** Nothing more will come. */
+    void onEnd(Ending ending, String detail);
+
+    enum Ending {
+        /** The peer's end was closed, by the peer or by its death. */
+        CLOSED,
+        /** The link failed or carried nonsense; the peer may be running still. */
+        BROKEN,
+        /** The peer gave up on this rank, and the last frame may have been overwritten while it was read. */
+        SEVERED
+    }
+}

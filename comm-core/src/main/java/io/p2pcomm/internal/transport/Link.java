@@ -1,0 +1,48 @@
+package io.p2pcomm.internal.transport;
+
+import io.p2pcomm.internal.memory.Memory;
+
+/** An ordered, bounded pipe of frames to one peer and back. Nothing blocks, and every call needs the rank's lock. */
+public interface Link {
+    /** For {@link #write}: the payload goes to nobody else. */
+    long UNIQUE = 0;
+
+    String name();
+
+    /** The longest payload that {@link #write} takes; a multiple of every element size. */
+    int maxPayload();
+
+    /** Starts handing incoming frames to the sink. */
+    void open(FrameSink sink);
+
+    /**
+     * Takes a frame with {@code frame.length} bytes of host memory, or returns false if there is no room for now.
+     *
+     * @param content writes with equal content and offset carry the same bytes, which links may then share
+     */
+    boolean write(Frame frame, Memory payload, long offset, long content);
+
+    /** Delivers one frame, if one has come. A link that its {@link Poller} drives has none to deliver here. */
+    default boolean poll() {
+        return false;
+    }
+
+    /** A mark for all that was written so far. */
+    default long mark() {
+        return 0;
+    }
+
+    /** Whether all up to the mark has left, so that its payloads are no longer read. */
+    default boolean passed(long mark) {
+        return true;
+    }
+
+    /** Stops reading the payloads that were written, at once. Their frames still go out whole. */
+    default void copyUnsent() {}
+
+    /** Stops writing to the address that {@link FrameSink#landing} last gave. */
+    default void abandonLanding() {}
+
+    /** Lets go of all that the link holds. The peer sees the end of the stream, if this link has one. */
+    void close();
+}

@@ -1,0 +1,133 @@
+package io.p2pcomm.internal.transport.shm;
+
+import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.memory.SharedBlock;
+import io.p2pcomm.internal.os.Linux;
+import io.p2pcomm.internal.transport.Link;
+import io.p2pcomm.internal.transport.Words;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+
+/** This rank's side of {@link HubLayout}: makes the links to local peers, and shares the slots among them. */
+public final class Hub implements AutoCloseable {
+    private final SharedHeap heap;
+    private final HubLayout layout;
+    private final SharedBlock block;
+    private final List<ShmLink> links = new ArrayList<>();
+    private final int[] readers;
+    private final long[] contents;
+    private final long[] offsets;
+    private int nextSlot;
+
+    private Hub(SharedHeap heap, HubLayout layout) throws IOException {
+        this.heap = heap;
+        this.layout = layout;
+        this.block = heap.allocate(layout.bytes());
+        this.readers = new int[layout.slots()];
+        this.contents = new long[layout.slots()];
+        this.offsets = new long[layout.slots()];
+        Words.putRelease(block.address() + HubLayout.ID, heap.id());
+    }
+
+    /** Creates a heap and the hub in it, with smaller rings if memory is short. */
+    public static Hub create(long id, int localRanks) throws IOException {
+        SharedHeap heap = new SharedHeap(id);
+        for (HubLayout layout = HubLayout.preferred(localRanks); ; layout = layout.halved()) {
+            try {
+                return new Hub(heap, layout);
+            } catch (IOException e) {
+                if (!layout.canShrink()) {
+                    heap.close();
+                    throw e;
+                }
+            }
+        }
+    }
+
+    public SharedHeap heap() {
+        return heap;
+    }
+
+    public HubLayout layout() {
+        return layout;
+    }
+
+    /** Opens a peer's hub, and checks by its id that this really is the peer's memory. */
+    public ShmLink connect(String path, long peerId, HubLayout peerLayout, int localRank, int peerLocalRank)
+            throws IOException {
+        PeerHeap peerHeap = new PeerHeap(path);
+        try {
+            long peerHub = peerHeap.map(0, peerLayout.bytes()).address();
+            if (Words.getAcquire(peerHub + HubLayout.ID) != peerId || localRank >= peerLayout.channels()) {
+                throw new IOException(path + " is not the peer's memory");
+            }
+            long out = block.address() + layout.channel(peerLocalRank);
+            ShmLink link = new ShmLink(this, out, peerHeap, peerLayout, peerHub, peerHub + peerLayout.channel(localRank));
+            links.add(link);
+            return link;
+        } catch (IOException e) {
+            peerHeap.close();
+            throw e;
+        }
+    }
+
+    /** Tells peers whether they have to wake this rank. A full fence, so the rings can be checked once more after it. */
+    public void sleeping(boolean sleeping) {
+        Words.swap(block.address() + HubLayout.SLEEPING, sleeping ? 1 : 0);
+    }
+
+    /** Returns a slot that holds the bytes, until {@link #release}; or {@code NO_SLOT} if all are being read. */
+    int fill(Memory payload, long offset, int length, long content) {
+        int slot = content == Link.UNIQUE ? HubLayout.NO_SLOT : find(content, offset);
+        if (slot == HubLayout.NO_SLOT) {
+            slot = freeSlot();
+            if (slot == HubLayout.NO_SLOT) {
+                return slot;
+            }
+            payload.copyTo(offset, block.address() + layout.slot(slot), length);
+            contents[slot] = content;
+            offsets[slot] = offset;
+        }
+        readers[slot]++;
+        return slot;
+    }
+
+    void release(int slot) {
+        readers[slot]--;
+    }
+
+    private int find(long content, long offset) {
+        for (int slot = 0; slot < contents.length; slot++) {
+            if (contents[slot] == content && offsets[slot] == offset) {
+                return slot;
+            }
+        }
+        return HubLayout.NO_SLOT;
+    }
+
+    /** Goes round the slots in turn, so that bytes stay as long as possible for a peer that lags. */
+    private int freeSlot() {
+        if (readers[nextSlot] > 0) {
+            for (int i = 0; i < links.size(); i++) {
+                links.get(i).reclaim();
+            }
+        }
+        for (int tried = 0; tried < readers.length; tried++) {
+            int slot = nextSlot;
+            nextSlot = slot + 1 == readers.length ? 0 : slot + 1;
+            if (readers[slot] == 0) {
+                return slot;
+            }
+        }
+        return HubLayout.NO_SLOT;
+    }
+
+    /** Leaves the pages as they are: a slower peer may still have frames to read in them. */
+    @Override
+    public void close() {
+        links.forEach(ShmLink::close);
+        Linux.unmap(block.address(), block.bytes());
+        heap.close();
+    }
+}

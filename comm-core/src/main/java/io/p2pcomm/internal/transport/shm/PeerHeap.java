@@ -1,0 +1,56 @@
+package io.p2pcomm.internal.transport.shm;
+
+import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.os.Linux;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+
+/** A peer's {@link SharedHeap}, opened here. Its file never shrinks, so mappings stay safe even if the peer dies. */
+public final class PeerHeap implements AutoCloseable {
+    private final int fd;
+    private final List<Memory> mappings = new ArrayList<>();
+    private Memory whole = Memory.EMPTY;
+    private long knownBytes;
+
+    PeerHeap(String path) throws IOException {
+        fd = Linux.open(path);
+    }
+
+    /** Returns a mapping from the start of the heap that holds the given range. Earlier ones stay valid. */
+    public Memory covering(long offset, long bytes) throws IOException {
+        requireInFile(offset, bytes);
+        if (offset + bytes > whole.bytes()) {
+            // Address space is cheap, and a new mapping has to fault all its pages in again.
+            whole = addMapping(0, Math.max(1L << 30, 2 * knownBytes));
+        }
+        return whole;
+    }
+
+    /** Maps one block by itself. */
+    public Memory map(long offset, long bytes) throws IOException {
+        requireInFile(offset, bytes);
+        return addMapping(offset, bytes);
+    }
+
+    @Override
+    public void close() {
+        mappings.forEach(mapping -> Linux.unmap(mapping.address(), mapping.bytes()));
+        Linux.close(fd);
+    }
+
+    private Memory addMapping(long offset, long bytes) throws IOException {
+        Memory mapping = Memory.ofAddress(Linux.map(fd, offset, bytes), bytes);
+        mappings.add(mapping);
+        return mapping;
+    }
+
+    private void requireInFile(long offset, long bytes) throws IOException {
+        if (bytes > knownBytes - offset) {
+            knownBytes = Linux.size(fd);
+        }
+        if (offset < 0 || bytes < 0 || bytes > knownBytes - offset) {
+            throw new IOException(bytes + " bytes at " + offset + " are outside a shared heap of " + knownBytes);
+        }
+    }
+}

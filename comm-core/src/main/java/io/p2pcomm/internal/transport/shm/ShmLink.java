@@ -1,0 +1,179 @@
+package io.p2pcomm.internal.transport.shm;
+
+import static io.p2pcomm.internal.transport.shm.HubLayout.NO_SLOT;
+import static io.p2pcomm.internal.transport.shm.HubLayout.NUMBER_SHIFT;
+import static io.p2pcomm.internal.transport.shm.HubLayout.SLOT_SHIFT;
+
+import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.transport.Frame;
+import io.p2pcomm.internal.transport.FrameSink;
+import io.p2pcomm.internal.transport.Link;
+import io.p2pcomm.internal.transport.Words;
+import java.lang.invoke.VarHandle;
+import org.jspecify.annotations.Nullable;
+
+/** A channel in this rank's hub for writing, and one in the peer's for reading. See {@link HubLayout}. */
+public final class ShmLink implements Link {
+    private final Hub hub;
+    private final HubLayout layout;
+    private final long out;
+    private final int[] slotOfCell;
+    private long written;
+    private long reclaimed;
+    private int slotsHeld;
+
+    private final PeerHeap peerHeap;
+    private final HubLayout peerLayout;
+    private final long peerHub;
+    private final long in;
+    private final Frame incoming = new Frame();
+    private long read;
+    private @Nullable FrameSink sink;
+
+    private boolean hasNews;
+    private boolean closed;
+
+    ShmLink(Hub hub, long out, PeerHeap peerHeap, HubLayout peerLayout, long peerHub, long in) {
+        this.hub = hub;
+        this.layout = hub.layout();
+        this.out = out;
+        this.slotOfCell = new int[layout.cells()];
+        this.peerHeap = peerHeap;
+        this.peerLayout = peerLayout;
+        this.peerHub = peerHub;
+        this.in = in;
+    }
+
+    public PeerHeap peerHeap() {
+        return peerHeap;
+    }
+
+    public long ownHeapId() {
+        return hub.heap().id();
+    }
+
+    @Override
+    public String name() {
+        return "shm";
+    }
+
+    @Override
+    public int maxPayload() {
+        return layout.slotBytes();
+    }
+
+    @Override
+    public void open(FrameSink sink) {
+        this.sink = sink;
+    }
+
+    @Override
+    public boolean write(Frame frame, Memory payload, long offset, long content) {
+        boolean inline = frame.length <= HubLayout.INLINE_BYTES;
+        if (isFull(inline)) {
+            reclaim();
+            if (isFull(inline)) {
+                return false;
+            }
+        }
+        long cell = out + layout.cell(written);
+        int slot = NO_SLOT;
+        if (inline) {
+            payload.copyTo(offset, cell + Frame.HEADER_BYTES, frame.length);
+        } else {
+            slot = hub.fill(payload, offset, frame.length, content);
+            if (slot == NO_SLOT) {
+                return false;
+            }
+            slotsHeld++;
+        }
+        slotOfCell[(int) written & (slotOfCell.length - 1)] = slot;
+        frame.writeWords(cell);
+        Words.putRelease(cell, frame.kindAndLength() | (long) slot << SLOT_SHIFT | ++written << NUMBER_SHIFT);
+        hasNews = true;
+        return true;
+    }
+
+    private boolean isFull(boolean inline) {
+        return written - reclaimed == slotOfCell.length || (!inline && slotsHeld == HubLayout.SLOTS_PER_CHANNEL);
+    }
+
+    /** Takes back the cells and slots that the peer has read. Costs a cache miss, so it waits until they are needed. */
+    void reclaim() {
+        if (reclaimed < written) {
+            reclaimUpTo(Math.min(written, Words.getAcquire(out + HubLayout.CONSUMED)));
+        }
+    }
+
+    private void reclaimUpTo(long end) {
+        for (; reclaimed < end; reclaimed++) {
+            int slot = slotOfCell[(int) reclaimed & (slotOfCell.length - 1)];
+            if (slot != NO_SLOT) {
+                hub.release(slot);
+                slotsHeld--;
+            }
+        }
+    }
+
+    @Override
+    public boolean poll() {
+        FrameSink reader = sink;
+        if (reader == null) {
+            return false;
+        }
+        long cell = in + peerLayout.cell(read);
+        long first = Words.getAcquire(cell);
+        if (first >>> NUMBER_SHIFT != (read + 1) << NUMBER_SHIFT >>> NUMBER_SHIFT) {
+            return false;
+        }
+        incoming.read(first, cell);
+        int slot = (int) (first >>> SLOT_SHIFT) & 0xff;
+        if (slot == NO_SLOT && incoming.length <= HubLayout.INLINE_BYTES) {
+            reader.onFrame(incoming, Memory.ANYWHERE, cell + Frame.HEADER_BYTES);
+        } else {
+            readSlot(reader, slot);
+        }
+        Words.putRelease(in + HubLayout.CONSUMED, ++read);
+        hasNews = true;
+        return true;
+    }
+
+    private void readSlot(FrameSink reader, int slot) {
+        if (slot >= peerLayout.slots() || incoming.length > peerLayout.slotBytes()) {
+            sink = null;
+            reader.onEnd(FrameSink.Ending.BROKEN, "it wrote a frame of " + incoming.length + " bytes in slot " + slot);
+            return;
+        }
+        reader.onFrame(incoming, Memory.ANYWHERE, peerHub + peerLayout.slot(slot));
+        VarHandle.acquireFence();
+        if (Words.getAcquire(in + HubLayout.SEVERED) != 0) {
+            sink = null;
+            reader.onEnd(FrameSink.Ending.SEVERED, "");
+        }
+    }
+
+    /** Whether the peer sleeps and has news on this link since the last call. Call after a full fence. */
+    public boolean peerNeedsWaking() {
+        if (!hasNews || closed) {
+            return false;
+        }
+        hasNews = false;
+        long flag = peerHub + HubLayout.SLEEPING;
+        return Words.getAcquire(flag) != 0 && Words.swap(flag, 0) != 0;
+    }
+
+    /** Takes back the slots that the peer has not read, and tells it so, in case it only stopped for a while. */
+    public void sever() {
+        Words.swap(out + HubLayout.SEVERED, 1);
+        reclaimUpTo(written);
+    }
+
+    @Override
+    public void close() {
+        if (!closed) {
+            closed = true;
+            sink = null;
+            peerHeap.close();
+        }
+    }
+}

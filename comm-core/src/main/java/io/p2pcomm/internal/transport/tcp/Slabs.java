@@ -1,0 +1,47 @@
+package io.p2pcomm.internal.transport.tcp;
+
+import io.p2pcomm.internal.transport.Frame;
+import java.lang.foreign.Arena;
+import java.util.ArrayDeque;
+
+/** The native memory behind one rank's TCP links. Its sizes shrink as the world grows, to keep the total bounded. */
+public final class Slabs implements AutoCloseable {
+    private static final int BUDGET_BYTES = 16 << 20;
+
+    private final Arena arena = Arena.ofShared();
+    private final ArrayDeque<Long> spare = new ArrayDeque<>();
+    private final int slabBytes;
+
+    public Slabs(int worldSize) {
+        slabBytes = Math.clamp(Integer.highestOneBit(BUDGET_BYTES / 2 / worldSize), 16 << 10, Frame.MAX_PAYLOAD);
+    }
+
+    /** The longest payload of a frame, which is the same on every rank. */
+    int slabBytes() {
+        return slabBytes;
+    }
+
+    /** The longest payload for which a copy is cheaper than a second buffer to write or a second read. */
+    int smallBytes() {
+        return Math.min(4096, slabBytes / 32);
+    }
+
+    /** Returns memory that a link keeps. */
+    long allocate(int bytes) {
+        return arena.allocate(bytes, 64).address();
+    }
+
+    /** Lends room for one payload that cannot go straight between the socket and its buffer. */
+    long borrow() {
+        return spare.isEmpty() ? allocate(slabBytes) : spare.pop();
+    }
+
+    void giveBack(long slab) {
+        spare.push(slab);
+    }
+
+    @Override
+    public void close() {
+        arena.close();
+    }
+}

@@ -1,0 +1,144 @@
+package io.p2pcomm.internal.transport.tcp;
+
+import io.netty.buffer.ByteBuf;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.channel.socket.ChannelInputShutdownEvent;
+import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.transport.Frame;
+import io.p2pcomm.internal.transport.FrameSink;
+import io.p2pcomm.internal.transport.FrameSink.Ending;
+import io.p2pcomm.internal.transport.Link;
+import java.io.IOException;
+import org.jspecify.annotations.Nullable;
+
+/** A link over a connection whose handshake is done. Frames arrive while the rank polls its {@link Network}. */
+public final class TcpLink implements Link {
+    private final Connection connection;
+    private final Channel channel;
+    private final Slabs slabs;
+    private final FrameWriter writer;
+    private @Nullable FrameReader reader;
+    private boolean ended;
+
+    public TcpLink(Connection connection, Slabs slabs) {
+        this.connection = connection;
+        this.channel = connection.detach();
+        this.slabs = slabs;
+        this.writer = new FrameWriter(channel, slabs);
+    }
+
+    @Override
+    public String name() {
+        return "tcp";
+    }
+
+    @Override
+    public int maxPayload() {
+        return slabs.slabBytes();
+    }
+
+    @Override
+    public void open(FrameSink sink) {
+        FrameReader opened = new FrameReader(slabs, sink);
+        reader = opened;
+        Events events = new Events(opened, sink);
+        channel.config().setRecvByteBufAllocator(new ReadTarget(opened));
+        channel.pipeline().addLast(events);
+        opened.feed(connection.unread());
+        if (connection.ended()) {
+            events.end();
+        }
+    }
+
+    @Override
+    public boolean write(Frame frame, Memory payload, long offset, long content) {
+        return writer.write(frame, payload, offset);
+    }
+
+    @Override
+    public long mark() {
+        return writer.mark();
+    }
+
+    @Override
+    public boolean passed(long mark) {
+        return writer.passed(mark);
+    }
+
+    @Override
+    public void copyUnsent() {
+        writer.copyUnsent();
+    }
+
+    @Override
+    public void abandonLanding() {
+        if (reader != null) {
+            reader.abandonLanding();
+        }
+    }
+
+    @Override
+    @SuppressWarnings("FutureReturnValueIgnored") // There is nothing to do about a failed close.
+    public void close() {
+        ended = true;
+        channel.close();
+    }
+
+    private final class Events extends ChannelInboundHandlerAdapter {
+        private final FrameReader frames;
+        private final FrameSink sink;
+        private @Nullable Throwable error;
+
+        Events(FrameReader frames, FrameSink sink) {
+            this.frames = frames;
+            this.sink = sink;
+        }
+
+        @Override
+        public void channelRead(ChannelHandlerContext context, Object message) {
+            ByteBuf read = (ByteBuf) message;
+            int bytes = read.readableBytes();
+            read.release();
+            frames.onRead(bytes);
+        }
+
+        /** A socket error waits for the end of the stream, as the peer's last words may still be unread. */
+        @Override
+        public void exceptionCaught(ChannelHandlerContext context, Throwable cause) {
+            if (error == null) {
+                error = cause.getCause() instanceof IOException socketError ? socketError : cause;
+            }
+            if (!(cause instanceof IOException)) {
+                end();
+            }
+        }
+
+        @Override
+        public void userEventTriggered(ChannelHandlerContext context, Object event) {
+            if (event instanceof ChannelInputShutdownEvent) {
+                end();
+            }
+        }
+
+        @Override
+        public void channelInactive(ChannelHandlerContext context) {
+            end();
+        }
+
+        void end() {
+            if (ended) {
+                return;
+            }
+            ended = true;
+            String reason = String.valueOf(error);
+            // Only an answer from the peer's host shows that the process is gone; a timeout or a lost route does not.
+            if (error == null || reason.contains("reset") || reason.contains("Broken pipe")) {
+                sink.onEnd(Ending.CLOSED, "its connection closed");
+            } else {
+                sink.onEnd(Ending.BROKEN, "its connection failed: " + reason);
+            }
+        }
+    }
+}
