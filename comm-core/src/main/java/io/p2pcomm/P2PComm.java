@@ -244,8 +244,10 @@ public final class P2PComm implements AutoCloseable {
     }
 
     /** Starts {@link #alltoallv(CommBuffer, long[], CommBuffer, long[])}. */
-    public Request<@Nullable Void> alltoallvAsync(CommBuffer send, long[] sendCounts, CommBuffer recv, long[] recvCounts) {
-        return start(Calls.alltoallv(new Collective(), group().members(), send, sendCounts.clone(), recv, recvCounts.clone()));
+    public Request<@Nullable Void> alltoallvAsync(
+            CommBuffer send, long[] sendCounts, CommBuffer recv, long[] recvCounts) {
+        return start(Calls.alltoallv(
+                new Collective(), group().members(), send, sendCounts.clone(), recv, recvCounts.clone()));
     }
 
     /** Combines the {@code send} of the ranks up to and including this one into {@code recv}, which may be the same. */
@@ -277,7 +279,8 @@ public final class P2PComm implements AutoCloseable {
     }
 
     /** Starts {@link #exclusivePrefixSum(CommBuffer, CommBuffer, ReduceOp, CommBuffer)}. */
-    public Request<@Nullable Void> exclusivePrefixSumAsync(CommBuffer send, CommBuffer recv, ReduceOp op, CommBuffer initial) {
+    public Request<@Nullable Void> exclusivePrefixSumAsync(
+            CommBuffer send, CommBuffer recv, ReduceOp op, CommBuffer initial) {
         return start(Calls.prefixSum(new Collective(), group().members(), true, send, recv, op, initial));
     }
 
@@ -508,7 +511,8 @@ public final class P2PComm implements AutoCloseable {
 
     private static void requireOne(Received message) {
         if (message.count() != 1) {
-            throw new MismatchException("rank " + message.source() + " sent an empty message where a number was expected");
+            throw new MismatchException(
+                    "rank " + message.source() + " sent an empty message where a number was expected");
         }
     }
 }

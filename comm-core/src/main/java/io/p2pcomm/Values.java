@@ -143,7 +143,8 @@ public final class Values<T> {
         Verb verb = inclusive ? Verb.PREFIX_SUM_VALUE : Verb.EXCLUSIVE_PREFIX_SUM_VALUE;
         // A copy, as an operator may change its left operand, and an exclusive sum returns the original.
         T given = rank() == 0 ? op.apply(codec.decode(codec.encode(initial)), value) : value;
-        return exchange(verb, given, Shape.NO_ROOT).map(blobs -> ranks == 0 ? initial : fold(blobs.subList(0, ranks), op));
+        return exchange(verb, given, Shape.NO_ROOT)
+                .map(blobs -> ranks == 0 ? initial : fold(blobs.subList(0, ranks), op));
     }
 
     private Task<List<byte[]>> exchange(Verb verb, T value, int root) {

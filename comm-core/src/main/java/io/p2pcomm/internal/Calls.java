@@ -27,7 +27,8 @@ public final class Calls {
 
     public static Collective broadcast(Collective call, Members members, CommBuffer buffer, int root) {
         Checks.rank("root", root, members);
-        Buffer data = members.rank() == root ? Checks.readable("broadcast", buffer) : Checks.writable("broadcast", buffer);
+        Buffer data =
+                members.rank() == root ? Checks.readable("broadcast", buffer) : Checks.writable("broadcast", buffer);
         return fill(call, Verb.BROADCAST, Operation.BROADCAST, data.type(), data.count(), root, null, data);
     }
 
@@ -39,14 +40,15 @@ public final class Calls {
                 .inPlace(inPlace);
     }
 
-    public static Collective allgatherv(Collective call, Members members, CommBuffer send, CommBuffer recv, long[] counts) {
+    public static Collective allgatherv(
+            Collective call, Members members, CommBuffer send, CommBuffer recv, long[] counts) {
         Buffer share = Checks.readable("send", send);
         Buffer all = Checks.writable("receive", recv);
         Checks.sameType(share, all);
         Checks.counts(counts, all, "receive", members);
         if (share.count() != counts[members.rank()]) {
-            throw new IllegalArgumentException("the send buffer has " + share.count() + " elements, but the count for rank "
-                    + members.rank() + " is " + counts[members.rank()]);
+            throw new IllegalArgumentException("the send buffer has " + share.count()
+                    + " elements, but the count for rank " + members.rank() + " is " + counts[members.rank()]);
         }
         long before = 0;
         long checksum = 0;
@@ -69,7 +71,8 @@ public final class Calls {
     }
 
     public static Collective allreduce(Collective call, CommBuffer send, CommBuffer recv, ReduceOp op) {
-        return reduction(call, Verb.ALLREDUCE, Operation.ALLREDUCE, send, Checks.writable("receive", recv), op, NO_ROOT);
+        return reduction(
+                call, Verb.ALLREDUCE, Operation.ALLREDUCE, send, Checks.writable("receive", recv), op, NO_ROOT);
     }
 
     public static Collective prefixSum(
@@ -91,10 +94,12 @@ public final class Calls {
         }
         Verb verb = exclusive ? Verb.EXCLUSIVE_PREFIX_SUM : Verb.PREFIX_SUM;
         Operation operation = exclusive ? Operation.EXCLUSIVE_PREFIX_SUM : Operation.PREFIX_SUM;
-        return reduction(call, verb, operation, send, output, op, NO_ROOT).startingFrom(members.rank() == 0 ? start : null);
+        return reduction(call, verb, operation, send, output, op, NO_ROOT)
+                .startingFrom(members.rank() == 0 ? start : null);
     }
 
-    public static Collective reduceScatter(Collective call, Members members, CommBuffer send, CommBuffer recv, ReduceOp op) {
+    public static Collective reduceScatter(
+            Collective call, Members members, CommBuffer send, CommBuffer recv, ReduceOp op) {
         Buffer all = Checks.readable("send", send);
         Buffer share = Checks.writable("receive", recv);
         Checks.operator(op, all.type());
@@ -104,7 +109,8 @@ public final class Calls {
                 .inPlace(inPlace);
     }
 
-    public static Collective gather(Collective call, Members members, CommBuffer send, @Nullable CommBuffer recv, int root) {
+    public static Collective gather(
+            Collective call, Members members, CommBuffer send, @Nullable CommBuffer recv, int root) {
         Checks.rank("root", root, members);
         Buffer share = Checks.readable("send", send);
         Buffer all = members.rank() == root ? Checks.writable("receive", recv) : null;
@@ -113,7 +119,8 @@ public final class Calls {
                 .inPlace(inPlace);
     }
 
-    public static Collective scatter(Collective call, Members members, @Nullable CommBuffer send, CommBuffer recv, int root) {
+    public static Collective scatter(
+            Collective call, Members members, @Nullable CommBuffer send, CommBuffer recv, int root) {
         Checks.rank("root", root, members);
         Buffer share = Checks.writable("receive", recv);
         Buffer all = members.rank() == root ? Checks.readable("send", send) : null;
@@ -128,8 +135,8 @@ public final class Calls {
         Checks.alike(input, output, "receive");
         Checks.apart(input, output);
         if (input.count() % members.size() != 0) {
-            throw new IllegalArgumentException(
-                    "the send buffer's " + input.count() + " elements cannot be shared equally by " + members.size() + " ranks");
+            throw new IllegalArgumentException("the send buffer's " + input.count()
+                    + " elements cannot be shared equally by " + members.size() + " ranks");
         }
         long share = input.count() / members.size();
         return fill(call, Verb.ALLTOALL, Operation.ALLTOALL, input.type(), share, NO_ROOT, input, output);
@@ -145,15 +152,21 @@ public final class Calls {
         Checks.apart(input, output);
         int rank = members.rank();
         if (sendCounts[rank] != recvCounts[rank]) {
-            throw new IllegalArgumentException(
-                    "rank " + rank + " would send itself " + sendCounts[rank] + " elements and receive " + recvCounts[rank]);
+            throw new IllegalArgumentException("rank " + rank + " would send itself " + sendCounts[rank]
+                    + " elements and receive " + recvCounts[rank]);
         }
         return fill(call, Verb.ALLTOALLV, Operation.ALLTOALLV, input.type(), 0, NO_ROOT, input, output)
                 .exchanging(sendCounts, recvCounts);
     }
 
     private static Collective reduction(
-            Collective call, Verb verb, Operation operation, CommBuffer send, @Nullable Buffer output, ReduceOp op, int root) {
+            Collective call,
+            Verb verb,
+            Operation operation,
+            CommBuffer send,
+            @Nullable Buffer output,
+            ReduceOp op,
+            int root) {
         Buffer input = Checks.readable("send", send);
         Checks.operator(op, input.type());
         boolean inPlace = false;

@@ -29,7 +29,9 @@ final class Census {
     private Census(List<Card> cards) {
         this.cards = cards;
         for (int rank = 0; rank < cards.size(); rank++) {
-            ranksByHost.computeIfAbsent(cards.get(rank).host, _ -> new ArrayList<>()).add(rank);
+            ranksByHost
+                    .computeIfAbsent(cards.get(rank).host, _ -> new ArrayList<>())
+                    .add(rank);
         }
     }
 
@@ -44,7 +46,10 @@ final class Census {
                     out.writeLong(own.peerTimeout.toMillis());
                 },
                 in -> new Card(
-                        in.readUTF(), new BigInteger(Cards.readBytes(in)), in.readInt(), Duration.ofMillis(in.readLong()))));
+                        in.readUTF(),
+                        new BigInteger(Cards.readBytes(in)),
+                        in.readInt(),
+                        Duration.ofMillis(in.readLong()))));
     }
 
     /** The ranks on the same host as this one, itself included, in order. */

@@ -78,7 +78,8 @@ public final class Checks {
         sameType(share, all);
         if (all.count() != share.count() * members.size()) {
             throw new IllegalArgumentException("the " + name + " buffer has " + all.count() + " elements, but needs "
-                    + share.count() * members.size() + ": " + share.count() + " for each of " + members.size() + " ranks");
+                    + share.count() * members.size() + ": " + share.count() + " for each of " + members.size()
+                    + " ranks");
         }
         return inPlace(share, all, share.count() * members.rank());
     }
@@ -92,14 +93,16 @@ public final class Checks {
         }
         if (inner.address() != outer.address() + offset * part.type().byteSize()) {
             throw new IllegalArgumentException(
-                    "the send and receive buffers overlap; to work in place, one must begin at element " + offset + " of the other");
+                    "the send and receive buffers overlap; to work in place, one must begin at element " + offset
+                            + " of the other");
         }
         return true;
     }
 
     static void apart(Buffer input, Buffer output) {
         if (input.memory().overlaps(output.memory())) {
-            throw new IllegalArgumentException("the receive buffer overlaps an input, which this operation does not allow");
+            throw new IllegalArgumentException(
+                    "the receive buffer overlaps an input, which this operation does not allow");
         }
     }
 

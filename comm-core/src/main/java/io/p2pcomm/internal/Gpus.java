@@ -29,7 +29,8 @@ final class Gpus {
                 whyNot = String.valueOf(e.getMessage());
                 if (mode != Cuda.AUTO) {
                     throw new CommException(
-                            "P2PCOMM_CUDA=" + mode.name().toLowerCase(Locale.ROOT) + " was asked for, but " + whyNot, e);
+                            "P2PCOMM_CUDA=" + mode.name().toLowerCase(Locale.ROOT) + " was asked for, but " + whyNot,
+                            e);
                 }
             }
         }

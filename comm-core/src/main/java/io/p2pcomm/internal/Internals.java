@@ -40,13 +40,16 @@ public final class Internals {
             int member = rank;
             int jobRank = group.members().jobRank(rank);
             if (rank != comm.rank()) {
-                peers.add(group.engine().inspect(jobRank, peer -> new Peer(
-                        member,
-                        peer.linkName(),
-                        place.whyNotShm().get(jobRank),
-                        peer.usesIpc(),
-                        place.whyNotIpc().get(jobRank),
-                        peer.bytesSent())));
+                peers.add(group.engine()
+                        .inspect(
+                                jobRank,
+                                peer -> new Peer(
+                                        member,
+                                        peer.linkName(),
+                                        place.whyNotShm().get(jobRank),
+                                        peer.usesIpc(),
+                                        place.whyNotIpc().get(jobRank),
+                                        peer.bytesSent())));
             }
         }
         return new Paths(group.engine().devices().description(), place.epoll(), List.copyOf(peers));

@@ -75,7 +75,8 @@ final class IpcProbe implements AutoCloseable {
         try {
             DeviceMemory memory = accelerator.allocate(accelerator.device(), 2 * Long.BYTES);
             sample = memory;
-            memory.copy(Memory.of(MemorySegment.ofArray(nonce)), Memory.of(memory).slice(0, Long.BYTES));
+            memory.copy(
+                    Memory.of(MemorySegment.ofArray(nonce)), Memory.of(memory).slice(0, Long.BYTES));
             return new Card(true, "", accelerator.export(memory), nonce[0]);
         } catch (CommException e) {
             return new Card(true, String.valueOf(e.getMessage()), new byte[0], 0);
@@ -89,7 +90,9 @@ final class IpcProbe implements AutoCloseable {
         try (Arena arena = Arena.ofConfined()) {
             DeviceMemory theirs = accelerator.open(card.handle);
             try {
-                accelerator.copy(Memory.of(theirs), 0, own, Long.BYTES, Long.BYTES).await();
+                accelerator
+                        .copy(Memory.of(theirs), 0, own, Long.BYTES, Long.BYTES)
+                        .await();
             } finally {
                 theirs.release();
             }

@@ -104,7 +104,9 @@ public final class Membership {
         Joined current = joined;
         if (current == null) {
             throw new IllegalStateException(
-                    ended ? "the communicator has been shut down or aborted" : "call init() before using the communicator");
+                    ended
+                            ? "the communicator has been shut down or aborted"
+                            : "call init() before using the communicator");
         }
         return current;
     }

@@ -45,7 +45,9 @@ final class MemoryWiring {
             throw e;
         }
         boolean ipc = devices.isPresent() && settings.cuda() != Cuda.STAGED;
-        List<Route> routes = Arrays.stream(links[rank]).map(link -> new Route(link, link, ipc)).toList();
+        List<Route> routes = Arrays.stream(links[rank])
+                .map(link -> new Route(link, link, ipc))
+                .toList();
         int size = links.length;
         boolean crowded = size > Runtime.getRuntime().availableProcessors();
         Tuning tuning = Wiring.tuning(settings, settings.peerTimeout(), Collections.nCopies(size, 0), crowded, crowded);

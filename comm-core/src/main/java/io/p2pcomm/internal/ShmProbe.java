@@ -20,7 +20,8 @@ import org.jspecify.annotations.Nullable;
 /** Makes this rank's hub, and finds out which peers' hubs it can map. */
 final class ShmProbe {
     /** Has a layout unless there is a reason. */
-    private record Card(String whyNot, String path, long id, @Nullable HubLayout layout) {}
+    private record Card(
+            String whyNot, String path, long id, @Nullable HubLayout layout) {}
 
     private final Map<Integer, ShmLink> links = new HashMap<>();
     private @Nullable Hub hub;
@@ -40,7 +41,14 @@ final class ShmProbe {
                 whyNot.add(hub == null ? ownReason : "on the peer, " + card.whyNot);
             } else {
                 try {
-                    links.put(peer, hub.connect(card.path, card.id, card.layout, neighbours.indexOf(rank), neighbours.indexOf(peer)));
+                    links.put(
+                            peer,
+                            hub.connect(
+                                    card.path,
+                                    card.id,
+                                    card.layout,
+                                    neighbours.indexOf(rank),
+                                    neighbours.indexOf(peer)));
                     whyNot.add("");
                 } catch (IOException e) {
                     whyNot.add(String.valueOf(e.getMessage()));
@@ -50,11 +58,13 @@ final class ShmProbe {
         return whyNot;
     }
 
-    @Nullable Hub hub() {
+    @Nullable
+    Hub hub() {
         return hub;
     }
 
-    @Nullable ShmLink link(int peer) {
+    @Nullable
+    ShmLink link(int peer) {
         return links.get(peer);
     }
 

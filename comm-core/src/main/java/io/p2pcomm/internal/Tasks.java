@@ -24,7 +24,8 @@ public final class Tasks {
 
     public static Task<@Nullable Void> send(Group group, Verb verb, CommBuffer buffer, int peer, long tag) {
         Buffer source = Checks.readable("send", buffer);
-        return Task.withoutResult(group, Message.send(group, verb, source, Checks.rank("peer", peer, group.members()), tag));
+        return Task.withoutResult(
+                group, Message.send(group, verb, source, Checks.rank("peer", peer, group.members()), tag));
     }
 
     public static Task<Received> recv(Group group, CommBuffer buffer, Collection<Integer> peers, long tag) {
@@ -45,7 +46,8 @@ public final class Tasks {
     public static Task<List<byte[]>> fence(Group group, byte[] blob, Collection<Integer> ranks) {
         BitSet subset = Checks.ranks(ranks, group.members());
         if (!subset.get(group.members().rank())) {
-            throw new IllegalArgumentException("rank " + group.members().rank() + " is not among the fence's ranks " + subset);
+            throw new IllegalArgumentException(
+                    "rank " + group.members().rank() + " is not among the fence's ranks " + subset);
         }
         return Unsized.blobs(Regrouping.subset(group, subset), Verb.FENCE, Operation.FENCE, blob, Shape.NO_ROOT);
     }

@@ -16,8 +16,8 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.util.ArrayList;
-import java.util.Objects;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BiFunction;
 import java.util.function.LongFunction;
@@ -93,7 +93,8 @@ public final class Unsized {
                         total += checked(counts[rank], limitBytes / share.type().byteSize(), rank);
                     }
                     all.set(room.apply(total));
-                    next.phase(operation, share.type(), 0, NO_ROOT, share, all.get()).receiving(counts);
+                    next.phase(operation, share.type(), 0, NO_ROOT, share, all.get())
+                            .receiving(counts);
                 });
         return new Task<>(group, call, () -> result.apply(Objects.requireNonNull(all.get()), counts));
     }

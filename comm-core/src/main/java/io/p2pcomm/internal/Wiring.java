@@ -47,7 +47,11 @@ final class Wiring {
     }
 
     static Tuning tuning(
-            Settings settings, Duration shortestPeerTimeout, List<Integer> hosts, boolean crowdedHere, boolean crowdedAnywhere) {
+            Settings settings,
+            Duration shortestPeerTimeout,
+            List<Integer> hosts,
+            boolean crowdedHere,
+            boolean crowdedAnywhere) {
         return new Tuning(
                 settings.peerTimeout(),
                 shortestPeerTimeout,
@@ -121,7 +125,11 @@ final class Wiring {
             routes.add(new Route(fast == null ? control : fast, control, peer != rank && ipc.joins(rank, peer)));
         }
         Tuning tuning = tuning(
-                settings, census.shortestPeerTimeout(), shared.islands(), census.isCrowded(rank), census.isCrowdedAnywhere());
+                settings,
+                census.shortestPeerTimeout(),
+                shared.islands(),
+                census.isCrowded(rank),
+                census.isCrowdedAnywhere());
         Membership.Place place = new Membership.Place(
                 localRank, Gpus.deviceOf(opened), network.usesEpoll(), shared.reasonsOf(rank), ipc.reasonsOf(rank));
         return new Membership.Joined(
@@ -134,17 +142,24 @@ final class Wiring {
             int asker = (rank + step) % size;
             for (int peer = 0; peer < size && choice.isRequiredBy(asker); peer++) {
                 if (peer != asker && concerned.test(peer) && !choice.joins(asker, peer)) {
-                    throw new CommException(setting + " was asked for, but rank " + asker + " cannot use it with rank " + peer
-                            + ": " + choice.whyNot(rank, asker, peer));
+                    throw new CommException(setting + " was asked for, but rank " + asker + " cannot use it with rank "
+                            + peer + ": " + choice.whyNot(rank, asker, peer));
                 }
             }
         }
     }
 
-    private void logFallback(PathChoice choice, List<Integer> neighbours, IntPredicate concerned, String path, String instead) {
+    private void logFallback(
+            PathChoice choice, List<Integer> neighbours, IntPredicate concerned, String path, String instead) {
         for (int peer : neighbours) {
             if (peer != rank && concerned.test(peer) && !choice.joins(rank, peer)) {
-                LOG.warn("rank {} uses {} and not {} with rank {}: {}", rank, instead, path, peer, choice.whyNot(rank, rank, peer));
+                LOG.warn(
+                        "rank {} uses {} and not {} with rank {}: {}",
+                        rank,
+                        instead,
+                        path,
+                        peer,
+                        choice.whyNot(rank, rank, peer));
                 return;
             }
         }

@@ -49,7 +49,8 @@ final class Agreement {
         (notice.kind() == Notice.Kind.DECIDED ? decisions : proposals).put(rank, view);
     }
 
-    @Nullable View decision() {
+    @Nullable
+    View decision() {
         return decided;
     }
 
@@ -68,7 +69,9 @@ final class Agreement {
         }
         // A decision counts even if its sender has since moved on and shut the old group down.
         for (Map.Entry<Integer, View> decision : decisions.entrySet()) {
-            if (own != null && own.alive.get(decision.getKey()) && decision.getValue().alive.get(members.rank())) {
+            if (own != null
+                    && own.alive.get(decision.getKey())
+                    && decision.getValue().alive.get(members.rank())) {
                 return decide(decision.getValue());
             }
         }

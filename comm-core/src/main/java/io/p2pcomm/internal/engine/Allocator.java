@@ -93,6 +93,8 @@ public final class Allocator {
         Exports exports = engine.devices.exports();
         exports.allow(memory);
         return Buffer.owning(
-                Memory.of(memory).slice(0, bytes), type, () -> engine.locked(() -> exports.recall(memory, memory::release)));
+                Memory.of(memory).slice(0, bytes),
+                type,
+                () -> engine.locked(() -> exports.recall(memory, memory::release)));
     }
 }

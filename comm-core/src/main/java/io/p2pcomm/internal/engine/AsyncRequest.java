@@ -62,7 +62,8 @@ public final class AsyncRequest<T extends @Nullable Object> implements Request<T
                     if (op.done || !(op instanceof Message message) || !message.isUnmatchedReceive()) {
                         return false;
                     }
-                    group.messages.cancel(message, new Failure(Failure.Kind.ABORTED, group.engine.rank, "it was cancelled"));
+                    group.messages.cancel(
+                            message, new Failure(Failure.Kind.ABORTED, group.engine.rank, "it was cancelled"));
                     return true;
                 });
     }
@@ -90,7 +91,8 @@ public final class AsyncRequest<T extends @Nullable Object> implements Request<T
         try {
             group.engine.callbacks.execute(() -> complete(target));
         } catch (RejectedExecutionException _) {
-            // The operation and then the rank ended a moment ago, so this is the caller's thread, and no callback is on yet.
+            // The operation and then the rank ended a moment ago, so this is the caller's thread, and no callback is on
+            // yet.
             complete(target);
         }
     }
@@ -107,7 +109,8 @@ public final class AsyncRequest<T extends @Nullable Object> implements Request<T
     private boolean awaitUntil(long deadline) {
         if (!isDone()) {
             Driver driver = group.engine.driver;
-            Driver.Outcome outcome = group.engine.locked(() -> op.done ? Driver.Outcome.DONE : driver.await(op, deadline));
+            Driver.Outcome outcome =
+                    group.engine.locked(() -> op.done ? Driver.Outcome.DONE : driver.await(op, deadline));
             if (outcome == Driver.Outcome.INTERRUPTED) {
                 throw new CommAbortedException("an interrupt ended the wait for " + op.title() + ", which goes on");
             }

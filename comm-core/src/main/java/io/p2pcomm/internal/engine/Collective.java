@@ -25,14 +25,20 @@ public final class Collective extends Transaction {
     Operation operation = Operation.BARRIER;
     long count;
     int root;
-    @Nullable ReduceOp reduceOp;
+
+    @Nullable
+    ReduceOp reduceOp;
+
     boolean inPlace;
     long[] sendCounts = NO_COUNTS;
     long[] recvCounts = NO_COUNTS;
-    @Nullable Sequel sequel;
+
+    @Nullable
+    Sequel sequel;
 
     /** Frees what a phase allocated for the caller, who never gets it if the call fails. */
-    @Nullable Runnable undo;
+    @Nullable
+    Runnable undo;
 
     /** The parts of the signature that a phase may differ in. */
     DataType signedType = DataType.INT8;

@@ -43,7 +43,8 @@ final class Collectives {
     }
 
     /** The collective that is under way. */
-    @Nullable Collective current() {
+    @Nullable
+    Collective current() {
         return completed < issued ? head : null;
     }
 
@@ -57,7 +58,8 @@ final class Collectives {
     }
 
     void issue(Collective call) {
-        int operator = call.reduceOp instanceof CustomOp custom ? announce(custom) : Signatures.operatorCode(call.reduceOp);
+        int operator =
+                call.reduceOp instanceof CustomOp custom ? announce(custom) : Signatures.operatorCode(call.reduceOp);
         int forced = engine.forcesAlgorithms ? planner.forcedOrdinal(call.signedOperation) : -1;
         call.signature = Signatures.pack(call.verb, forced, call.signedType, call.signedRoot, operator);
         call.sequence = issued++;
@@ -133,7 +135,8 @@ final class Collectives {
         engine.messenger.close(mailbox);
     }
 
-    @Nullable Collective userOf(MemorySegment.Scope scope) {
+    @Nullable
+    Collective userOf(MemorySegment.Scope scope) {
         if (completed < issued && head.uses(scope)) {
             return head;
         }

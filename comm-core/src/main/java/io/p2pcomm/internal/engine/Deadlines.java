@@ -27,6 +27,8 @@ final class Deadlines {
     }
 
     static String format(Duration duration) {
-        return BigDecimal.valueOf(nanos(duration) / 1_000_000, 3).stripTrailingZeros().toPlainString() + " s";
+        return BigDecimal.valueOf(nanos(duration) / 1_000_000, 3)
+                        .stripTrailingZeros()
+                        .toPlainString() + " s";
     }
 }

@@ -254,7 +254,9 @@ final class Driver {
             }
             tickIfDue();
             long idleSince = System.nanoTime();
-            for (long now = idleSince; engine.hasWork() && contenders.get() == 0 && now - until < 0; now = System.nanoTime()) {
+            for (long now = idleSince;
+                    engine.hasWork() && contenders.get() == 0 && now - until < 0;
+                    now = System.nanoTime()) {
                 int work = engine.turn();
                 engine.messenger.wakePeers();
                 if (work > 0 || (engine.hasWork() && idle(now - idleSince, 0, BRIEF_YIELD_NANOS, until))) {

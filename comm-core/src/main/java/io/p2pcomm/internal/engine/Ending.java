@@ -90,14 +90,18 @@ public final class Ending {
                 new Failure(Failure.Kind.ABORTED, engine.rank, "it shut down before a message came"));
         boolean hadWork = !group.isIdle();
         if (engine.awaitCondition(group::isIdle, deadline) != Driver.Outcome.DONE) {
-            String text = "shutdown timed out after " + Deadlines.format(patience) + ", with " + Diagnostics.unfinished(group);
+            String text = "shutdown timed out after " + Deadlines.format(patience) + ", with "
+                    + Diagnostics.unfinished(group);
             group.abort(text, null);
             group.failureThrown = true;
             problem = new CommTimeoutException(text);
         }
         engine.tick();
         Failure failure = group.failure;
-        if (problem == null && failure != null && !group.failureThrown && (hadWork || failure.kind() == Failure.Kind.MISMATCH)) {
+        if (problem == null
+                && failure != null
+                && !group.failureThrown
+                && (hadWork || failure.kind() == Failure.Kind.MISMATCH)) {
             problem = group.exceptionFor(failure, "shutdown");
         }
         group.tellAll(Notice.of(Notice.Kind.LEFT, group.context, group.collectives.completed(), ""));

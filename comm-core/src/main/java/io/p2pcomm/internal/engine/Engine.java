@@ -55,7 +55,13 @@ public final class Engine {
 
     /** What the rank has connected to its peers with; {@code release} frees what stands behind the routes. */
     public record Parts(
-            int rank, RankLock lock, Poller poller, List<Route> routes, @Nullable Hub hub, Devices devices, Runnable release) {}
+            int rank,
+            RankLock lock,
+            Poller poller,
+            List<Route> routes,
+            @Nullable Hub hub,
+            Devices devices,
+            Runnable release) {}
 
     @SuppressWarnings("NullAway") // Each part only keeps the reference until the engine starts.
     private Engine(Parts parts, Tuning tuning) {
@@ -137,7 +143,8 @@ public final class Engine {
             group.listed = true;
             busy.add(group);
         }
-        // Loading the event's class starts the recorder's machinery, which a job that records nothing should not pay for.
+        // Loading the event's class starts the recorder's machinery, which a job that records nothing should not pay
+        // for.
         if (FlightRecorder.isInitialized()) {
             op.event = OperationEvent.beginIfEnabled();
         }

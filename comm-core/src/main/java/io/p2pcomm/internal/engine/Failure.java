@@ -12,7 +12,8 @@ import org.jspecify.annotations.Nullable;
  *
  * @param culprit the rank at fault, as the job numbers it
  */
-record Failure(Kind kind, int culprit, String detail, @Nullable Throwable cause) {
+record Failure(
+        Kind kind, int culprit, String detail, @Nullable Throwable cause) {
     /** The order is part of the wire format. */
     enum Kind {
         /** The process is known to have ended. */
@@ -38,20 +39,19 @@ record Failure(Kind kind, int culprit, String detail, @Nullable Throwable cause)
         String who = members.name(culprit);
         int rank = members.rankOf(culprit);
         String where = during.isEmpty() ? "" : during + " failed: ";
-        CommException exception =
-                switch (kind) {
-                    case EXITED -> new PeerFailedException(rank, where + who + " died: " + detail);
-                    case SILENT -> new PeerFailedException(rank, where + who + " was given up: " + detail);
-                    case LEFT -> new PeerFailedException(rank, where + who + " has left: " + detail);
-                    case ABORTED ->
-                        rank == members.rank()
-                                ? new CommAbortedException(where + "this rank aborted: " + detail)
-                                : new PeerFailedException(rank, where + who + " aborted: " + detail);
-                    case MISMATCH -> new MismatchException(detail);
-                    case TIMEOUT -> new CommTimeoutException(detail);
-                    case SHRINKING -> new CommException(where + who + " has called shrink() on this communicator");
-                    case REFUSED -> new CommException(where + detail);
-                };
+        CommException exception = switch (kind) {
+            case EXITED -> new PeerFailedException(rank, where + who + " died: " + detail);
+            case SILENT -> new PeerFailedException(rank, where + who + " was given up: " + detail);
+            case LEFT -> new PeerFailedException(rank, where + who + " has left: " + detail);
+            case ABORTED ->
+                rank == members.rank()
+                        ? new CommAbortedException(where + "this rank aborted: " + detail)
+                        : new PeerFailedException(rank, where + who + " aborted: " + detail);
+            case MISMATCH -> new MismatchException(detail);
+            case TIMEOUT -> new CommTimeoutException(detail);
+            case SHRINKING -> new CommException(where + who + " has called shrink() on this communicator");
+            case REFUSED -> new CommException(where + detail);
+        };
         if (cause != null && exception.getCause() == null) {
             exception.initCause(cause);
         }

@@ -34,7 +34,9 @@ public final class Group {
     /** Whether it serves its parent's fences over a subset, and so shares its parent's failure. */
     final boolean auxiliary;
 
-    @Nullable Failure failure;
+    @Nullable
+    Failure failure;
+
     volatile boolean failureThrown;
     boolean aborted;
     boolean shrunk;
@@ -156,8 +158,8 @@ public final class Group {
 
     CommException exceptionFor(Failure why, String during) {
         if (why.equals(failure)) {
- failureThrown = true;
-}
+            failureThrown = true;
+        }
         return why.toException(members, during);
     }
 
@@ -197,7 +199,8 @@ public final class Group {
         }
         failure = why;
         stateAtFailure = Diagnostics.describe(this);
-        if (why.kind() == Failure.Kind.SHRINKING || (why.kind() == Failure.Kind.ABORTED && why.culprit() == engine.rank)) {
+        if (why.kind() == Failure.Kind.SHRINKING
+                || (why.kind() == Failure.Kind.ABORTED && why.culprit() == engine.rank)) {
             LOG.debug("{}", stateAtFailure);
         } else {
             LOG.warn("{}", stateAtFailure);
@@ -236,7 +239,8 @@ public final class Group {
     void onScopeClosed(MemorySegment.Scope scope) {
         Transaction user = collectives.userOf(scope);
         if (user == null) {
-            user = messages.cancelUsersOf(scope, new Failure(Failure.Kind.ABORTED, engine.rank, "its buffer was closed"));
+            user = messages.cancelUsersOf(
+                    scope, new Failure(Failure.Kind.ABORTED, engine.rank, "its buffer was closed"));
         }
         if (user != null) {
             abort("a buffer was closed while " + user.title() + " was using it", null);

@@ -42,7 +42,8 @@ final class Groups {
         return List.copyOf(byContext.values());
     }
 
-    @Nullable Group find(long context) {
+    @Nullable
+    Group find(long context) {
         return byContext.get(context);
     }
 
@@ -62,7 +63,9 @@ final class Groups {
             Failure fate = engine.liveness.fate(jobRank);
             if (fate != null) {
                 applyFate(group, fate);
-            } else if (auxiliary && parent != null && parent.roster.departure(parent.members().rankOf(jobRank)) != null) {
+            } else if (auxiliary
+                    && parent != null
+                    && parent.roster.departure(parent.members().rankOf(jobRank)) != null) {
                 group.roster.onLeft(rank, 0, false);
             }
         }
@@ -156,7 +159,9 @@ final class Groups {
         if (rank >= 0) {
             group.roster.onLeft(rank, completed, false);
             // It has left before this the subsets that it had used.
-            List.copyOf(group.children).stream().filter(child -> child.auxiliary).forEach(child -> onLeft(child, sender, 0));
+            List.copyOf(group.children).stream()
+                    .filter(child -> child.auxiliary)
+                    .forEach(child -> onLeft(child, sender, 0));
         }
     }
 

@@ -36,7 +36,8 @@ final class Liveness {
     }
 
     /** How a rank went. This rank has a fate too, once the others have given up on it. */
-    @Nullable Failure fate(int jobRank) {
+    @Nullable
+    Failure fate(int jobRank) {
         return fates[jobRank];
     }
 
@@ -64,7 +65,8 @@ final class Liveness {
                 onDown(new Failure(
                         Failure.Kind.SILENT,
                         rank,
-                        "it was silent for " + Deadlines.format(engine.tuning.peerTimeout()) + ", so it is frozen or cut off"));
+                        "it was silent for " + Deadlines.format(engine.tuning.peerTimeout())
+                                + ", so it is frozen or cut off"));
             }
         }
     }

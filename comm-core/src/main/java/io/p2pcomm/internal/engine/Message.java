@@ -95,7 +95,8 @@ public final class Message extends Transaction implements Transfer.Owner {
             group.failLater(new Failure(
                     Failure.Kind.MISMATCH,
                     envelope.source(),
-                    "the message with tag " + tag + (fits ? " is of another type" : " is too long") + " for its receive (#"
+                    "the message with tag " + tag + (fits ? " is of another type" : " is too long")
+                            + " for its receive (#"
                             + sequence + "): rank " + source() + " called "
                             + signatures.describe(envelope.signature(), envelope.count()) + ", but rank "
                             + group.members().rank() + " called " + signatures.describe(signature, signedCount)));

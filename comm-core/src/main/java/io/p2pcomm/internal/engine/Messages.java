@@ -131,7 +131,8 @@ final class Messages {
     }
 
     /** Returns a call that cannot simply be cancelled although the memory under it is going away. */
-    @Nullable Message cancelUsersOf(MemorySegment.Scope scope, Failure why) {
+    @Nullable
+    Message cancelUsersOf(MemorySegment.Scope scope, Failure why) {
         for (Message message : pending.stream().filter(each -> each.uses(scope)).toList()) {
             if (!message.isUnmatchedReceive()) {
                 return message;
@@ -156,9 +157,10 @@ final class Messages {
 
     private void checkProgress(Message message, long waited) {
         if (waited >= Deadlines.nanos(engine.tuning.operationTimeout())) {
-            String text = message.title() + " timed out on rank " + group.members().rank() + " after "
-                    + Deadlines.format(engine.tuning.operationTimeout()) + ": " + Members.list(awaited(message))
-                    + " did not answer";
+            String text =
+                    message.title() + " timed out on rank " + group.members().rank() + " after "
+                            + Deadlines.format(engine.tuning.operationTimeout()) + ": " + Members.list(awaited(message))
+                            + " did not answer";
             Failure timeout = new Failure(Failure.Kind.TIMEOUT, engine.rank, text);
             if (message.isUnmatchedReceive()) {
                 cancel(message, timeout);

@@ -39,7 +39,8 @@ record Notice(Kind kind, long context, long tag, long signature, long count, byt
     }
 
     static Notice failed(long context, Failure failure) {
-        return new Notice(Kind.FAILED, context, failure.culprit(), failure.kind().ordinal(), 0, encode(failure.detail()));
+        return new Notice(
+                Kind.FAILED, context, failure.culprit(), failure.kind().ordinal(), 0, encode(failure.detail()));
     }
 
     static Notice read(Frame frame, byte[] payload) {

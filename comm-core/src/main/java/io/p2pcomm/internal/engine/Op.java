@@ -5,10 +5,13 @@ import org.jspecify.annotations.Nullable;
 /** Something that a thread can wait for. Its fields need the rank's lock; {@link Completion} is how others see it. */
 public abstract sealed class Op permits Transaction, Condition {
     boolean done;
-    @Nullable Failure failure;
+
+    @Nullable
+    Failure failure;
 
     /** Made only when a thread has to wait without the lock, which a lone blocking caller never does. */
-    @Nullable Completion completion;
+    @Nullable
+    Completion completion;
 
     Op() {}
 

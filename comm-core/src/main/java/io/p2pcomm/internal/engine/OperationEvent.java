@@ -50,7 +50,9 @@ final class OperationEvent extends Event {
             call = group.engine.signatures.describe(op.signature, op.signedCount);
             sequence = op.sequence;
             rank = group.members().rank();
-            failure = outcome == null ? null : outcome.toException(group.members(), "").getMessage();
+            failure = outcome == null
+                    ? null
+                    : outcome.toException(group.members(), "").getMessage();
             commit();
         }
     }

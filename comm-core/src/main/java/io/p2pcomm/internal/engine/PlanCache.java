@@ -27,7 +27,8 @@ final class PlanCache {
 
     Entry find(Collective call) {
         long traits = traits(call);
-        long hash = (traits + call.count * 0x9E3779B97F4A7C15L + Arrays.hashCode(call.recvCounts)) * 0xBF58476D1CE4E5B9L;
+        long hash =
+                (traits + call.count * 0x9E3779B97F4A7C15L + Arrays.hashCode(call.recvCounts)) * 0xBF58476D1CE4E5B9L;
         int set = (int) (hash >>> 40) % SETS * WAYS;
         for (int way = 0; way < WAYS; way++) {
             Entry entry = entries[set + way];
@@ -99,7 +100,9 @@ final class PlanCache {
         }
 
         private static List<Long> boxed(long[] counts) {
-            return counts.length == 0 ? List.of() : Arrays.stream(counts).boxed().toList();
+            return counts.length == 0
+                    ? List.of()
+                    : Arrays.stream(counts).boxed().toList();
         }
     }
 }

@@ -25,11 +25,22 @@ final class Program {
      *
      * @param leader a send of the same bytes: a copy that keeps pace with it finds them in the cache
      */
-    record Local(Spot left, @Nullable Spot right, Spot into, long bytes, @Nullable Send leader) {}
+    record Local(
+            Spot left,
+            @Nullable Spot right,
+            Spot into,
+            long bytes,
+            @Nullable Send leader) {}
 
     /** @param parking where in the round's parking space the message waits if a device has to reduce it */
-    record Incoming(Runner runner, Receive receive, Spot into, long bytes, @Nullable Spot local, boolean first, long parking)
-            implements Receive.Fold {
+    record Incoming(
+            Runner runner,
+            Receive receive,
+            Spot into,
+            long bytes,
+            @Nullable Spot local,
+            boolean first,
+            long parking) implements Receive.Fold {
         @Override
         public void accept(Memory source, long sourceOffset, long messageOffset, long length) {
             runner.fold(this, source, sourceOffset, messageOffset, length);
@@ -80,7 +91,8 @@ final class Program {
             switch (step) {
                 case Step.Send _ -> {}
                 case Step.Receive plain ->
-                    receives.add(new Incoming(runner, receive(plain.peer()), spot(plain.into()), bytes, null, false, 0));
+                    receives.add(
+                            new Incoming(runner, receive(plain.peer()), spot(plain.into()), bytes, null, false, 0));
                 case Step.ReceiveReduce fused -> {
                     receives.add(new Incoming(
                             runner,
@@ -101,7 +113,8 @@ final class Program {
             }
         }
         parkingBytes = Math.max(parkingBytes, parking);
-        return new Round(sends.toArray(new Outgoing[0]), receives.toArray(new Incoming[0]), locals.toArray(new Local[0]));
+        return new Round(
+                sends.toArray(new Outgoing[0]), receives.toArray(new Incoming[0]), locals.toArray(new Local[0]));
     }
 
     private List<Outgoing> compileSends(List<Step> steps) {

@@ -53,10 +53,14 @@ public final class Regrouping {
                 BitSet unknown = old.members().all();
                 unknown.andNot(view.alive());
                 unknown.andNot(view.gone());
-                throw refusal(old, Failure.Kind.REFUSED, "no majority: only " + Members.list(view.alive())
-                        + " can be reached, and " + Members.list(unknown) + " may be carrying on elsewhere");
+                throw refusal(
+                        old,
+                        Failure.Kind.REFUSED,
+                        "no majority: only " + Members.list(view.alive()) + " can be reached, and "
+                                + Members.list(unknown) + " may be carrying on elsewhere");
             }
-            return engine.groups.create(derive(old, SHRINK, view.alive()), select(old, view.alive()), old.parent, false);
+            return engine.groups.create(
+                    derive(old, SHRINK, view.alive()), select(old, view.alive()), old.parent, false);
         });
     }
 
@@ -64,7 +68,8 @@ public final class Regrouping {
         Engine engine = old.engine;
         long deadline = Deadlines.after(engine.tuning.operationTimeout());
         Driver.Outcome outcome = engine.awaitCondition(
-                () -> old.aborted || old.closing || engine.liveness.isDown(engine.rank) || old.agreement.step(), deadline);
+                () -> old.aborted || old.closing || engine.liveness.isDown(engine.rank) || old.agreement.step(),
+                deadline);
         Agreement.View view = old.agreement.decision();
         Failure outcast = engine.liveness.fate(engine.rank);
         if (outcast != null) {

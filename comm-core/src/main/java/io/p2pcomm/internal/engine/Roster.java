@@ -24,7 +24,8 @@ final class Roster {
         return anyGone;
     }
 
-    @Nullable Failure departure(int rank) {
+    @Nullable
+    Failure departure(int rank) {
         return departures[rank];
     }
 
@@ -80,7 +81,8 @@ final class Roster {
     }
 
     /** The departure that a shrink of a group which has not failed is presumably about. */
-    @Nullable Failure firstDeparture() {
+    @Nullable
+    Failure firstDeparture() {
         return firstToMiss;
     }
 }

@@ -236,7 +236,8 @@ final class Runner implements Transfer.Owner {
             Memory.copy(left, leftAt, into, intoAt, bytes);
         } else {
             Memory other = buffers[right.role()];
-            engine.reducer.reduce(op(), call.type, left, leftAt, other, right.offset() + localDone, into, intoAt, bytes);
+            engine.reducer.reduce(
+                    op(), call.type, left, leftAt, other, right.offset() + localDone, into, intoAt, bytes);
         }
     }
 

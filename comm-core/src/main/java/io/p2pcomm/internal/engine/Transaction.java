@@ -15,12 +15,19 @@ public abstract sealed class Transaction extends Op permits Collective, Message 
 
     Verb verb = Verb.BARRIER;
     DataType type = DataType.INT8;
-    @Nullable Buffer send;
-    @Nullable Buffer recv;
-    @Nullable Buffer initial;
+
+    @Nullable
+    Buffer send;
+
+    @Nullable
+    Buffer recv;
+
+    @Nullable
+    Buffer initial;
 
     /** A buffer that only a later phase uses, which has to be guarded from the start. */
-    @Nullable Buffer held;
+    @Nullable
+    Buffer held;
 
     /** What ranks compare. */
     long signature;
@@ -34,7 +41,10 @@ public abstract sealed class Transaction extends Op permits Collective, Message 
     long firstSeen;
 
     boolean onDevice;
-    @Nullable OperationEvent event;
+
+    @Nullable
+    OperationEvent event;
+
     private @Nullable List<Pending> producers;
 
     Transaction() {}

@@ -51,7 +51,12 @@ final class Watchdog {
                 askedAbout = call.sequence;
                 arrived.clear();
                 group.tellAll(new Notice(
-                        Notice.Kind.WAITING, group.context, call.sequence, call.signature, call.signedCount, new byte[0]));
+                        Notice.Kind.WAITING,
+                        group.context,
+                        call.sequence,
+                        call.signature,
+                        call.signedCount,
+                        new byte[0]));
             }
         } else if (waited >= timeout) {
             group.fail(timeout(call));
@@ -85,8 +90,8 @@ final class Watchdog {
         int rank = members.rankOf(message.source());
         boolean sameCall = message.tag() == group.collectives.completed()
                 && !group.collectives.history.differs(message.tag(), message.signature(), message.count());
-        String sizes = ": rank " + rank + " sent " + message.bytes() + " bytes where rank " + members.rank() + " expected "
-                + expectedBytes;
+        String sizes = ": rank " + rank + " sent " + message.bytes() + " bytes where rank " + members.rank()
+                + " expected " + expectedBytes;
         failLater(rank, message.tag(), message.signature(), message.count(), sameCall ? sizes : "");
     }
 
@@ -129,7 +134,8 @@ final class Watchdog {
     /** The text waits too, for the name of the peer's operator may be among the notices before it. */
     private void failLater(int rank, long sequence, long signature, long count, String more) {
         engine.verdicts.add(() -> {
-            String own = "rank " + members.rank() + " called " + group.collectives.history.describe(sequence, engine.signatures);
+            String own = "rank " + members.rank() + " called "
+                    + group.collectives.history.describe(sequence, engine.signatures);
             String other = "rank " + rank + " called " + engine.signatures.describe(signature, count);
             String both = members.rank() < rank ? own + ", but " + other : other + ", but " + own;
             group.fail(new Failure(

@@ -59,7 +59,8 @@ public final class Memory {
     }
 
     public Memory slice(long offset, long length) {
-        return new Memory(array == null ? null : array.asSlice(offset, length), device, shared, address + offset, length);
+        return new Memory(
+                array == null ? null : array.asSlice(offset, length), device, shared, address + offset, length);
     }
 
     /** The host or device address of the first byte; for a Java array, its offset in the array. */

@@ -29,7 +29,8 @@ public final class CollectiveMailbox extends Mailbox {
     }
 
     @Override
-    @Nullable Envelope post(Receive receive) {
+    @Nullable
+    Envelope post(Receive receive) {
         Envelope kept = firstKept[receive.peer];
         if (kept != null && kept.tag <= receive.tag) {
             firstKept[receive.peer] = kept.next;
@@ -49,13 +50,15 @@ public final class CollectiveMailbox extends Mailbox {
     }
 
     @Override
-    @Nullable Receive peek(int source, long tag) {
+    @Nullable
+    Receive peek(int source, long tag) {
         Receive receive = firstPosted[source];
         return receive != null && tag <= receive.tag ? receive : null;
     }
 
     @Override
-    @Nullable Receive match(int source, long tag) {
+    @Nullable
+    Receive match(int source, long tag) {
         Receive receive = peek(source, tag);
         if (receive != null) {
             firstPosted[source] = receive.next;

@@ -19,7 +19,8 @@ public final class Envelope {
     /** Holds an eager payload while no receive wants it. */
     Memory stored = Memory.EMPTY;
 
-    @Nullable Envelope next;
+    @Nullable
+    Envelope next;
 
     Envelope() {}
 

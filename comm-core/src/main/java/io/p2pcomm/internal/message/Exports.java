@@ -65,7 +65,8 @@ public final class Exports {
                 return Wire.NO_LOAN;
             }
             region.borrowers.add(peer);
-            peer.frames.send(peer.frames.header().set(Wire.EXPORT, handle.length, 0, region.number, 0, 0), Memory.of(handle));
+            peer.frames.send(
+                    peer.frames.header().set(Wire.EXPORT, handle.length, 0, region.number, 0, 0), Memory.of(handle));
         }
         return region.number;
     }
@@ -98,7 +99,9 @@ public final class Exports {
     private static final class Region {
         final long number;
         final Set<Peer> borrowers = new HashSet<>();
-        @Nullable Runnable whenReturned;
+
+        @Nullable
+        Runnable whenReturned;
 
         Region(long number) {
             this.number = number;

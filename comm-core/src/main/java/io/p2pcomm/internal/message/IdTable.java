@@ -27,7 +27,8 @@ final class IdTable<T extends Transfer> {
         transfer.id = (long) ++serial << Integer.SIZE | slot;
     }
 
-    @Nullable T find(long id) {
+    @Nullable
+    T find(long id) {
         int slot = (int) id;
         T transfer = slot >= 0 && slot < slots.size() ? slots.get(slot) : null;
         return transfer != null && transfer.id == id ? transfer : null;

@@ -39,7 +39,8 @@ final class Imports {
     }
 
     /** Returns the memory that an offer lends, or null to have the message sent another way. */
-    @Nullable Memory borrowWhole(long number, long offset, long bytes, boolean toDevice) {
+    @Nullable
+    Memory borrowWhole(long number, long offset, long bytes, boolean toDevice) {
         if (number == Wire.HEAP) {
             try {
                 return heap == null || toDevice ? null : heap.covering(offset, bytes);

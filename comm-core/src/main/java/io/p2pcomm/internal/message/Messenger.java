@@ -89,8 +89,7 @@ public final class Messenger {
         }
         switch (transfer) {
             case Send send -> peers[send.peer].outbound.cancel(send);
-            case Receive receive
-            when receive.matched -> peers[receive.peer].inbound.cancel(receive);
+            case Receive receive when receive.matched -> peers[receive.peer].inbound.cancel(receive);
             case Receive receive -> {
                 mailbox.withdraw(receive);
                 receive.active = false;

@@ -120,7 +120,9 @@ final class Outbound {
         Memory memory = send.memory;
         if (memory.shared() != null && inSharedHeap(memory)) {
             region = Wire.HEAP;
-            regionOffset = memory.shared().fileOffset() + memory.address() - memory.shared().address();
+            regionOffset = memory.shared().fileOffset()
+                    + memory.address()
+                    - memory.shared().address();
         } else if (memory.device() != null && peer.ipc && send.bytes > 0) {
             region = messenger.devices.exports().lend(memory.device(), peer);
             regionOffset = memory.address() - memory.device().address();

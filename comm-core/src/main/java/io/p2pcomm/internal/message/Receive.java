@@ -14,8 +14,13 @@ public final class Receive extends Transfer {
     }
 
     final @Nullable BitSet sources;
-    @Nullable Fold fold;
-    @Nullable Receive next;
+
+    @Nullable
+    Fold fold;
+
+    @Nullable
+    Receive next;
+
     boolean matched;
 
     /** Bytes that have come, or that the sender has lent. */

@@ -13,7 +13,9 @@ public final class Send extends Transfer {
     long taken;
     long mark;
     boolean lent;
-    @Nullable DeviceFeed feed;
+
+    @Nullable
+    DeviceFeed feed;
 
     public Send(Owner owner, int peer) {
         super(owner, peer);

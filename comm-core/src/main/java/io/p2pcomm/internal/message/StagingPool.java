@@ -20,7 +20,8 @@ final class StagingPool {
         return memory;
     }
 
-    @Nullable Memory take() {
+    @Nullable
+    Memory take() {
         return free.poll();
     }
 

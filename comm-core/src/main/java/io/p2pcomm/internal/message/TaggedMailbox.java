@@ -18,7 +18,8 @@ final class TaggedMailbox extends Mailbox {
     }
 
     @Override
-    @Nullable Envelope post(Receive receive) {
+    @Nullable
+    Envelope post(Receive receive) {
         Envelope envelope = removeFirst(kept, receive.tag, candidate -> receive.accepts(candidate.source));
         if (envelope == null) {
             posted.computeIfAbsent(receive.tag, _ -> new ArrayDeque<>(2)).add(receive);
@@ -27,7 +28,8 @@ final class TaggedMailbox extends Mailbox {
     }
 
     @Override
-    @Nullable Receive peek(int source, long tag) {
+    @Nullable
+    Receive peek(int source, long tag) {
         ArrayDeque<Receive> receives = posted.get(tag);
         if (receives != null) {
             for (Receive receive : receives) {
@@ -40,7 +42,8 @@ final class TaggedMailbox extends Mailbox {
     }
 
     @Override
-    @Nullable Receive match(int source, long tag) {
+    @Nullable
+    Receive match(int source, long tag) {
         return removeFirst(posted, tag, receive -> receive.accepts(source));
     }
 

@@ -63,7 +63,8 @@ public final class Hub implements AutoCloseable {
                 throw new IOException(path + " is not the peer's memory");
             }
             long out = block.address() + layout.channel(peerLocalRank);
-            ShmLink link = new ShmLink(this, out, peerHeap, peerLayout, peerHub, peerHub + peerLayout.channel(localRank));
+            ShmLink link =
+                    new ShmLink(this, out, peerHeap, peerLayout, peerHub, peerHub + peerLayout.channel(localRank));
             links.add(link);
             return link;
         } catch (IOException e) {

@@ -187,7 +187,10 @@ final class DrivenEventLoop extends AbstractScheduledEventExecutor implements Io
         @Override
         public boolean canBlock() {
             // NIO's handler would clear a pending interrupt rather than stop waiting.
-            return nanos > 0 && !wakeupRequested && tasks.isEmpty() && !Thread.currentThread().isInterrupted();
+            return nanos > 0
+                    && !wakeupRequested
+                    && tasks.isEmpty()
+                    && !Thread.currentThread().isInterrupted();
         }
 
         @Override

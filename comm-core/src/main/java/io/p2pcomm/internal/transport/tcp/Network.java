@@ -4,8 +4,8 @@ import io.netty.channel.EventLoop;
 import io.netty.channel.epoll.Epoll;
 import io.netty.channel.epoll.EpollIoHandler;
 import io.netty.channel.nio.NioIoHandler;
-import io.p2pcomm.internal.transport.Poller;
 import io.p2pcomm.CommAbortedException;
+import io.p2pcomm.internal.transport.Poller;
 import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
 
