@@ -12,6 +12,7 @@
   <modules>
     <module>comm-core</module>
     <module>comm-cuda</module>
+    <module>cli</module>
   </modules>
 
   <properties>
@@ -108,6 +109,8 @@
             <version>3.2.0</version>
             <executions>
               <execution>
+                <!-- Maven prints the id when no JDK is found. -->
+                <id>needs a JDK 25: install Temurin 25 or openjdk-25-jdk, or set JAVA_HOME to one</id>
                 <goals>
                   <goal>select-jdk-toolchain</goal>
                 </goals>

@@ -20,8 +20,10 @@ module io.p2pcomm {
     exports io.p2pcomm.internal.bootstrap to
             io.p2pcomm.cli;
     exports io.p2pcomm.internal.device to
+            io.p2pcomm.cli,
             io.p2pcomm.cuda;
     exports io.p2pcomm.internal.memory to
+            io.p2pcomm.cli,
             io.p2pcomm.cuda;
     exports io.p2pcomm.internal.reduce to
             io.p2pcomm.cuda;

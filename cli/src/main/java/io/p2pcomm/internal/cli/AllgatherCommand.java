@@ -1,0 +1,77 @@
+package io.p2pcomm.internal.cli;
+
+import io.p2pcomm.Device;
+import io.p2pcomm.P2PComm;
+import io.p2pcomm.internal.cli.gather.FileGather;
+import io.p2pcomm.internal.cli.gather.ProgressBar;
+import io.p2pcomm.internal.cli.rank.Failures;
+import io.p2pcomm.internal.cli.rank.RankProperties;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.io.PrintStream;
+import java.nio.file.Path;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+
+@Command(
+        name = "allgather",
+        customSynopsis = {
+            "p2pcomm allgather [-n N | --self ADDR --peers A,B,...] [OPTIONS]",
+            "                         --input IN --output OUT"
+        },
+        description = {
+            "Joins a file from each rank, and gives every rank the result.",
+            "NumPy .npy files are joined along their first axis, as numpy.concatenate joins them, and all others as"
+                    + " bytes. In a path, {rank} stands for the rank. The output appears whole or not at all."
+        },
+        footer = {
+            "  p2pcomm allgather -n 4 --input 'part-{rank}.npy' --output all.npy",
+            "  p2pcomm allgather --self n1:7000 --peers n1:7000,n2:7000 \\",
+            "      --input /scratch/mine.bin --output /scratch/all.bin"
+        })
+final class AllgatherCommand extends JobCommand {
+    @Option(
+            names = {"-n", "--nproc-per-node"},
+            paramLabel = "N",
+            description = "Starts N ranks on this host.")
+    @Nullable
+    Integer ranks;
+
+    @Option(names = "--input", required = true, paramLabel = "IN", description = "This rank's shard.")
+    String input = "";
+
+    @Option(names = "--output", required = true, paramLabel = "OUT", description = "Where this rank's result goes.")
+    String output = "";
+
+    @Option(names = "--device", paramLabel = "cpu|cuda", description = "Where the data is gathered. Default: cpu.")
+    DeviceChoice device = DeviceChoice.CPU;
+
+    @Override
+    @Nullable
+    Integer prepare() {
+        return ranks;
+    }
+
+    @Override
+    int work(P2PComm comm) throws IOException {
+        Device place = device.on(comm);
+        Path from = Path.of(RankProperties.forRank(input, comm.rank()));
+        Path to = Path.of(RankProperties.forRank(output, comm.rank()));
+        boolean speaks = comm.rank() == 0 || !RankProperties.isSupervised();
+        PrintStream terminal =
+                speaks && RankProperties.onTerminal() ? System.err : new PrintStream(OutputStream.nullOutputStream());
+        String result;
+        try (ProgressBar bar = new ProgressBar(terminal)) {
+            result = FileGather.run(comm, from, to, place, FileGather.CHUNK_BYTES, bar);
+        } catch (IllegalArgumentException e) {
+            Failures.noteShared(e);
+            throw e;
+        }
+        if (speaks) {
+            String shards = comm.worldSize() == 1 ? "1 shard" : comm.worldSize() + " shards";
+            System.out.println((RankProperties.isSupervised() ? output : to) + ": " + result + ", from " + shards);
+        }
+        return 0;
+    }
+}

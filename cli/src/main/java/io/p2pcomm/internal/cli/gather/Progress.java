@@ -1,0 +1,7 @@
+package io.p2pcomm.internal.cli.gather;
+
+/** Hears how much of the output has been written. */
+@FunctionalInterface
+public interface Progress {
+    void advance(long doneBytes, long totalBytes);
+}

@@ -1,0 +1,49 @@
+package io.p2pcomm.internal.cli.launch;
+
+import java.io.File;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+
+/** The command that starts a rank: this JVM's Java and class path, then the user's options and program. */
+public record Jvm(List<String> options, Program program) {
+    /** The folder with the AOT cache and the native libraries, where the start script has one. */
+    private static final String LIB_PROPERTY = "p2pcomm.lib";
+
+    /** Returns the command line, with properties that the user's options may override. */
+    List<String> command(List<String> properties) {
+        List<String> command = new ArrayList<>();
+        command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
+        command.add("--enable-native-access=ALL-UNNAMED");
+        // The counters' file in the temporary folder would outlive a kill.
+        command.add("-XX:-UsePerfData");
+        String lib = System.getProperty(LIB_PROPERTY);
+        if (lib != null) {
+            command.add("-Djava.library.path=" + System.getProperty("java.library.path"));
+            if (options.stream().noneMatch(Jvm::choosesCache)) {
+                command.addAll(cacheOptions(Path.of(lib, "p2pcomm.aot")));
+            }
+        }
+        command.addAll(properties);
+        command.addAll(program.jvmOptions());
+        command.addAll(options);
+
+        List<String> classPath = new ArrayList<>(List.of(System.getProperty("java.class.path")));
+        classPath.addAll(program.classPath());
+        command.addAll(List.of("-cp", String.join(File.pathSeparator, classPath), program.main()));
+        command.addAll(program.arguments());
+        return command;
+    }
+
+    /**
+     * A cache fits one set of modules. Running a source file adds ALL-DEFAULT, which is what a class path gets anyway,
+     * so naming it everywhere lets one cache serve all programs. A JVM whose options do not fit goes without, silently.
+     */
+    private static List<String> cacheOptions(Path cache) {
+        return List.of("-XX:AOTCache=" + cache, "-Xlog:aot*=off,cds*=off", "--add-modules=ALL-DEFAULT");
+    }
+
+    private static boolean choosesCache(String option) {
+        return option.startsWith("-Xshare") || option.startsWith("-XX:Shared") || option.startsWith("-XX:AOT");
+    }
+}

@@ -1,0 +1,53 @@
+package io.p2pcomm.internal.cli.rank;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.util.Arrays;
+import java.util.function.Consumer;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** What a failing rank tells its launcher: a marked line on standard error, which the launcher takes out. */
+public sealed interface Note {
+    String MARK = "\0p2pcomm-note ";
+
+    /** The program ended with an exception that is not a peer's doing. */
+    record Threw(String message) implements Note {}
+
+    /** The rank's trouble came from another, whose number is {@code blamed}, or -1 if no single one is known. */
+    record Follows(int blamed, String message) implements Note {}
+
+    /** Returns the line to write. */
+    default byte[] encode() {
+        String text = switch (this) {
+            case Threw(String message) -> "threw " + message;
+            case Follows(int blamed, String message) -> blamed + " " + message;
+        };
+        return (MARK + text + "\n").getBytes(UTF_8);
+    }
+
+    /** Hands on the note in a line, if there is one, and returns the rest: what the rank had left without a line end. */
+    static byte[] extract(byte[] line, Consumer<Note> notes) {
+        int at = new String(line, ISO_8859_1).indexOf(MARK);
+        if (at < 0) {
+            return line;
+        }
+        int start = at + MARK.length();
+        Matcher parts = Pattern.compile("(threw|-?\\d{1,9}) (.*)\n", Pattern.DOTALL)
+                .matcher(new String(line, start, line.length - start, UTF_8));
+        if (!parts.matches()) {
+            return line;
+        }
+        notes.accept(
+                parts.group(1).equals("threw")
+                        ? new Threw(parts.group(2))
+                        : new Follows(Integer.parseInt(parts.group(1)), parts.group(2)));
+        if (at == 0) {
+            return new byte[0];
+        }
+        byte[] rest = Arrays.copyOf(line, at + 1);
+        rest[at] = '\n';
+        return rest;
+    }
+}

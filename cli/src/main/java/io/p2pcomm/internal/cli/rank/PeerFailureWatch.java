@@ -1,0 +1,39 @@
+package io.p2pcomm.internal.cli.rank;
+
+import ch.qos.logback.classic.Level;
+import ch.qos.logback.classic.Logger;
+import ch.qos.logback.classic.turbo.TurboFilter;
+import ch.qos.logback.core.spi.FilterReply;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Marker;
+import org.slf4j.helpers.MessageFormatter;
+
+/**
+ * Sees the record that the library logs when a communicator fails, whatever the log level. A rank that catches the
+ * exception and exits with a status of its own is then still known to be a follower.
+ */
+final class PeerFailureWatch extends TurboFilter {
+    /** The record's first line: this rank, then the failure, which begins with the rank at fault. */
+    private static final Pattern RECORD = Pattern.compile("rank (\\d+) of \\d+: (rank (\\d{1,9}) .*)");
+
+    @Override
+    public FilterReply decide(
+            @Nullable Marker marker,
+            Logger logger,
+            Level level,
+            @Nullable String format,
+            Object @Nullable [] arguments,
+            @Nullable Throwable thrown) {
+        if (format != null
+                && level.isGreaterOrEqual(Level.WARN)
+                && logger.getName().startsWith("io.p2pcomm.")) {
+            Matcher record = RECORD.matcher(MessageFormatter.basicArrayFormat(format, arguments));
+            if (record.lookingAt() && !record.group(1).equals(record.group(3))) {
+                Failures.noteLoss(Integer.parseInt(record.group(3)), record.group(2));
+            }
+        }
+        return FilterReply.NEUTRAL;
+    }
+}

@@ -1,0 +1,100 @@
+package io.p2pcomm.internal.cli;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+
+/** The command, running as a real process in a folder, with a temporary folder of its own inside that. */
+final class Cli implements AutoCloseable {
+    private static final Duration DEADLINE = Duration.ofSeconds(60);
+
+    final Process process;
+    private final Path out;
+    private final Path err;
+
+    /** Starts any command. */
+    Cli(Path folder, Map<String, String> environment, List<String> command) throws IOException {
+        out = Files.createTempFile(folder, "out", ".txt");
+        err = Files.createTempFile(folder, "err", ".txt");
+        ProcessBuilder builder = new ProcessBuilder(command)
+                .directory(folder.toFile())
+                .redirectOutput(out.toFile())
+                .redirectError(err.toFile());
+        builder.environment().keySet().removeIf(name -> name.startsWith("P2PCOMM_") || name.endsWith("_OPTIONS"));
+        builder.environment().put("HOME", folder.toString());
+        builder.environment().put("P2PCOMM_CUDA", "off");
+        builder.environment().putAll(environment);
+        process = builder.start();
+    }
+
+    static Cli start(Path folder, String... arguments) throws IOException {
+        return start(folder, Map.of(), arguments);
+    }
+
+    static Cli start(Path folder, Map<String, String> environment, String... arguments) throws IOException {
+        String temporary = "-Djava.io.tmpdir=" + Files.createDirectories(folder.resolve("tmp"));
+        List<String> command = new ArrayList<>(List.of(
+                Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                "-XX:TieredStopAtLevel=1",
+                "-XX:+UseSerialGC",
+                "-XX:-UsePerfData",
+                "--enable-native-access=ALL-UNNAMED",
+                temporary,
+                "-cp",
+                System.getProperty("java.class.path"),
+                Main.class.getName(),
+                arguments[0],
+                "-J-XX:TieredStopAtLevel=1",
+                "-J" + temporary));
+        command.addAll(List.of(arguments).subList(1, arguments.length));
+        return new Cli(folder, environment, command);
+    }
+
+    static int freePort() throws IOException {
+        try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+            return socket.getLocalPort();
+        }
+    }
+
+    static void await(String what, Callable<Boolean> condition) throws Exception {
+        long end = System.nanoTime() + DEADLINE.toNanos();
+        while (!condition.call()) {
+            assertTrue(System.nanoTime() < end, "still waiting for " + what);
+            Thread.sleep(20);
+        }
+    }
+
+    Cli exitsWith(int status) throws IOException, InterruptedException {
+        assertTrue(process.waitFor(DEADLINE), "still running: " + err());
+        assertEquals(status, process.exitValue(), out() + " " + err());
+        return this;
+    }
+
+    List<String> out() throws IOException {
+        return Files.readAllLines(out);
+    }
+
+    List<String> sortedOut() throws IOException {
+        return out().stream().sorted().toList();
+    }
+
+    List<String> err() throws IOException {
+        return Files.readAllLines(err);
+    }
+
+    @Override
+    public void close() {
+        process.descendants().forEach(ProcessHandle::destroyForcibly);
+        process.destroyForcibly();
+    }
+}
