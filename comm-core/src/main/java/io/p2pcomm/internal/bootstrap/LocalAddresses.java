@@ -69,7 +69,7 @@ final class LocalAddresses {
         if (local.isEmpty()) {
             return chosen.orElse(List.of());
         }
-        if (!otherHosts || !endpoint.isMachineName() || !local.stream().allMatch(InetAddress::isLoopbackAddress)) {
+        if (!otherHosts || !endpoint.isMachineName() || local.stream().noneMatch(InetAddress::isLoopbackAddress)) {
             return local;
         }
         Set<InetAddress> both = new LinkedHashSet<>(local);

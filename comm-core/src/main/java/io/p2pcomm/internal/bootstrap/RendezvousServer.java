@@ -92,8 +92,8 @@ public final class RendezvousServer implements AutoCloseable {
         try (network;
                 lobby) {
             while (!closed) {
-                network.poll(POLL_NANOS);
                 lobby.advance();
+                network.poll(POLL_NANOS);
             }
         } catch (CommException e) {
             LOG.error("the rendezvous stopped: {}", e.getMessage());

@@ -55,6 +55,11 @@ final class Joiner implements AutoCloseable {
         return CommOptions.builder().secret(SECRET).networkInterface("127.0.0.1").initTimeout(Duration.ofSeconds(60));
     }
 
+    /** Loads the classes, which could otherwise take up all of an impatient rank's time. */
+    static void warmUp() {
+        assertJoined(Job.onLoopback(2).stream().map(job -> new Joiner(job, options())).toList());
+    }
+
     static CommOptions.Builder impatient() {
         return options().initTimeout(Duration.ofSeconds(1));
     }

@@ -25,12 +25,18 @@ import io.p2pcomm.CommException;
 import io.p2pcomm.CommTimeoutException;
 import io.p2pcomm.CommAbortedException;
 import io.p2pcomm.PeerFailedException;
+import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class MeshTest {
+    @BeforeAll
+    static void warmUp() {
+        Joiner.warmUp();
+    }
+
     @ParameterizedTest
     @CsvSource({"1,false", "2,false", "5,false", "5,true"})
     void ranksJoinInAnyOrder(int size, boolean portable) throws Exception {

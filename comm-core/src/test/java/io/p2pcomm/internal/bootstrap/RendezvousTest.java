@@ -28,6 +28,7 @@ import io.p2pcomm.CommOptions;
 import io.p2pcomm.CommException;
 import io.p2pcomm.CommTimeoutException;
 import io.p2pcomm.Rendezvous;
+import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -36,6 +37,11 @@ import org.junit.jupiter.params.provider.ValueSource;
 class RendezvousTest {
     @TempDir
     Path folder;
+
+    @BeforeAll
+    static void warmUp() {
+        Joiner.warmUp();
+    }
 
     private static List<Joiner> start(Rendezvous rendezvous, int size, CommOptions.Builder options) {
         return IntStream.range(0, size)

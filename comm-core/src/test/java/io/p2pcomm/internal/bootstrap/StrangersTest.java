@@ -24,6 +24,7 @@ import io.p2pcomm.Rendezvous;
 import io.p2pcomm.internal.transport.tcp.Network;
 import io.p2pcomm.internal.transport.tcp.Listener;
 import io.p2pcomm.internal.transport.tcp.Sockets;
+import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
@@ -31,6 +32,11 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class StrangersTest {
+    @BeforeAll
+    static void warmUp() {
+        Joiner.warmUp();
+    }
+
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void strangersAreDroppedAndTheJobJoins(boolean atRendezvous) throws Exception {
@@ -62,6 +68,7 @@ class StrangersTest {
             String address = "127.0.0.1:" + listener.port();
             List<RawPeer> silent = new ArrayList<>();
             try (Acceptor acceptor = new Acceptor(listener, new Signer("s"), 2, null)) {
+                acceptor.advance(0);
                 for (int i = 0; i < 2 + Acceptor.SPARE_CALLERS + 1; i++) {
                     assertEquals("", acceptor.refusals().clauses());
                     silent.add(new RawPeer(address));

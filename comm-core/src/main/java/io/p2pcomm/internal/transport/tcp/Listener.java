@@ -11,7 +11,7 @@ import java.util.List;
 import java.util.Queue;
 import org.jspecify.annotations.Nullable;
 
-/** A listening port, on one address or several. */
+/** A listening port, on one address or several. Callers wait in the kernel's backlog until the first accept. */
 public final class Listener implements AutoCloseable {
     private final Sockets sockets;
     private final List<Channel> channels = new ArrayList<>();
@@ -24,6 +24,7 @@ public final class Listener implements AutoCloseable {
 
     void add(Channel channel) {
         channels.add(channel);
+        channel.config().setAutoRead(false);
         channel.pipeline().addLast(new ChannelInboundHandlerAdapter() {
             @Override
             public void channelRead(ChannelHandlerContext context, Object child) {
@@ -47,6 +48,7 @@ public final class Listener implements AutoCloseable {
      * @throws IOException if one could not be accepted; the listener carries on
      */
     public @Nullable Connection accept() throws IOException {
+        channels.forEach(channel -> channel.config().setAutoRead(true));
         Throwable cause = failure;
         if (cause != null && accepted.isEmpty()) {
             failure = null;
