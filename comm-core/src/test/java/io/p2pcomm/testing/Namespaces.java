@@ -1,13 +1,14 @@
 package io.p2pcomm.testing;
 
-import static org.junit.jupiter.api.Assumptions.abort;
 import static java.nio.charset.StandardCharsets.UTF_8;
-import java.util.List;
-import java.util.ArrayList;
+import static org.junit.jupiter.api.Assumptions.abort;
+
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.nio.file.Path;
 import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 
 /**
  * Test hosts on one machine: network namespaces whose {@code eth0}s share a bridge that leads nowhere else. Each
@@ -44,7 +45,10 @@ public final class Namespaces implements AutoCloseable {
     /** Adds a host whose {@code eth0} has the given addresses, such as {@code 192.0.2.1/24}. */
     public Host addHost(String... addresses) {
         Host host = hold(bridge.command(List.of("unshare", "--net", "--mount")), "port" + holders.size());
-        bridge.run("ip link add $1 type veth peer name eth0 netns $2 && ip link set $1 master br0 up", host.port, host.pid);
+        bridge.run(
+                "ip link add $1 type veth peer name eth0 netns $2 && ip link set $1 master br0 up",
+                host.port,
+                host.pid);
         host.run("ip link set lo up && ip link set eth0 up");
         for (String address : addresses) {
             host.addAddress(address);
@@ -56,7 +60,8 @@ public final class Namespaces implements AutoCloseable {
         List<String> command = new ArrayList<>(unshare);
         command.addAll(List.of("sh", "-c", "echo ready && exec cat"));
         try {
-            Process holder = new ProcessBuilder(command).redirectErrorStream(true).start();
+            Process holder =
+                    new ProcessBuilder(command).redirectErrorStream(true).start();
             holders.add(holder);
             String line = holder.inputReader().readLine();
             if (!"ready".equals(line)) {
@@ -113,7 +118,9 @@ public final class Namespaces implements AutoCloseable {
             List<String> shell = new ArrayList<>(List.of("sh", "-c", "PATH=$PATH:/usr/sbin:/sbin; " + script, "sh"));
             shell.addAll(List.of(arguments));
             try {
-                Process process = new ProcessBuilder(command(shell)).redirectErrorStream(true).start();
+                Process process = new ProcessBuilder(command(shell))
+                        .redirectErrorStream(true)
+                        .start();
                 String output = new String(process.getInputStream().readAllBytes(), UTF_8);
                 if (process.onExit().join().exitValue() != 0) {
                     throw new IOException(script + ": " + output);
@@ -126,7 +133,8 @@ public final class Namespaces implements AutoCloseable {
 
         /** Replaces this host's {@code /etc/hosts} by a file in the folder that has localhost and the lines. */
         public void knowsHosts(Path folder, String... lines) throws IOException {
-            Path file = Files.writeString(folder.resolve(port + ".hosts"), "127.0.0.1 localhost\n" + String.join("\n", lines) + "\n");
+            Path file = Files.writeString(
+                    folder.resolve(port + ".hosts"), "127.0.0.1 localhost\n" + String.join("\n", lines) + "\n");
             run("mount --bind \"$1\" /etc/hosts", file.toString());
         }
     }

@@ -43,13 +43,16 @@ final class AddressVenue implements Venue {
 
     /** Returns where this rank reaches the lobby, if it could start one. */
     private Optional<InetSocketAddress> host(Attempt attempt, String job) {
-        List<InetAddress> bound = LocalAddresses.toBeReachedAt(endpoint, true, LocalAddresses.chosen(attempt.settings()));
+        List<InetAddress> bound =
+                LocalAddresses.toBeReachedAt(endpoint, true, LocalAddresses.chosen(attempt.settings()));
         try {
             if (bound.isEmpty()) {
-                throw new BindException("it is not an address of rank 0's host (if it is forwarded there, set P2PCOMM_INTERFACE)");
+                throw new BindException(
+                        "it is not an address of rank 0's host (if it is forwarded there, set P2PCOMM_INTERFACE)");
             }
             server = attempt.host(bound, ports, job);
-            InetAddress own = bound.getFirst().isAnyLocalAddress() ? InetAddress.getLoopbackAddress() : bound.getFirst();
+            InetAddress own =
+                    bound.getFirst().isAnyLocalAddress() ? InetAddress.getLoopbackAddress() : bound.getFirst();
             return Optional.of(new InetSocketAddress(own, server.port()));
         } catch (BindException e) {
             whyNotHosted = "rank 0 cannot host " + this + ": " + e.getMessage();

@@ -16,7 +16,9 @@ record Ancestor(long pid, String name, Map<String, String> environment) {
     /** Returns the parent, its parent, and so on. */
     static List<Ancestor> ofThisProcess() {
         List<Ancestor> ancestors = new ArrayList<>();
-        for (Optional<ProcessHandle> next = ProcessHandle.current().parent(); next.isPresent(); next = next.get().parent()) {
+        for (Optional<ProcessHandle> next = ProcessHandle.current().parent();
+                next.isPresent();
+                next = next.get().parent()) {
             ProcessHandle process = next.get();
             Map<String, String> environment = new HashMap<>();
             for (String entry : read(process, "environ").split("\0", -1)) {

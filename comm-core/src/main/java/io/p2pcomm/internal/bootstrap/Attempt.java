@@ -114,10 +114,14 @@ final class Attempt {
 
     /** Listens on any port that the settings allow. */
     Listener listen(List<InetAddress> addresses) {
-        List<Integer> ports = settings().ports()
+        List<Integer> ports = settings()
+                .ports()
                 .map(range -> range.from(rank, Integer.MAX_VALUE))
                 .orElse(Collections.nCopies(TRIES_FOR_ANY_PORT, 0));
-        String range = settings().ports().map(allowed -> " in P2PCOMM_PORTS=" + allowed).orElse("");
+        String range = settings()
+                .ports()
+                .map(allowed -> " in P2PCOMM_PORTS=" + allowed)
+                .orElse("");
         return listen(addresses, ports, "any port" + range + " at " + Endpoint.of(addresses.getFirst(), 0));
     }
 

@@ -121,6 +121,7 @@ final class Call {
     /** Says how it went. A refusal says more than the closed port that is left once the refuser has given up. */
     @Override
     public String toString() {
-        return endpoint() + ": " + (refusal != null ? "refused, as " + refusal.reason() : hasFailed() ? failure : "no answer");
+        return endpoint() + ": "
+                + (refusal != null ? "refused, as " + refusal.reason() : hasFailed() ? failure : "no answer");
     }
 }

@@ -32,23 +32,31 @@ record Card(int rank, String nonce, boolean anyAddress, List<Endpoint> endpoints
         boolean any = bound.getFirst().isAnyLocalAddress();
         List<InetAddress> addresses = any ? LocalAddresses.external() : bound;
         List<Endpoint> endpoints = (addresses.isEmpty() ? LocalAddresses.loopback() : addresses)
-                .stream().limit(MOST_ADDRESSES).map(address -> Endpoint.of(address, port)).toList();
+                .stream()
+                        .limit(MOST_ADDRESSES)
+                        .map(address -> Endpoint.of(address, port))
+                        .toList();
         return new Card(attempt.rank(), nonce, any, endpoints);
     }
 
     static Card parse(String line) {
         String[] words = line.strip().split(" ", -1);
         if (line.length() > LIMIT_BYTES || words.length != 5 || !words[0].equals("p2pcomm")) {
-            throw new IllegalArgumentException("'" + line.substring(0, Math.min(line.length(), 80)) + "' is no rank's address");
+            throw new IllegalArgumentException(
+                    "'" + line.substring(0, Math.min(line.length(), 80)) + "' is no rank's address");
         }
-        List<Endpoint> endpoints = Arrays.stream(words[4].split(",", -1)).map(Endpoint::parse).toList();
+        List<Endpoint> endpoints =
+                Arrays.stream(words[4].split(",", -1)).map(Endpoint::parse).toList();
         return new Card(Integer.parseInt(words[1]), words[2], words[3].equals("any"), endpoints);
     }
 
     /** Makes a directory from every rank's line, in any order. */
     static Directory directory(List<String> lines, Card mine, int worldSize) {
         try {
-            List<Card> cards = lines.stream().map(Card::parse).sorted(Comparator.comparingInt(Card::rank)).toList();
+            List<Card> cards = lines.stream()
+                    .map(Card::parse)
+                    .sorted(Comparator.comparingInt(Card::rank))
+                    .toList();
             if (cards.size() != worldSize) {
                 throw new IllegalArgumentException("it gave " + cards.size() + " entries for " + worldSize + " ranks");
             }
@@ -68,7 +76,10 @@ record Card(int rank, String nonce, boolean anyAddress, List<Endpoint> endpoints
             return new Directory(
                     Signer.digest(cards.stream().map(Card::nonce).toList()),
                     // Only lower ranks are dialed, and another's advertised name need not resolve here.
-                    cards.stream().limit(mine.rank).map(card -> card.addressesFrom(own)).toList(),
+                    cards.stream()
+                            .limit(mine.rank)
+                            .map(card -> card.addressesFrom(own))
+                            .toList(),
                     false);
         } catch (IllegalArgumentException e) {
             throw new CommException("the rendezvous failed: " + e.getMessage(), e);
@@ -83,7 +94,8 @@ record Card(int rank, String nonce, boolean anyAddress, List<Endpoint> endpoints
         List<InetSocketAddress> addresses = new ArrayList<>();
         endpoints.forEach(endpoint -> addresses.addAll(endpoint.sockets()));
         if (anyAddress && addresses.stream().allMatch(address -> own.contains(address.getAddress()))) {
-            addresses.addFirst(new InetSocketAddress(InetAddress.getLoopbackAddress(), endpoints.getFirst().port()));
+            addresses.addFirst(new InetSocketAddress(
+                    InetAddress.getLoopbackAddress(), endpoints.getFirst().port()));
         }
         addresses.sort(Comparator.comparing(address -> own.contains(address.getAddress())));
         return addresses;

@@ -14,7 +14,8 @@ final class Durations {
     private Durations() {}
 
     static Duration parse(String text) {
-        Matcher match = Pattern.compile("([0-9]+(?:\\.[0-9]+)?) *(ms|s|m|min|h|)").matcher(text.toLowerCase(Locale.ROOT));
+        Matcher match =
+                Pattern.compile("([0-9]+(?:\\.[0-9]+)?) *(ms|s|m|min|h|)").matcher(text.toLowerCase(Locale.ROOT));
         if (!match.matches()) {
             throw new IllegalArgumentException("expected a time such as 500ms, 30s, 10m or 2h");
         }

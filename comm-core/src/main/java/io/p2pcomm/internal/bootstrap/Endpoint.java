@@ -81,7 +81,9 @@ record Endpoint(String host, int port) {
     }
 
     List<InetSocketAddress> sockets() {
-        return resolve().stream().map(address -> new InetSocketAddress(address, port)).toList();
+        return resolve().stream()
+                .map(address -> new InetSocketAddress(address, port))
+                .toList();
     }
 
     @Override

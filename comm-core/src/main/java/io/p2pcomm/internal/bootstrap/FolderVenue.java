@@ -60,7 +60,10 @@ final class FolderVenue implements Venue {
 
     private int start(Attempt attempt, List<InetAddress> bound, String job) throws BindException {
         // From the top of the range, to leave rank 0 the port at the bottom.
-        List<Integer> ports = attempt.settings().ports().map(range -> range.from(0, Integer.MAX_VALUE).reversed()).orElse(List.of(0));
+        List<Integer> ports = attempt.settings()
+                .ports()
+                .map(range -> range.from(0, Integer.MAX_VALUE).reversed())
+                .orElse(List.of(0));
         server = attempt.host(bound, ports, job);
         return server.port();
     }
@@ -89,7 +92,8 @@ final class FolderVenue implements Venue {
                 door = new Door(card.nonce(), card.addressesFrom(LocalAddresses.external()));
             }
         } catch (IllegalArgumentException e) {
-            LoggerFactory.getLogger(FolderVenue.class).warn("waiting for rank 0 to replace {}: {}", file, e.getMessage());
+            LoggerFactory.getLogger(FolderVenue.class)
+                    .warn("waiting for rank 0 to replace {}: {}", file, e.getMessage());
         }
     }
 

@@ -79,7 +79,10 @@ final class Handshake {
         ByteBuffer fields = ByteBuffer.wrap(response).position(PREAMBLE_BYTES);
         int job = PREAMBLE_BYTES + 3 * Integer.BYTES;
         return new Hello(
-                fields.getInt(), fields.getInt(), fields.getInt(), HexFormat.of().formatHex(response, job, job + JOB_BYTES));
+                fields.getInt(),
+                fields.getInt(),
+                fields.getInt(),
+                HexFormat.of().formatHex(response, job, job + JOB_BYTES));
     }
 
     /** Returns the rank that a response claims to come from, unproven: for messages only. */

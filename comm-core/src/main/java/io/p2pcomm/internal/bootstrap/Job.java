@@ -56,8 +56,11 @@ public final class Job {
         String secret = Secrets.generate();
         LoopbackMeeting meeting = new LoopbackMeeting(ranks);
         return IntStream.range(0, ranks)
-                .mapToObj(rank -> new Job(rank, ranks, OptionalInt.of(rank), (network, settings) ->
-                        meeting.connect(new Attempt(rank, ranks, network, settings, secret))))
+                .mapToObj(rank -> new Job(
+                        rank,
+                        ranks,
+                        OptionalInt.of(rank),
+                        (network, settings) -> meeting.connect(new Attempt(rank, ranks, network, settings, secret))))
                 .toList();
     }
 
@@ -74,7 +77,8 @@ public final class Job {
     private static Job ofProcess(int rank, int worldSize, OptionalInt localRank, Function<Attempt, Mesh> way) {
         return new Job(rank, worldSize, localRank, (network, settings) -> {
             Descriptors.require(worldSize, 1);
-            String secret = worldSize == 1 ? Secrets.generate() : settings.join().secret();
+            String secret =
+                    worldSize == 1 ? Secrets.generate() : settings.join().secret();
             return way.apply(new Attempt(rank, worldSize, network, settings, secret));
         });
     }

@@ -13,7 +13,8 @@ public final class JoinSettings {
     JoinSettings(CommOptions options, Variables variables) {
         this.options = options;
         this.variables = variables;
-        this.ports = options.ports().map(PortRange::parse).or(() -> variables.parsed("P2PCOMM_PORTS", PortRange::parse));
+        this.ports =
+                options.ports().map(PortRange::parse).or(() -> variables.parsed("P2PCOMM_PORTS", PortRange::parse));
         this.advertise = options.advertise()
                 .map(Endpoint::parseWithOptionalPort)
                 .or(() -> variables.parsed("P2PCOMM_ADVERTISE", Endpoint::parseWithOptionalPort));

@@ -47,9 +47,13 @@ enum Launcher {
      * the one whose values are the first to be missing on the way up through the ancestors.
      */
     static Optional<Launcher> innermost(Variables variables, Supplier<List<Ancestor>> ancestors) {
-        List<Launcher> present = Arrays.stream(values()).filter(each -> each.isPresent(variables)).toList();
+        List<Launcher> present = Arrays.stream(values())
+                .filter(each -> each.isPresent(variables))
+                .toList();
         for (Ancestor ancestor : present.size() > 1 ? ancestors.get() : List.<Ancestor>of()) {
-            List<Launcher> added = present.stream().filter(each -> each.wasAddedBelow(ancestor, variables)).toList();
+            List<Launcher> added = present.stream()
+                    .filter(each -> each.wasAddedBelow(ancestor, variables))
+                    .toList();
             if (!added.isEmpty()) {
                 // Slurm's daemon passes on a whole foreign environment, so all of it looks new. But a peer list that
                 // looks new came from a wrapper script.
@@ -97,7 +101,9 @@ enum Launcher {
         if (this == PEER_LIST) {
             return Job.ofPeers(
                     options.self().or(() -> variables.text(rank)).orElseThrow(() -> unset(rank)),
-                    options.peers().or(() -> variables.parsed(size, PeerList::parse)).orElseThrow(() -> unset(size)));
+                    options.peers()
+                            .or(() -> variables.parsed(size, PeerList::parse))
+                            .orElseThrow(() -> unset(size)));
         }
         int ownRank = variables.number(rank).orElseThrow(() -> unset(rank));
         int worldSize = variables.number(size).orElseThrow(() -> unset(size));

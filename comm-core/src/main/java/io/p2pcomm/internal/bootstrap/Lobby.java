@@ -78,7 +78,8 @@ final class Lobby implements Acceptor.Host, AutoCloseable {
                 return true;
             }
         } catch (ProtocolException e) {
-            acceptor.refusals().addStranger("a connection from " + guest.connection.remoteHost(), "it sent " + e.getMessage());
+            acceptor.refusals()
+                    .addStranger("a connection from " + guest.connection.remoteHost(), "it sent " + e.getMessage());
         }
         guest.connection.close();
         return false;
@@ -86,7 +87,8 @@ final class Lobby implements Acceptor.Host, AutoCloseable {
 
     private byte[] missingFrom(Map<Integer, Guest> guests) {
         List<Integer> missing = IntStream.range(0, worldSize)
-                .filter(rank -> !guests.containsKey(rank) || guests.get(rank).card.isEmpty())
+                .filter(rank ->
+                        !guests.containsKey(rank) || guests.get(rank).card.isEmpty())
                 .boxed()
                 .toList();
         // Ranks that came and left were probably waiting for those that never came.

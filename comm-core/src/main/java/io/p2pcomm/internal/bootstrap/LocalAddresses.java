@@ -65,7 +65,10 @@ final class LocalAddresses {
      * name stands for every address. An endpoint that is forwarded here stands for the chosen interface.
      */
     static List<InetAddress> toBeReachedAt(Endpoint endpoint, boolean otherHosts, Optional<List<InetAddress>> chosen) {
-        List<InetAddress> local = endpoint.resolve().stream().filter(LocalAddresses::isLocal).distinct().toList();
+        List<InetAddress> local = endpoint.resolve().stream()
+                .filter(LocalAddresses::isLocal)
+                .distinct()
+                .toList();
         if (local.isEmpty()) {
             return chosen.orElse(List.of());
         }

@@ -62,8 +62,9 @@ public final class Mesh {
                 return;
             }
             if (attempt.isOverdue()) {
-                throw attempt.timeout(Ranks.list(awaited.stream().map(Peer::rank).toList())
-                        + ", which connected to it but did not finish joining");
+                throw attempt.timeout(
+                        Ranks.list(awaited.stream().map(Peer::rank).toList())
+                                + ", which connected to it but did not finish joining");
             }
             attempt.await();
         }

@@ -39,7 +39,8 @@ record Notice(byte kind, int culprit, String text) {
         if (message.length >= HEADER_BYTES && (message[0] == TIMED_OUT || message[0] == FAILED)) {
             int culprit = ByteBuffer.wrap(message).getInt(1);
             if (culprit >= 0 && culprit < worldSize) {
-                return new Notice(message[0], culprit, new String(message, HEADER_BYTES, message.length - HEADER_BYTES, UTF_8));
+                return new Notice(
+                        message[0], culprit, new String(message, HEADER_BYTES, message.length - HEADER_BYTES, UTF_8));
             }
         }
         throw new ProtocolException("a message of no known kind");
@@ -47,7 +48,11 @@ record Notice(byte kind, int culprit, String text) {
 
     byte[] encode() {
         byte[] bytes = text.substring(0, Math.min(text.length(), LONGEST_TEXT)).getBytes(UTF_8);
-        return ByteBuffer.allocate(HEADER_BYTES + bytes.length).put(kind).putInt(culprit).put(bytes).array();
+        return ByteBuffer.allocate(HEADER_BYTES + bytes.length)
+                .put(kind)
+                .putInt(culprit)
+                .put(bytes)
+                .array();
     }
 
     CommException toException() {

@@ -70,7 +70,8 @@ final class Peer {
             }
             return Notice.decode(message, worldSize);
         } catch (ProtocolException e) {
-            throw new PeerFailedException(rank, "rank " + rank + " sent " + e.getMessage() + " while the job was joining");
+            throw new PeerFailedException(
+                    rank, "rank " + rank + " sent " + e.getMessage() + " while the job was joining");
         }
     }
 }

@@ -34,7 +34,10 @@ public final class PeerList {
     public static List<String> read(Path file) {
         List<String> lines;
         try {
-            lines = new String(Files.readAllBytes(file), UTF_8).replace("\uFEFF", "").lines().toList();
+            lines = new String(Files.readAllBytes(file), UTF_8)
+                    .replace("\uFEFF", "")
+                    .lines()
+                    .toList();
         } catch (IOException e) {
             String why = e instanceof NoSuchFileException ? "it does not exist" : e.toString();
             throw new IllegalArgumentException("cannot read the peers file " + file + ": " + why, e);
@@ -60,7 +63,10 @@ public final class PeerList {
     }
 
     PeerList(String self, List<String> peers) {
-        this.endpoints = peers.stream().filter(entry -> !entry.isBlank()).map(Endpoint::parse).toList();
+        this.endpoints = peers.stream()
+                .filter(entry -> !entry.isBlank())
+                .map(Endpoint::parse)
+                .toList();
         if (endpoints.isEmpty()) {
             throw new IllegalArgumentException("the peer list is empty");
         }
@@ -75,8 +81,8 @@ public final class PeerList {
         for (int peer = 0; peer < addresses.size(); peer++) {
             for (InetSocketAddress address : addresses.get(peer)) {
                 if (address.getAddress().isAnyLocalAddress()) {
-                    throw new IllegalArgumentException(
-                            endpoints.get(peer) + " in the peer list names no host; give an address that peers can dial");
+                    throw new IllegalArgumentException(endpoints.get(peer)
+                            + " in the peer list names no host; give an address that peers can dial");
                 }
                 Integer owner = owners.putIfAbsent(address, peer);
                 if (owner != null && owner != peer) {
@@ -97,7 +103,8 @@ public final class PeerList {
                 .filter(peer -> !Collections.disjoint(addresses.get(peer), own))
                 .toArray();
         if (matches.length != 1) {
-            throw new IllegalArgumentException("this rank's address, " + self + ", is not in the peer list " + endpoints);
+            throw new IllegalArgumentException(
+                    "this rank's address, " + self + ", is not in the peer list " + endpoints);
         }
         return matches[0];
     }
@@ -115,7 +122,8 @@ public final class PeerList {
         boolean otherHosts = addresses.stream()
                 .flatMap(List::stream)
                 .anyMatch(address -> !address.getAddress().isLoopbackAddress());
-        List<InetAddress> bound = LocalAddresses.toBeReachedAt(self, otherHosts, LocalAddresses.chosen(attempt.settings()));
+        List<InetAddress> bound =
+                LocalAddresses.toBeReachedAt(self, otherHosts, LocalAddresses.chosen(attempt.settings()));
         if (bound.isEmpty()) {
             throw new IllegalArgumentException("rank " + rank + " cannot listen on " + self
                     + ": it is not an address of this host (if it is forwarded here, set P2PCOMM_INTERFACE)");

@@ -17,7 +17,10 @@ final class Post implements AutoCloseable {
 
     /** Follows the user's choice of interface and of advertised address. */
     Post(Attempt attempt) {
-        this(attempt, LocalAddresses.chosen(attempt.settings()), attempt.settings().advertise());
+        this(
+                attempt,
+                LocalAddresses.chosen(attempt.settings()),
+                attempt.settings().advertise());
     }
 
     Post(Attempt attempt, Optional<List<InetAddress>> chosen, Optional<Endpoint> advertised) {
@@ -29,8 +32,8 @@ final class Post implements AutoCloseable {
     /** Starts to listen, unless it does already: on loopback alone, if that is enough and nothing else was asked for. */
     Card open(boolean oneHost) {
         if (open == null) {
-            List<InetAddress> addresses =
-                    chosen.orElse(oneHost && advertised.isEmpty() ? LocalAddresses.loopback() : LocalAddresses.wildcard());
+            List<InetAddress> addresses = chosen.orElse(
+                    oneHost && advertised.isEmpty() ? LocalAddresses.loopback() : LocalAddresses.wildcard());
             Listener listener = attempt.listen(addresses);
             open = new Open(listener, Card.of(attempt, addresses, listener.port(), advertised));
         }

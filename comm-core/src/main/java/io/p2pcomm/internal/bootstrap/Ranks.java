@@ -19,8 +19,8 @@ final class Ranks {
     static void check(int rank, int worldSize) {
         checkWorldSize(worldSize);
         if (rank < 0 || rank >= worldSize) {
-            throw new IllegalArgumentException(
-                    "rank " + rank + " is not in a world of " + worldSize + ", whose ranks are 0 to " + (worldSize - 1));
+            throw new IllegalArgumentException("rank " + rank + " is not in a world of " + worldSize
+                    + ", whose ranks are 0 to " + (worldSize - 1));
         }
     }
 

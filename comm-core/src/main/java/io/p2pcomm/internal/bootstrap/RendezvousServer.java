@@ -42,7 +42,8 @@ public final class RendezvousServer implements AutoCloseable {
         Optional<List<InetAddress>> chosen = LocalAddresses.chosen(settings);
         List<InetAddress> addresses = LocalAddresses.toBeReachedAt(endpoint, true, chosen);
         if (addresses.isEmpty()) {
-            throw new CommException("cannot host the rendezvous at " + endpoint + ": it is not an address of this host");
+            throw new CommException(
+                    "cannot host the rendezvous at " + endpoint + ": it is not an address of this host");
         }
         try {
             return new RendezvousServer(addresses, List.of(port), worldSize, secret, null, false);

@@ -42,7 +42,8 @@ public final class Secrets {
             }
             PosixFileAttributeView posix = Files.getFileAttributeView(file, PosixFileAttributeView.class);
             if (posix != null
-                    && !PosixFilePermissions.toString(posix.readAttributes().permissions()).endsWith("------")) {
+                    && !PosixFilePermissions.toString(posix.readAttributes().permissions())
+                            .endsWith("------")) {
                 throw new CommException("the secret file " + file + " is open to other users; run chmod 600 on it");
             }
             String secret = Files.readString(file).strip();

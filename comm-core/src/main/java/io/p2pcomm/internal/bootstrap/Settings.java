@@ -48,12 +48,15 @@ public record Settings(
     }
 
     private static Duration timeout(Optional<Duration> option, Variables variables, String name, Duration otherwise) {
-        return Durations.capped(option.or(() -> variables.parsed(name, Durations::parse)).orElse(otherwise));
+        return Durations.capped(
+                option.or(() -> variables.parsed(name, Durations::parse)).orElse(otherwise));
     }
 
     private static Set<Algorithm> algorithms(CommOptions options, Variables variables) {
         Map<String, Algorithm> forced = new HashMap<>();
-        variables.parsed("P2PCOMM_ALGORITHM", text -> byOperation(algorithmsIn(text))).ifPresent(forced::putAll);
+        variables
+                .parsed("P2PCOMM_ALGORITHM", text -> byOperation(algorithmsIn(text)))
+                .ifPresent(forced::putAll);
         forced.putAll(byOperation(options.algorithms()));
         return Set.copyOf(forced.values());
     }

@@ -1,20 +1,21 @@
 package io.p2pcomm.internal.bootstrap;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
-import static org.junit.jupiter.api.Assertions.assertArrayEquals;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
-import java.util.List;
-import java.util.Arrays;
-import java.util.Random;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import io.p2pcomm.internal.bootstrap.Handshake.Refused;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Random;
 import javax.crypto.Mac;
 import javax.crypto.spec.SecretKeySpec;
-import io.p2pcomm.internal.bootstrap.Handshake.Refused;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.function.Executable;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -61,9 +62,11 @@ class HandshakeTest {
 
     @Test
     void anotherVersionIsNamedByTheDialerToo() throws Exception {
-        byte[] challenge = ByteBuffer.wrap(Handshake.challenge(signer)).putInt(8, 99).array();
+        byte[] challenge =
+                ByteBuffer.wrap(Handshake.challenge(signer)).putInt(8, 99).array();
         byte[] response = Handshake.response(signer, challenge, HELLO);
-        assertRefused(Verdict.OTHER_VERSION, () -> Handshake.requireWelcome(signer, challenge, response, new byte[] {77}));
+        assertRefused(
+                Verdict.OTHER_VERSION, () -> Handshake.requireWelcome(signer, challenge, response, new byte[] {77}));
     }
 
     @Test
@@ -91,7 +94,9 @@ class HandshakeTest {
             byte[] badWelcome = damage(welcome, random);
             assertThrows(Refused.class, () -> Handshake.requireWelcome(signer, challenge, response, badWelcome));
             byte[] badChallenge = damage(challenge, random);
-            assertThrows(Refused.class, () -> Handshake.verify(signer, challenge, Handshake.response(signer, badChallenge, HELLO)));
+            assertThrows(
+                    Refused.class,
+                    () -> Handshake.verify(signer, challenge, Handshake.response(signer, badChallenge, HELLO)));
             try {
                 int culprit = Notice.decode(damage(notice, random), 4).culprit();
                 assertTrue(culprit >= 0 && culprit < 4);
@@ -108,7 +113,8 @@ class HandshakeTest {
     }
 
     private static byte[] damage(byte[] message, Random random) {
-        byte[] damaged = random.nextInt(3) == 0 ? Arrays.copyOf(message, random.nextInt(2 * message.length)) : message.clone();
+        byte[] damaged =
+                random.nextInt(3) == 0 ? Arrays.copyOf(message, random.nextInt(2 * message.length)) : message.clone();
         for (int flips = random.nextInt(4); flips > 0 && damaged.length > 0; flips--) {
             damaged[random.nextInt(damaged.length)] ^= (byte) (1 << random.nextInt(8));
         }

@@ -1,25 +1,26 @@
 package io.p2pcomm.internal.bootstrap;
 
-import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertTrue;
-import static org.junit.jupiter.api.Assertions.assertThrows;
-import static org.junit.jupiter.api.Assertions.assertInstanceOf;
-import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertInstanceOf;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import io.p2pcomm.CommOptions;
+import io.p2pcomm.internal.transport.tcp.Network;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.ArrayList;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.CountDownLatch;
 import java.util.function.Function;
 import java.util.stream.IntStream;
-import java.time.Duration;
-import java.io.IOException;
-import java.net.InetAddress;
-import java.net.ServerSocket;
-import io.p2pcomm.CommOptions;
-import io.p2pcomm.internal.transport.tcp.Network;
 
 /** A rank that joins on a thread of its own, and keeps its connections until it is closed. */
 final class Joiner implements AutoCloseable {
@@ -52,12 +53,17 @@ final class Joiner implements AutoCloseable {
     }
 
     static CommOptions.Builder options() {
-        return CommOptions.builder().secret(SECRET).networkInterface("127.0.0.1").initTimeout(Duration.ofSeconds(60));
+        return CommOptions.builder()
+                .secret(SECRET)
+                .networkInterface("127.0.0.1")
+                .initTimeout(Duration.ofSeconds(60));
     }
 
     /** Loads the classes, which could otherwise take up all of an impatient rank's time. */
     static void warmUp() {
-        assertJoined(Job.onLoopback(2).stream().map(job -> new Joiner(job, options())).toList());
+        assertJoined(Job.onLoopback(2).stream()
+                .map(job -> new Joiner(job, options()))
+                .toList());
     }
 
     static CommOptions.Builder impatient() {
@@ -82,7 +88,8 @@ final class Joiner implements AutoCloseable {
 
     /** Checks that each of a whole job's ranks heard from every one, and closes them. */
     static void assertJoined(List<Joiner> ranks) {
-        List<String> everybody = IntStream.range(0, ranks.size()).mapToObj(Integer::toString).toList();
+        List<String> everybody =
+                IntStream.range(0, ranks.size()).mapToObj(Integer::toString).toList();
         try {
             for (Joiner rank : ranks) {
                 assertEquals(everybody, rank.texts());
@@ -107,7 +114,8 @@ final class Joiner implements AutoCloseable {
     }
 
     <T extends Throwable> T failure(Class<T> type) {
-        return assertInstanceOf(type, assertThrows(CompletionException.class, result::join).getCause());
+        return assertInstanceOf(
+                type, assertThrows(CompletionException.class, result::join).getCause());
     }
 
     void interrupt() {

@@ -1,25 +1,26 @@
 package io.p2pcomm.internal.bootstrap;
 
+import io.p2pcomm.CommException;
+import io.p2pcomm.CommOptions;
+import io.p2pcomm.P2PComm;
+import io.p2pcomm.Rendezvous;
+import io.p2pcomm.internal.Internals;
+import io.p2pcomm.internal.transport.tcp.Network;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.ArrayList;
-import java.util.Arrays;
-import java.io.IOException;
-import java.nio.file.Path;
-import io.p2pcomm.CommOptions;
-import io.p2pcomm.CommException;
-import io.p2pcomm.Rendezvous;
-import io.p2pcomm.P2PComm;
-import io.p2pcomm.internal.Internals;
-import io.p2pcomm.internal.transport.tcp.Network;
 
 /** A rank in a JVM of its own. It joins, prints one line, and stays until its input ends. */
 final class JoiningProcess implements AutoCloseable {
     private final Process process;
 
     /** Starts {@link #main} behind a command such as {@code nsenter}, with nothing in its environment but the given. */
-    JoiningProcess(List<String> prefix, Map<String, String> environment, Path temporary, String... arguments) throws IOException {
+    JoiningProcess(List<String> prefix, Map<String, String> environment, Path temporary, String... arguments)
+            throws IOException {
         List<String> command = new ArrayList<>(prefix);
         command.addAll(List.of(
                 Path.of(System.getProperty("java.home"), "bin", "java").toString(),
@@ -61,7 +62,8 @@ final class JoiningProcess implements AutoCloseable {
     public static void main(String[] arguments) throws IOException {
         if (arguments[0].equals("stall")) {
             Settings settings = Settings.resolve(CommOptions.defaults(), System.getenv());
-            Job.fromEnvironment(settings, System.getenv()).connect(new Network(false, Thread.currentThread()::equals), settings);
+            Job.fromEnvironment(settings, System.getenv())
+                    .connect(new Network(false, Thread.currentThread()::equals), settings);
             report("connected");
             return;
         }

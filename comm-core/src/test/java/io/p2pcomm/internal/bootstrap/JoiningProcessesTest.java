@@ -1,18 +1,19 @@
 package io.p2pcomm.internal.bootstrap;
 
+import static io.p2pcomm.internal.bootstrap.Joiner.freeAddresses;
+import static io.p2pcomm.internal.bootstrap.Joiner.options;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
-import static org.junit.jupiter.api.Assertions.assertArrayEquals;
-import static io.p2pcomm.internal.bootstrap.Joiner.options;
-import static io.p2pcomm.internal.bootstrap.Joiner.freeAddresses;
+
+import io.p2pcomm.PeerFailedException;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
-import java.nio.file.Path;
-import io.p2pcomm.PeerFailedException;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
+import org.junit.jupiter.api.io.TempDir;
 
 @EnabledOnOs(value = OS.LINUX, disabledReason = "reads limits and ancestors from /proc")
 class JoiningProcessesTest {
@@ -40,9 +41,12 @@ class JoiningProcessesTest {
     @Test
     void tooFewDescriptorsAreCounted() throws Exception {
         List<String> limited = List.of("sh", "-c", "ulimit -n 120 && exec \"$@\"", "sh");
-        try (JoiningProcess rank = new JoiningProcess(limited, rankZeroOf(freeAddresses(150)), temporary, "environment")) {
+        try (JoiningProcess rank =
+                new JoiningProcess(limited, rankZeroOf(freeAddresses(150)), temporary, "environment")) {
             String line = rank.line();
-            assertTrue(line.matches(".*150 ranks needs 166 more, and \\d+ of this process's 120 are in use.*ulimit -n"), line);
+            assertTrue(
+                    line.matches(".*150 ranks needs 166 more, and \\d+ of this process's 120 are in use.*ulimit -n"),
+                    line);
         }
     }
 

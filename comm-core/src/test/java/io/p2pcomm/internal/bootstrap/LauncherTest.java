@@ -1,22 +1,24 @@
 package io.p2pcomm.internal.bootstrap;
 
+import static io.p2pcomm.internal.bootstrap.Joiner.assertMentions;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNotEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
-import static org.junit.jupiter.api.Assertions.assertArrayEquals;
-import static io.p2pcomm.internal.bootstrap.Joiner.assertMentions;
+
+import io.p2pcomm.CommOptions;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.HashMap;
 import java.util.Optional;
 import java.util.function.BiFunction;
-import io.p2pcomm.CommOptions;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class LauncherTest {
-    private static final String LAUNCH = "P2PCOMM_RANK=1 P2PCOMM_WORLD_SIZE=2 P2PCOMM_LOCAL_RANK=1 P2PCOMM_RENDEZVOUS=h:7";
+    private static final String LAUNCH =
+            "P2PCOMM_RANK=1 P2PCOMM_WORLD_SIZE=2 P2PCOMM_LOCAL_RANK=1 P2PCOMM_RENDEZVOUS=h:7";
     private static final String TORCHRUN =
             "RANK=2 WORLD_SIZE=3 LOCAL_RANK=2 LOCAL_WORLD_SIZE=3 MASTER_ADDR=master MASTER_PORT=29500";
     private static final String MPIRUN = "OMPI_COMM_WORLD_RANK=3 OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_LOCAL_RANK=3"
@@ -61,7 +63,10 @@ class LauncherTest {
         assertEquals(List.of(4, 5, 4), place(MPIEXEC));
         assertEquals(List.of(5, 6, 5), place(SRUN, "PMI_RANK=0 PMI_SIZE=2"));
         assertEquals(List.of(1, 2, -1), place("P2PCOMM_SELF=127.0.0.1:2 P2PCOMM_PEERS=127.0.0.1:1,127.0.0.1:2,"));
-        CommOptions own = CommOptions.builder().self("[::1]:1").peers(List.of("[::1]:1", "[::1]:2")).build();
+        CommOptions own = CommOptions.builder()
+                .self("[::1]:1")
+                .peers(List.of("[::1]:1", "[::1]:2"))
+                .build();
         assertEquals(List.of(0, 2, -1), place(own, TORCHRUN));
     }
 
@@ -82,14 +87,16 @@ class LauncherTest {
                             ? new Ancestor(20, "slurmstepd", Map.of())
                             : new Ancestor(20, "launcher", environment(outers)),
                     new Ancestor(10, "bash", Map.of()));
-            assertEquals(Optional.of(inner), Launcher.innermost(variables(outers, inners), () -> ancestors), "in " + outer);
+            assertEquals(
+                    Optional.of(inner), Launcher.innermost(variables(outers, inners), () -> ancestors), "in " + outer);
         }));
     }
 
     @Test
     void withNoAncestorsToReadTheUsualNestingIsAssumed() {
         List<Ancestor> unknown = List.of(new Ancestor(20, "", Map.of()));
-        assertEquals(Optional.of(Launcher.TORCHRUN), Launcher.innermost(variables(SRUN, MPIRUN, TORCHRUN), () -> unknown));
+        assertEquals(
+                Optional.of(Launcher.TORCHRUN), Launcher.innermost(variables(SRUN, MPIRUN, TORCHRUN), () -> unknown));
         assertEquals(Optional.of(Launcher.OPEN_MPI), Launcher.innermost(variables(SRUN, MPIRUN), List::of));
     }
 
@@ -107,9 +114,13 @@ class LauncherTest {
         assertEquals(new Endpoint("n01", 0), Launcher.SLURM.rendezvous(none, variables(SRUN), false));
         assertEquals(new Endpoint("127.0.0.1", 0), Launcher.OPEN_MPI.rendezvous(none, variables(LAUNCH, MPIRUN), true));
         assertEquals(
-                new Endpoint("h", 9), Launcher.OPEN_MPI.rendezvous(none, variables(MPIRUN, "P2PCOMM_RENDEZVOUS=h:9"), false));
+                new Endpoint("h", 9),
+                Launcher.OPEN_MPI.rendezvous(none, variables(MPIRUN, "P2PCOMM_RENDEZVOUS=h:9"), false));
         for (String twoHosts : List.of(MPIRUN + " OMPI_COMM_WORLD_LOCAL_SIZE=2", MPIEXEC + " MPI_LOCALNRANKS=2")) {
-            assertMentions(assertThrows(IllegalArgumentException.class, () -> place(twoHosts)), "several hosts", "P2PCOMM_RENDEZVOUS");
+            assertMentions(
+                    assertThrows(IllegalArgumentException.class, () -> place(twoHosts)),
+                    "several hosts",
+                    "P2PCOMM_RENDEZVOUS");
         }
     }
 
@@ -125,7 +136,9 @@ class LauncherTest {
         BiFunction<Integer, Integer, String> hydra = (wrapper, proxy) -> Launcher.HYDRA.id(
                 variables(MPIEXEC),
                 true,
-                () -> List.of(new Ancestor(wrapper, "sh", environment(MPIEXEC)), new Ancestor(proxy, "hydra_pmi_proxy", Map.of())));
+                () -> List.of(
+                        new Ancestor(wrapper, "sh", environment(MPIEXEC)),
+                        new Ancestor(proxy, "hydra_pmi_proxy", Map.of())));
         assertEquals(hydra.apply(31, 20), hydra.apply(32, 20));
         assertNotEquals(hydra.apply(31, 20), hydra.apply(31, 21));
     }

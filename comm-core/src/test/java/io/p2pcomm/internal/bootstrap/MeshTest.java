@@ -1,35 +1,36 @@
 package io.p2pcomm.internal.bootstrap;
 
-import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertTrue;
-import static org.junit.jupiter.api.Assertions.assertThrows;
-import static org.junit.jupiter.api.Assertions.assertArrayEquals;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
-import static io.p2pcomm.internal.bootstrap.Joiner.options;
-import static io.p2pcomm.internal.bootstrap.Joiner.impatient;
-import static io.p2pcomm.internal.bootstrap.Joiner.freeAddresses;
 import static io.p2pcomm.internal.bootstrap.Joiner.assertJoined;
 import static io.p2pcomm.internal.bootstrap.Joiner.assertMentions;
-import java.util.List;
+import static io.p2pcomm.internal.bootstrap.Joiner.freeAddresses;
+import static io.p2pcomm.internal.bootstrap.Joiner.impatient;
+import static io.p2pcomm.internal.bootstrap.Joiner.options;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import io.p2pcomm.CommAbortedException;
+import io.p2pcomm.CommException;
+import io.p2pcomm.CommTimeoutException;
+import io.p2pcomm.PeerFailedException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.List;
 import java.util.Random;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.stream.IntStream;
-import java.time.Duration;
-import java.net.InetAddress;
-import java.net.ServerSocket;
-import io.p2pcomm.CommException;
-import io.p2pcomm.CommTimeoutException;
-import io.p2pcomm.CommAbortedException;
-import io.p2pcomm.PeerFailedException;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class MeshTest {
     @BeforeAll
@@ -55,15 +56,19 @@ class MeshTest {
     void namesAndIpv6MixWithIpv4() throws Exception {
         assumeTrue(LocalAddresses.isLocal(InetAddress.ofLiteral("::1")), "this host has no IPv6 loopback");
         List<String> free = freeAddresses(3);
-        List<String> peers =
-                List.of(free.get(0).replace("127.0.0.1", "[::1]"), free.get(1).replace("127.0.0.1", "localhost"), free.get(2));
-        assertJoined(IntStream.range(0, 3).mapToObj(rank -> Joiner.ofPeers(peers, rank, options())).toList());
+        List<String> peers = List.of(
+                free.get(0).replace("127.0.0.1", "[::1]"), free.get(1).replace("127.0.0.1", "localhost"), free.get(2));
+        assertJoined(IntStream.range(0, 3)
+                .mapToObj(rank -> Joiner.ofPeers(peers, rank, options()))
+                .toList());
     }
 
     @Test
     void aHundredAndTwentyEightThreadsJoin() {
         assumeTrue(enoughDescriptorsFor(128), "this process may open too few files for 128 ranks");
-        assertJoined(Job.onLoopback(128).stream().map(job -> new Joiner(job, options())).toList());
+        assertJoined(Job.onLoopback(128).stream()
+                .map(job -> new Joiner(job, options()))
+                .toList());
     }
 
     private static boolean enoughDescriptorsFor(int ranks) {
@@ -113,7 +118,8 @@ class MeshTest {
                 ranks.add(threads.submit(() -> {
                     Random random = new Random(rank);
                     for (int round = 0; round < 10; round++) {
-                        try (Joiner joiner = Joiner.ofPeers(peers, rank, options().portable(portable))) {
+                        try (Joiner joiner =
+                                Joiner.ofPeers(peers, rank, options().portable(portable))) {
                             assertEquals(List.of("0", "1", "2"), joiner.texts());
                             Thread.sleep(random.nextInt(15));
                         }
@@ -161,7 +167,8 @@ class MeshTest {
     @ValueSource(booleans = {false, true})
     void aPortInUseIsNamed(boolean portable) throws Exception {
         try (ServerSocket holder = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
-            List<String> peers = List.of("127.0.0.1:" + holder.getLocalPort(), freeAddresses(1).getFirst());
+            List<String> peers = List.of(
+                    "127.0.0.1:" + holder.getLocalPort(), freeAddresses(1).getFirst());
             try (Joiner rank = Joiner.ofPeers(peers, 0, options().portable(portable))) {
                 assertEquals(
                         "rank 0 cannot listen on " + peers.getFirst() + ": Address already in use",
@@ -201,7 +208,8 @@ class MeshTest {
         try (Joiner rank0 = Joiner.ofPeers(peers, 0, options())) {
             try (RawPeer rank1 = RawPeer.joined(peers, 1, 0)) {
                 rank1.send(Peer.encode(new byte[3]));
-                rank1.send(Notice.of(1, new PeerFailedException(2, "rank 2 died")).encode());
+                rank1.send(
+                        Notice.of(1, new PeerFailedException(2, "rank 2 died")).encode());
             }
             assertEquals(2, rank0.failure(PeerFailedException.class).rank());
         }

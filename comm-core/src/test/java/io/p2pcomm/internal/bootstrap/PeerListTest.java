@@ -1,16 +1,17 @@
 package io.p2pcomm.internal.bootstrap;
 
+import static io.p2pcomm.internal.bootstrap.Joiner.assertMentions;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
-import static io.p2pcomm.internal.bootstrap.Joiner.assertMentions;
-import java.util.List;
+
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
-import java.nio.file.Path;
 import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.api.function.Executable;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -27,14 +28,14 @@ class PeerListTest {
 
     @Test
     void selfMayBeAnAddressOfItsEntry() {
-        assertEquals(1, Job.ofPeers("127.0.0.1:2", List.of("localhost:1", "LocalHost:2")).rank());
+        assertEquals(
+                1,
+                Job.ofPeers("127.0.0.1:2", List.of("localhost:1", "LocalHost:2"))
+                        .rank());
     }
 
     @ParameterizedTest
-    @CsvSource(
-            delimiter = '|',
-            quoteCharacter = '"',
-            textBlock = """
+    @CsvSource(delimiter = '|', quoteCharacter = '"', textBlock = """
             127.0.0.1:2,127.0.0.1:3             | 127.0.0.1:1, is not in the peer list
             127.0.0.1:1,127.0.0.1:2,127.0.0.1:1 | repeat: rank 0 is 127.0.0.1:1 and rank 2
             127.0.0.1:1,localhost:1             | repeat
@@ -50,7 +51,9 @@ class PeerListTest {
             ,                                   | empty
             """)
     void aBadListIsRefusedWithItsCause(String list, String cause) {
-        assertMentions(assertThrows(IllegalArgumentException.class, () -> Job.ofPeers("127.0.0.1:1", PeerList.parse(list))), cause);
+        assertMentions(
+                assertThrows(IllegalArgumentException.class, () -> Job.ofPeers("127.0.0.1:1", PeerList.parse(list))),
+                cause);
     }
 
     @Test
@@ -64,7 +67,8 @@ class PeerListTest {
 
     @Test
     void aFileIsReadAsPeopleTypeIt() throws IOException {
-        Path file = Files.writeString(folder.resolve("peers"), "\uFEFFa:1  # first\r\n\r\n# b:9\r\n  b:2, [::1]:3,\rc:4");
+        Path file =
+                Files.writeString(folder.resolve("peers"), "\uFEFFa:1  # first\r\n\r\n# b:9\r\n  b:2, [::1]:3,\rc:4");
         assertEquals(List.of("a:1", "b:2", "[::1]:3", "c:4"), PeerList.read(file));
     }
 

@@ -1,15 +1,16 @@
 package io.p2pcomm.internal.bootstrap;
 
 import static org.junit.jupiter.api.Assertions.assertTrue;
-import java.util.List;
-import java.util.ArrayList;
-import java.io.IOException;
+
 import java.io.DataInputStream;
+import java.io.IOException;
+import java.net.ConnectException;
 import java.net.InetSocketAddress;
 import java.net.Socket;
-import java.net.ConnectException;
 import java.net.SocketException;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
 
 /** A dialer on a plain socket, for doing what no real rank would, or stopping where a test wants. */
 final class RawPeer implements AutoCloseable {
@@ -53,7 +54,10 @@ final class RawPeer implements AutoCloseable {
     }
 
     void send(byte[] message) throws IOException {
-        write(ByteBuffer.allocate(4 + message.length).putInt(message.length).put(message).array());
+        write(ByteBuffer.allocate(4 + message.length)
+                .putInt(message.length)
+                .put(message)
+                .array());
     }
 
     byte[] receive() throws IOException {

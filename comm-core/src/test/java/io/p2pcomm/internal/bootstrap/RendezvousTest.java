@@ -1,33 +1,34 @@
 package io.p2pcomm.internal.bootstrap;
 
-import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertThrows;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static io.p2pcomm.internal.bootstrap.Joiner.options;
-import static io.p2pcomm.internal.bootstrap.Joiner.impatient;
-import static io.p2pcomm.internal.bootstrap.Joiner.freeAddresses;
 import static io.p2pcomm.internal.bootstrap.Joiner.assertJoined;
 import static io.p2pcomm.internal.bootstrap.Joiner.assertMentions;
-import java.util.List;
-import java.util.Map;
-import java.util.Collections;
-import java.util.Comparator;
-import java.util.LinkedHashMap;
-import java.util.concurrent.Phaser;
-import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.function.Function;
-import java.util.stream.IntStream;
-import java.util.stream.Stream;
-import java.time.Duration;
+import static io.p2pcomm.internal.bootstrap.Joiner.freeAddresses;
+import static io.p2pcomm.internal.bootstrap.Joiner.impatient;
+import static io.p2pcomm.internal.bootstrap.Joiner.options;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+
+import io.p2pcomm.CommException;
+import io.p2pcomm.CommOptions;
+import io.p2pcomm.CommTimeoutException;
+import io.p2pcomm.Rendezvous;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
-import java.nio.file.Path;
 import java.nio.file.Files;
-import io.p2pcomm.CommOptions;
-import io.p2pcomm.CommException;
-import io.p2pcomm.CommTimeoutException;
-import io.p2pcomm.Rendezvous;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.Phaser;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -93,12 +94,15 @@ class RendezvousTest {
         Rendezvous rendezvous = Rendezvous.at(freeAddresses(1).getFirst());
         Joiner rank0 = new Joiner(Job.of(rendezvous, 0, 3), options());
         try (Joiner first = new Joiner(Job.of(rendezvous, 1, 3), impatient());
-                Joiner stranger = new Joiner(Job.of(rendezvous, 2, 3), impatient().secret("another"))) {
+                Joiner stranger =
+                        new Joiner(Job.of(rendezvous, 2, 3), impatient().secret("another"))) {
             assertMentions(first.failure(CommTimeoutException.class), "waiting for rank 2; refused rank 2", "secrets");
             assertMentions(stranger.failure(CommTimeoutException.class), "P2PCOMM_SECRET");
         }
         assertJoined(List.of(
-                rank0, new Joiner(Job.of(rendezvous, 1, 3), options()), new Joiner(Job.of(rendezvous, 2, 3), options())));
+                rank0,
+                new Joiner(Job.of(rendezvous, 1, 3), options()),
+                new Joiner(Job.of(rendezvous, 2, 3), options())));
     }
 
     @Test
@@ -114,7 +118,8 @@ class RendezvousTest {
     @Test
     void aSecondJobAtOneAddressIsToldThatItIsInUse() throws Exception {
         String address = freeAddresses(1).getFirst();
-        try (Joiner _ = new Joiner(Job.of(Rendezvous.at(address), 0, 2), options().jobId("first"));
+        try (Joiner _ = new Joiner(
+                        Job.of(Rendezvous.at(address), 0, 2), options().jobId("first"));
                 RawPeer _ = new RawPeer(address);
                 Joiner second = new Joiner(Job.of(Rendezvous.at(address), 0, 2), options())) {
             assertMentions(second.failure(CommException.class), "cannot host", address, "in use");
@@ -186,9 +191,10 @@ class RendezvousTest {
     @Test
     void addressesThatLeadBackHereAreTriedLastAndThisHostOverLoopback() {
         List<InetAddress> own = List.of(InetAddress.ofLiteral("192.0.2.1"), InetAddress.ofLiteral("198.51.100.1"));
-        Function<String, List<String>> order = addresses -> Card.parse("p2pcomm 0 00 any " + addresses).addressesFrom(own).stream()
-                .map(address -> address.getAddress().getHostAddress())
-                .toList();
+        Function<String, List<String>> order =
+                addresses -> Card.parse("p2pcomm 0 00 any " + addresses).addressesFrom(own).stream()
+                        .map(address -> address.getAddress().getHostAddress())
+                        .toList();
         assertEquals(List.of("192.0.2.2", "198.51.100.1"), order.apply("198.51.100.1:9,192.0.2.2:9"));
         assertEquals("127.0.0.1", order.apply("198.51.100.1:9,192.0.2.1:9").getFirst());
     }

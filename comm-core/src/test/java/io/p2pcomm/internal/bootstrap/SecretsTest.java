@@ -1,27 +1,30 @@
 package io.p2pcomm.internal.bootstrap;
 
+import static io.p2pcomm.internal.bootstrap.Joiner.assertMentions;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
-import static org.junit.jupiter.api.Assertions.assertArrayEquals;
-import static io.p2pcomm.internal.bootstrap.Joiner.assertMentions;
-import java.util.Map;
+
+import io.p2pcomm.CommException;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
 import java.util.Collections;
+import java.util.Map;
+import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
-import java.util.concurrent.Callable;
 import java.util.concurrent.Phaser;
-import java.io.IOException;
-import java.nio.file.Path;
-import java.nio.file.Files;
-import java.nio.file.attribute.PosixFilePermissions;
-import io.p2pcomm.CommException;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
+import org.junit.jupiter.api.io.TempDir;
 
-@EnabledOnOs(value = {OS.LINUX, OS.MAC}, disabledReason = "needs POSIX permissions")
+@EnabledOnOs(
+        value = {OS.LINUX, OS.MAC},
+        disabledReason = "needs POSIX permissions")
 class SecretsTest {
     @TempDir
     Path home;

@@ -1,19 +1,20 @@
 package io.p2pcomm.internal.bootstrap;
 
+import static io.p2pcomm.internal.bootstrap.Joiner.assertMentions;
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
-import static io.p2pcomm.internal.bootstrap.Joiner.assertMentions;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import io.p2pcomm.Algorithm;
+import io.p2pcomm.CommOptions;
+import io.p2pcomm.CommOptions.Cuda;
+import io.p2pcomm.CommOptions.Transport;
+import java.time.Duration;
+import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.time.Duration;
-import java.time.temporal.ChronoUnit;
-import io.p2pcomm.CommOptions;
-import io.p2pcomm.Algorithm;
-import io.p2pcomm.CommOptions.Transport;
-import io.p2pcomm.CommOptions.Cuda;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -67,7 +68,11 @@ class SettingsTest {
     }
 
     private static List<Duration> timeouts(Settings settings) {
-        return List.of(settings.initTimeout(), settings.peerTimeout(), settings.operationTimeout(), settings.shutdownTimeout());
+        return List.of(
+                settings.initTimeout(),
+                settings.peerTimeout(),
+                settings.operationTimeout(),
+                settings.shutdownTimeout());
     }
 
     @ParameterizedTest
@@ -86,7 +91,9 @@ class SettingsTest {
             """)
     void aBadValueNamesItsVariable(String name, String value, String hint) {
         assertMentions(
-                assertThrows(IllegalArgumentException.class, () -> Settings.resolve(CommOptions.defaults(), Map.of(name, value))),
+                assertThrows(
+                        IllegalArgumentException.class,
+                        () -> Settings.resolve(CommOptions.defaults(), Map.of(name, value))),
                 name + "=" + value,
                 hint);
     }

@@ -1,29 +1,30 @@
 package io.p2pcomm.internal.bootstrap;
 
-import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertTrue;
-import static org.junit.jupiter.api.Assertions.assertFalse;
-import static org.junit.jupiter.api.Assertions.assertThrows;
-import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static io.p2pcomm.internal.bootstrap.Joiner.options;
-import static io.p2pcomm.internal.bootstrap.Joiner.impatient;
-import static io.p2pcomm.internal.bootstrap.Joiner.freeAddresses;
 import static io.p2pcomm.internal.bootstrap.Joiner.assertJoined;
 import static io.p2pcomm.internal.bootstrap.Joiner.assertMentions;
-import java.util.List;
-import java.util.ArrayList;
-import java.util.Random;
-import java.util.function.IntFunction;
+import static io.p2pcomm.internal.bootstrap.Joiner.freeAddresses;
+import static io.p2pcomm.internal.bootstrap.Joiner.impatient;
+import static io.p2pcomm.internal.bootstrap.Joiner.options;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import io.p2pcomm.CommTimeoutException;
+import io.p2pcomm.Rendezvous;
+import io.p2pcomm.internal.transport.tcp.Listener;
+import io.p2pcomm.internal.transport.tcp.Network;
+import io.p2pcomm.internal.transport.tcp.Sockets;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
 import java.nio.ByteBuffer;
-import io.p2pcomm.CommTimeoutException;
-import io.p2pcomm.Rendezvous;
-import io.p2pcomm.internal.transport.tcp.Network;
-import io.p2pcomm.internal.transport.tcp.Listener;
-import io.p2pcomm.internal.transport.tcp.Sockets;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Random;
+import java.util.function.IntFunction;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
@@ -55,7 +56,10 @@ class StrangersTest {
         try (RawPeer otherJob = new RawPeer(peers.getFirst());
                 RawPeer _ = new RawPeer(peers.getFirst())) {
             Hello hello = new Hello(1, atRendezvous ? Hello.RENDEZVOUS : 0, 2, Signer.digest(List.of("another")));
-            assertEquals(Verdict.OTHER_JOB, assertThrows(Handshake.Refused.class, () -> otherJob.handshake(hello)).verdict());
+            assertEquals(
+                    Verdict.OTHER_JOB,
+                    assertThrows(Handshake.Refused.class, () -> otherJob.handshake(hello))
+                            .verdict());
             assertJoined(List.of(rank0, new Joiner(job.apply(1), options())));
         }
     }
@@ -96,10 +100,14 @@ class StrangersTest {
         try (Joiner rank0 = Joiner.ofPeers(peers, 0, impatient());
                 Joiner rank1 = Joiner.ofPeers(peers, 1, impatient().secret("another"));
                 RawPeer newer = new RawPeer(peers.getFirst())) {
-            newer.send(ByteBuffer.wrap(newer.receive()).putInt(8, Handshake.VERSION + 1).array());
+            newer.send(ByteBuffer.wrap(newer.receive())
+                    .putInt(8, Handshake.VERSION + 1)
+                    .array());
             CommTimeoutException failure = rank0.failure(CommTimeoutException.class);
-            assertMentions(failure, "refused rank 1 from 127.0.0.1: the two have different secrets", "protocol versions");
-            assertMentions(rank1.failure(CommTimeoutException.class), "rank 0 at " + peers.getFirst(), "P2PCOMM_SECRET");
+            assertMentions(
+                    failure, "refused rank 1 from 127.0.0.1: the two have different secrets", "protocol versions");
+            assertMentions(
+                    rank1.failure(CommTimeoutException.class), "rank 0 at " + peers.getFirst(), "P2PCOMM_SECRET");
             assertFalse(failure.getMessage().contains(Joiner.SECRET));
         }
     }
@@ -109,7 +117,8 @@ class StrangersTest {
         List<String> peers;
         Joiner rank1;
         try (ServerSocket service = new ServerSocket(0, 50, InetAddress.getLoopbackAddress())) {
-            peers = List.of("127.0.0.1:" + service.getLocalPort(), freeAddresses(1).getFirst());
+            peers = List.of(
+                    "127.0.0.1:" + service.getLocalPort(), freeAddresses(1).getFirst());
             rank1 = Joiner.ofPeers(peers, 1, options());
             try (Socket client = service.accept()) {
                 client.getOutputStream().write("220 mail service ready\r\n".getBytes(UTF_8));

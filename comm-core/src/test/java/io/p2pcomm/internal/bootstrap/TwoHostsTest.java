@@ -1,18 +1,19 @@
 package io.p2pcomm.internal.bootstrap;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assertions.assertNull;
-import java.util.List;
-import java.util.Map;
-import java.util.ArrayList;
-import java.util.function.IntFunction;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import io.p2pcomm.testing.Namespaces;
 import java.io.IOException;
 import java.nio.file.Path;
-import io.p2pcomm.testing.Namespaces;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.BeforeEach;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.function.IntFunction;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Ranks 0 and 1 on one host and 2 and 3 on another, with the addresses that real networks have. */
@@ -116,12 +117,18 @@ class TwoHostsTest {
         a.knowsHosts(folder, "127.0.1.1 head");
         b.knowsHosts(folder, "203.0.113.1 head");
         gather(rank -> Map.of(
-                "OMPI_COMM_WORLD_RANK", "" + rank,
-                "OMPI_COMM_WORLD_SIZE", "4",
-                "OMPI_COMM_WORLD_LOCAL_RANK", "" + rank % 2,
-                "OMPI_COMM_WORLD_LOCAL_SIZE", "2",
-                "P2PCOMM_RENDEZVOUS", "head:6000",
-                "P2PCOMM_ADVERTISE", "203.0.113." + (1 + rank / 2)));
+                "OMPI_COMM_WORLD_RANK",
+                "" + rank,
+                "OMPI_COMM_WORLD_SIZE",
+                "4",
+                "OMPI_COMM_WORLD_LOCAL_RANK",
+                "" + rank % 2,
+                "OMPI_COMM_WORLD_LOCAL_SIZE",
+                "2",
+                "P2PCOMM_RENDEZVOUS",
+                "head:6000",
+                "P2PCOMM_ADVERTISE",
+                "203.0.113." + (1 + rank / 2)));
         leave();
     }
 
@@ -146,8 +153,10 @@ class TwoHostsTest {
 
     /** Returns the listening end of each of the host's connections, once. */
     private static List<String> dialedFrom(Namespaces.Host host) {
-        return host.run("ss -Htn state established").lines()
-                .map(line -> line.replaceAll("\\[::ffff:([0-9.]+)]", "$1").strip().split("\\s+", -1))
+        return host.run("ss -Htn state established")
+                .lines()
+                .map(line ->
+                        line.replaceAll("\\[::ffff:([0-9.]+)]", "$1").strip().split("\\s+", -1))
                 .filter(columns -> !columns[2].matches(".*:700[0-2]"))
                 .map(columns -> columns[3])
                 .toList();

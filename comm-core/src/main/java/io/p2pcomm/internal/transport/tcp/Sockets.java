@@ -106,6 +106,8 @@ public final class Sockets {
             root = root.getCause();
         }
         String message = root.getMessage();
-        return message == null ? root.getClass().getSimpleName() : message.replaceFirst("^\\w+\\(.*\\) failed[^:]*: ", "");
+        return message == null
+                ? root.getClass().getSimpleName()
+                : message.replaceFirst("^\\w+\\(.*\\) failed[^:]*: ", "");
     }
 }
