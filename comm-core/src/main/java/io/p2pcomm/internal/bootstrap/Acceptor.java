@@ -23,6 +23,7 @@ final class Acceptor implements AutoCloseable {
         void admit(Hello hello, Connection connection);
     }
 
+    @SuppressWarnings("ArrayRecordComponent") // Callers are never compared.
     private record Caller(Connection connection, String host, byte[] challenge, long sinceNanos) {}
 
     private final Listener listener;

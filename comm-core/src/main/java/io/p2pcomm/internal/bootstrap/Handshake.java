@@ -61,13 +61,17 @@ final class Handshake {
             return preamble(PREAMBLE_BYTES).array();
         }
         require(challenge.length == CHALLENGE_BYTES, Verdict.NOT_OURS);
-        ByteBuffer response = preamble(RESPONSE_BYTES)
+        byte[] signed = preamble(SIGNED_BYTES)
                 .putInt(hello.from())
                 .putInt(hello.to())
                 .putInt(hello.worldSize())
                 .put(HexFormat.of().parseHex(hello.job()))
-                .put(signer.nonce());
-        return response.put(dialersProof(signer, challenge, response.array())).array();
+                .put(signer.nonce())
+                .array();
+        return ByteBuffer.allocate(RESPONSE_BYTES)
+                .put(signed)
+                .put(dialersProof(signer, challenge, signed))
+                .array();
     }
 
     /** Returns what a response says, if it was signed with the secret. */

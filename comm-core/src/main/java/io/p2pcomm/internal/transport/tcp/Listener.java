@@ -59,6 +59,7 @@ public final class Listener implements AutoCloseable {
 
     /** Frees the port. */
     @Override
+    @SuppressWarnings("FutureReturnValueIgnored") // There is nothing to do about a failed close.
     public void close() {
         if (channels.isEmpty()) {
             return;

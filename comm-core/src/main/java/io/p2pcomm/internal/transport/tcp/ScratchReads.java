@@ -32,7 +32,7 @@ final class ScratchReads implements RecvByteBufAllocator, RecvByteBufAllocator.E
     @Override
     public void reset(ChannelConfig current) {
         RecvByteBufAllocator allocator = config.getRecvByteBufAllocator();
-        if (allocator != followed) {
+        if (!allocator.equals(followed)) {
             followed = allocator;
             handle = (ExtendedHandle) allocator.newHandle();
         }
