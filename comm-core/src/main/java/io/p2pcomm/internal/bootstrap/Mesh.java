@@ -5,6 +5,7 @@ import io.p2pcomm.internal.transport.tcp.Connection;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -39,25 +40,39 @@ public final class Mesh {
             throw new IllegalArgumentException(
                     "a blob of " + mine.length + " bytes is over the limit of " + Peer.BLOB_LIMIT_BYTES);
         }
-        if (attempt != null) {
-            Connection.sendToAll(connections(), Peer.encode(mine));
-            try {
-                awaitBlobs(attempt);
-            } catch (CommException e) {
-                giveUp(Notice.of(rank, e));
-                throw e;
-            }
-        }
+        swap(mine, Mesh::hasSwapped);
         List<byte[]> blobs = new ArrayList<>();
         peers.forEach(peer -> blobs.add(peer.takeBlob()));
         blobs.add(rank, mine);
         return blobs;
     }
 
-    private void awaitBlobs(Attempt attempt) {
+    /**
+     * Ends joining; data frames may follow. A rank that dies in an exchange may have reached only some peers, and if
+     * those had gone on to data frames they could not read why the others give up. So this last round lets a death pass,
+     * for whoever takes over the {@linkplain Connection#ended ended} connection to report.
+     */
+    public void finish() {
+        swap(new byte[0], peer -> peer.hasDied() || hasSwapped(peer));
+    }
+
+    private void swap(byte[] mine, Predicate<Peer> done) {
+        if (attempt == null) {
+            return;
+        }
+        Connection.sendToAll(connections(), Peer.encode(mine));
+        try {
+            await(attempt, done);
+        } catch (CommException e) {
+            giveUp(Notice.of(rank, e));
+            throw e;
+        }
+    }
+
+    private void await(Attempt attempt, Predicate<Peer> done) {
         List<Peer> awaited = new ArrayList<>(peers);
         while (true) {
-            awaited.removeIf(Mesh::hasSwapped);
+            awaited.removeIf(done);
             if (awaited.isEmpty()) {
                 return;
             }

@@ -39,6 +39,11 @@ final class Peer {
         return blob != null;
     }
 
+    /** Tells whether the connection has ended with nothing left to read. */
+    boolean hasDied() {
+        return connection.ended() && !connection.hasUnread();
+    }
+
     byte[] takeBlob() {
         byte[] taken = blob;
         if (taken == null) {

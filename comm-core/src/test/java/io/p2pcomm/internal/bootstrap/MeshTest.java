@@ -1,5 +1,6 @@
 package io.p2pcomm.internal.bootstrap;
 
+import java.util.function.Function;
 import static io.p2pcomm.internal.bootstrap.Joiner.assertJoined;
 import static io.p2pcomm.internal.bootstrap.Joiner.assertMentions;
 import static io.p2pcomm.internal.bootstrap.Joiner.freeAddresses;
@@ -258,6 +259,31 @@ class MeshTest {
             Thread.sleep(50);
             slow.send(Peer.encode(new byte[] {'2'}));
             assertEquals(List.of("0", "1", "2"), rank0.texts());
+        }
+    }
+
+    @Test
+    void aDeathInTheLastRoundIsLeftToTheLinksButANoticeIsNot() throws Exception {
+        Function<Mesh, List<byte[]>> finish = mesh -> {
+            mesh.finish();
+            assertTrue(mesh.connection(1).ended());
+            return List.of();
+        };
+        for (boolean notice : List.of(false, true)) {
+            List<String> peers = freeAddresses(2);
+            try (Joiner rank0 = new Joiner(Job.ofPeers(peers.getFirst(), peers), options(), finish)) {
+                try (RawPeer rank1 = RawPeer.joined(peers, 1, 0)) {
+                    rank1.receive();
+                    if (notice) {
+                        rank1.send(Notice.gaveUp(1, "no GPU").encode());
+                    }
+                }
+                if (notice) {
+                    assertMentions(rank0.failure(PeerFailedException.class), "no GPU");
+                } else {
+                    assertEquals(List.of(), rank0.blobs());
+                }
+            }
         }
     }
 

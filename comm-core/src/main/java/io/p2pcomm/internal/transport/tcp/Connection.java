@@ -118,6 +118,10 @@ public final class Connection implements AutoCloseable {
         return whyEnded == null ? "" : whyEnded;
     }
 
+    public boolean hasUnread() {
+        return receivedBytes > 0;
+    }
+
     /** Returns the bytes that were received and not parsed. */
     byte[] unread() {
         return Arrays.copyOf(received, receivedBytes);
