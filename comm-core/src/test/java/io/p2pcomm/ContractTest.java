@@ -1,0 +1,96 @@
+package io.p2pcomm;
+
+import io.p2pcomm.internal.schedule.Operation;
+import io.p2pcomm.testing.Buffers;
+import io.p2pcomm.testing.Contract;
+import io.p2pcomm.testing.Link;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Random;
+import java.util.concurrent.locks.LockSupport;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** Every operation by algorithm, link, number of ranks and size, blocking and async, on every kind of host memory. */
+class ContractTest {
+    /**
+     * In bytes: a ring's inline payload; TCP's copied payload and the table's short messages; lending; an in-memory frame
+     * and the table's long messages; a ring's slot and the eager limit; a TCP frame and a reduction's segment.
+     */
+    private static final int[] THRESHOLDS = {2 << 10, 4 << 10, 16 << 10, 64 << 10, 128 << 10, 1 << 20};
+
+    private static final List<Link> LINKS = List.of(Link.MEMORY, Link.TCP, Link.SHM);
+
+    static Stream<Arguments> jobs() {
+        List<List<Algorithm>> sets = new ArrayList<>(Contract.algorithmSets());
+        sets.add(List.of());
+        Stream<Arguments> all = LINKS.stream()
+                .flatMap(link -> Stream.of(1, 2, 3, 5, 8)
+                        .flatMap(ranks -> sets.stream().map(set -> Arguments.of(link, ranks, set))));
+        return Stream.concat(all, Stream.of(Arguments.of(Link.NIO, 3, List.of())));
+    }
+
+    @ParameterizedTest(name = "{0} x{1} forcing {2}")
+    @MethodSource("jobs")
+    void matchesTheReference(Link link, int ranks, List<Algorithm> forced) {
+        CommOptions.Builder options = CommOptions.builder().operationTimeout(Duration.ofSeconds(60));
+        forced.forEach(options::algorithm);
+        link.run(ranks, options, comm -> {
+            Contract contract = new Contract(comm, Buffers.HOST);
+            for (Operation operation : Contract.operationsOf(forced)) {
+                int[] counts = counts(operation, ranks);
+                for (int i = 0; i < counts.length; i++) {
+                    contract.check(operation, counts[i], (i + ranks) % 2 == 0, i % 4 >= 2);
+                }
+            }
+        });
+    }
+
+    /** Allgather meets every threshold at every number of ranks; the others meet the larger ones with few ranks. */
+    private static int[] counts(Operation operation, int ranks) {
+        int largest = operation == Operation.ALLGATHER || ranks <= 3 ? Integer.MAX_VALUE : 4 << 10;
+        IntStream near = IntStream.of(THRESHOLDS)
+                .filter(bytes -> bytes <= largest)
+                .flatMap(bytes -> bytes < 1 << 20
+                        ? IntStream.of(bytes / 4 - 1, bytes / 4, bytes / 4 + 1)
+                        : IntStream.of(bytes / 4 + 1));
+        return operation == Operation.BARRIER
+                ? new int[6]
+                : IntStream.concat(IntStream.of(0, 0, 1, 7, 33_001), near).toArray();
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void survivesRandomMixesOfOperationsSizesAndDelays(Link link) {
+        for (int seed = 0; seed < 3; seed++) {
+            long commonSeed = 31L * seed + link.name().hashCode();
+            link.run(2 + seed, comm -> {
+                Random common = new Random(commonSeed);
+                Random own = new Random(commonSeed + 1 + comm.rank());
+                P2PComm reversed = comm.split(0, -comm.rank());
+                List<Contract> contracts = List.of(new Contract(comm, Buffers.HOST), new Contract(reversed, Buffers.HOST));
+                List<Runnable> inFlight = new ArrayList<>();
+                for (int step = 0; step < 120; step++) {
+                    Operation operation = Operation.values()[common.nextInt(Operation.values().length)];
+                    int count = common.nextInt(1 << common.nextInt(17));
+                    if (own.nextInt(8) == 0) {
+                        LockSupport.parkNanos(own.nextInt(4_000_000));
+                    }
+                    Contract contract = contracts.get(common.nextInt(2));
+                    inFlight.add(contract.start(operation, count, own.nextInt(3) > 0, common.nextBoolean()));
+                    Collections.shuffle(inFlight, own);
+                    while (inFlight.size() > own.nextInt(12)) {
+                        inFlight.removeLast().run();
+                    }
+                }
+                inFlight.forEach(Runnable::run);
+            });
+        }
+    }
+}
