@@ -25,7 +25,8 @@ padded = {"names": ["a", "b"], "formats": [">i2", "<f8"], "offsets": [0, 8], "it
 nested = [(("title", "it's"), ">i2", (2,)), ("π", [("x", "S3"), ("y", ">c8")], (2,))]
 CASES = {
     "versions": [numbers((n, 3), "f4", 10 * n) for n in (2, 0, 5)],
-    "fortran": [fortran(numbers((n, 3, 2), "i2", 100 * n)) for n in (4, 0, 3)],
+    "fortran": [fortran(numbers((n, 3, 2), "i2", 100 * n)) for n in (4, 1, 3)],
+    "hollow": [fortran(numbers((n, 3), "u1", 20 * n)) for n in (4, 0, 3)],
     "orders": [fortran(numbers((3, 2, 4), "i4")), numbers((2, 2, 4), "i4", 50), fortran(numbers((2, 2, 4), ">i4", 90))],
     "swapped": [numbers((2,), ">c16", 1) * 1j, numbers((3,), ">c16", 7), numbers((1,), ">c16", 4)],
     "strings": [np.array(["a", "ü"]), np.array(["three", "😀"], ">U5"), np.array(["xy"])],

@@ -66,10 +66,10 @@ record Plan(@Nullable NpyHeader array, Layout layout) {
         List<Long> shape = new ArrayList<>(first.shape());
         shape.set(0, rows);
 
-        // As in NumPy, the result is in Fortran order if the shards agree on that.
+        // As in NumPy, the result is in Fortran order if the shards agree on that, empty ones included.
         List<NpyHeader> ordered =
-                headers.stream().filter(NpyHeader::orderMatters).toList();
-        boolean fortran = !ordered.isEmpty() && ordered.stream().allMatch(NpyHeader::fortranOrder);
+                headers.stream().filter(header -> header.shape().stream().filter(length -> length != 1).count() > 1).toList();
+        boolean fortran = ordered.stream().anyMatch(NpyHeader::orderMatters) && ordered.stream().allMatch(NpyHeader::fortranOrder);
         NpyHeader array = new NpyHeader(type, fortran, shape);
         long[] runs = headers.stream()
                 .mapToLong(header -> fortran ? header.shape().getFirst() : header.items())

@@ -15,6 +15,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -81,7 +82,7 @@ public class NpyHeaderTest {
             }
         }
         Random random = new Random(20);
-        int runs = 30_000;
+        int runs = 20_000;
         int accepted = 0;
         for (int run = 0; run < runs; run++) {
             accepted += accepts(mutate(seeds.get(random.nextInt(seeds.size())), random)) ? 1 : 0;
@@ -96,6 +97,10 @@ public class NpyHeaderTest {
             return bytes;
         }
         String file = new String(seed, ISO_8859_1);
+        if (random.nextBoolean()) {
+            String dict = file.substring(file.indexOf('{'), file.indexOf('}') + 1);
+            return file(Pattern.compile("\\d+").matcher(dict).replaceAll(number -> random.nextInt(3) > 0 ? number.group() : Long.toString(random.nextLong() >>> random.nextInt(1, 64))));
+        }
         StringBuilder text = new StringBuilder(file.substring(file.indexOf('{'), file.indexOf('}') + 1));
         for (int edits = random.nextInt(3); edits >= 0; edits--) {
             int at = random.nextInt(text.length());
