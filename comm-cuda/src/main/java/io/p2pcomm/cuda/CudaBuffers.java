@@ -2,6 +2,8 @@ package io.p2pcomm.cuda;
 
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.DataType;
+import io.p2pcomm.P2PComm;
+import io.p2pcomm.internal.Internals;
 import io.p2pcomm.internal.cuda.CallerMemory;
 import io.p2pcomm.internal.cuda.CudaMemory;
 import io.p2pcomm.internal.cuda.driver.Handles;
@@ -33,6 +35,24 @@ public final class CudaBuffers {
     /** As {@link #wrap(CUdeviceptr, DataType, long, CUstream)}, with raw values; stream 0 is the default stream. */
     public static CommBuffer wrap(long address, DataType type, long count, long stream) {
         return Buffer.wrap(CallerMemory.of(address, type, count, stream), type);
+    }
+
+    /**
+     * Wraps {@code count} elements and lets the communicator's peers map them, which saves a copy on each send. Close the
+     * buffer before freeing the memory: {@code close} waits until no peer has it mapped. Memory that CUDA IPC cannot
+     * share (from a pool, {@code cuMemMap} or {@code cuMemAllocManaged}) is only wrapped.
+     *
+     * @param stream {@code new CUstream()} for the default stream
+     * @throws IllegalArgumentException unless the elements are aligned and lie within one device allocation
+     */
+    public static CommBuffer register(P2PComm comm, CUdeviceptr pointer, DataType type, long count, CUstream stream) {
+        return register(comm, Handles.address(pointer), type, count, Handles.value(stream));
+    }
+
+    /** As {@link #register(P2PComm, CUdeviceptr, DataType, long, CUstream)}, with raw values. */
+    public static CommBuffer register(P2PComm comm, long address, DataType type, long count, long stream) {
+        CudaMemory memory = CallerMemory.of(address, type, count, stream);
+        return memory.isExportable() ? Internals.register(comm, memory, type) : Buffer.wrap(memory, type);
     }
 
     /**

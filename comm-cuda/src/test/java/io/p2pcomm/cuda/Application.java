@@ -55,6 +55,10 @@ final class Application implements AutoCloseable {
         ok(cuMemsetD8Async(memory, (byte) value, bytes, stream));
     }
 
+    static void fillOnDefaultStream(CUdeviceptr memory, int value, long bytes) {
+        ok(cuMemsetD8Async(memory, (byte) value, bytes, new CUstream()));
+    }
+
     byte[] read(CUdeviceptr memory, int bytes) {
         byte[] values = new byte[bytes];
         ok(cuStreamSynchronize(stream));

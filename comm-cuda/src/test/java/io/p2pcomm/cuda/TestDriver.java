@@ -93,6 +93,10 @@ public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
         assumeFalse(REAL, "needs the stand-in driver " + why);
     }
 
+    static void assumeNoInstalledDriver() throws IOException, InterruptedException {
+        assumeFalse(REAL || run("/sbin/ldconfig", "-p").contains("libcuda.so.1"), "this machine has a CUDA driver");
+    }
+
     public static void assumeTwoGpus() {
         assumeTrue(Driver.start() > 1, "needs two GPUs");
     }
