@@ -41,7 +41,7 @@ class ProcessesTest {
 
     @Test
     void ipcBetweenTwoGpusWithKernelsAndJcudaExceptions() throws Exception {
-        TestDriver.assumeTwoGpus();
+        TestDriver.assumeTwoGpusWithPeerAccess();
         try (Job job = Job.of(folder, 2, "STANDIN_GPUS=2 STANDIN_KERNELS=1", "exceptions,exchanges")) {
             assertClean(job, "cuda:1 shm ipc");
             assertFalse(job.output(1).contains("launched 0"), job.output(1));
@@ -72,7 +72,7 @@ class ProcessesTest {
         try (Job job = Job.of(folder, 2, "STANDIN_IPC=0 P2PCOMM_CUDA=ipc", "reallocate")) {
             for (int rank = 0; rank < 2; rank++) {
                 assertNotEquals(0, job.exitCode(rank));
-                assertTrue(job.output(rank).matches("(?s).*CommException: [^\n]*IPC.*"), job.output(rank));
+                assertTrue(job.output(rank).matches("(?s).*CommException: P2PCOMM_CUDA=ipc [^\n]*MAP_FAILED.*"), job.output(rank));
                 assertEquals(0, linesWith(job, rank, "paths:"));
             }
         }

@@ -20,6 +20,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import jcuda.driver.CUdevice;
 import jcuda.driver.JCudaDriver;
 import org.junit.jupiter.api.extension.AfterEachCallback;
 import org.junit.jupiter.api.extension.BeforeEachCallback;
@@ -99,6 +100,17 @@ public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
 
     public static void assumeTwoGpus() {
         assumeTrue(Driver.start() > 1, "needs two GPUs");
+    }
+
+    static void assumeTwoGpusWithPeerAccess() {
+        assumeTwoGpus();
+        CUdevice first = new CUdevice();
+        CUdevice second = new CUdevice();
+        int[] can = new int[1];
+        JCudaDriver.cuDeviceGet(first, 0);
+        JCudaDriver.cuDeviceGet(second, 1);
+        JCudaDriver.cuDeviceCanAccessPeer(can, first, second);
+        assumeTrue(can[0] == 1, "needs two GPUs that can reach each other's memory");
     }
 
     /** Changes a setting of the stand-in in this process; a real driver has none. */
