@@ -44,13 +44,15 @@ final class InboundRendezvous {
     }
 
     /** The receive that a DATA frame goes on with, unless that was cancelled. */
-    @Nullable Receive receiverOf(Frame frame) {
+    @Nullable
+    Receive receiverOf(Frame frame) {
         return continued(frame, frame.length);
     }
 
     private @Nullable Receive continued(Frame frame, long bytes) {
         Receive receive = receives.find(frame.tag);
-        if (receive != null && (frame.count != receive.arrived || bytes < 0 || bytes > receive.bytes - receive.arrived)) {
+        if (receive != null
+                && (frame.count != receive.arrived || bytes < 0 || bytes > receive.bytes - receive.arrived)) {
             throw new ProtocolException("sent " + bytes + " bytes at " + frame.count + " of a message of "
                     + receive.bytes + ", of which " + receive.arrived + " had come");
         }
@@ -89,7 +91,11 @@ final class InboundRendezvous {
         Receive receive = continued(frame, bytes);
         if (receive != null) {
             long offset = words[Wire.WORD_OFFSET];
-            borrow(receive, peer.imports.borrowPiece(words[Wire.WORD_REGION], offset, bytes, receive.toDevice()), offset, bytes);
+            borrow(
+                    receive,
+                    peer.imports.borrowPiece(words[Wire.WORD_REGION], offset, bytes, receive.toDevice()),
+                    offset,
+                    bytes);
         }
     }
 
@@ -118,7 +124,10 @@ final class InboundRendezvous {
         loan.bytes = bytes;
         loan.copied = 0;
         if (receive.toDevice()) {
-            loan.copy = messenger.devices.accelerator().copy(lent, offset, receive.memory, receive.offset + receive.arrived, bytes);
+            loan.copy = messenger
+                    .devices
+                    .accelerator()
+                    .copy(lent, offset, receive.memory, receive.offset + receive.arrived, bytes);
             loan.copied = bytes;
         }
         receive.arrived += bytes;
@@ -163,7 +172,8 @@ final class InboundRendezvous {
             receives.remove(receive);
         }
         uploading.remove(receive);
-        List<Loan> cancelled = loans.stream().filter(loan -> loan.receive == receive).toList();
+        List<Loan> cancelled =
+                loans.stream().filter(loan -> loan.receive == receive).toList();
         loans.removeAll(cancelled);
         cancelled.forEach(loan -> loan.copy.await());
         receive.upload.await();

@@ -1,6 +1,5 @@
 package io.p2pcomm.internal.bootstrap;
 
-import java.util.function.Function;
 import static io.p2pcomm.internal.bootstrap.Joiner.assertJoined;
 import static io.p2pcomm.internal.bootstrap.Joiner.assertMentions;
 import static io.p2pcomm.internal.bootstrap.Joiner.freeAddresses;
@@ -26,6 +25,7 @@ import java.util.Random;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.function.Function;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;

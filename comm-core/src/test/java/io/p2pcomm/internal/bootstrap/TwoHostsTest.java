@@ -78,7 +78,7 @@ class TwoHostsTest {
         a.run("ip address add 192.0.2.1/24 dev eth0");
         docker();
         for (int rank = 0; rank < 4; rank++) {
-            // With one range on both hosts, docker0's address leads to a rank that has the same port, but is another.
+            // Just enough ports for two ranks and the rendezvous.
             Map<String, String> environment = Map.of("P2PCOMM_PORTS", "7000-7002");
             start(rank, environment, "folder", folder.resolve("meet").toString(), "" + rank, "4");
         }
