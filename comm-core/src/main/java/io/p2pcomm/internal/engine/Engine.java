@@ -152,7 +152,10 @@ public final class Engine {
 
     void onEnded(Group group, Transaction op, @Nullable Failure outcome) {
         outstanding--;
-        outstandingOnDevice -= op.onDevice ? 1 : 0;
+        if (op.onDevice) {
+            outstandingOnDevice--;
+            op.abandonProducers();
+        }
         if (op.event != null) {
             op.event.finish(group, op, outcome);
         }

@@ -124,6 +124,10 @@ public final class Group {
         if (failure != null || closing) {
             requireUsable();
         }
+        if (op.needsGpu() && !engine.devices.isPresent()) {
+            throw new IllegalArgumentException(
+                    "a buffer is on a GPU, but this rank is in CPU-only mode: " + engine.devices.description());
+        }
         op.reset(engine.guard);
         engine.onIssued(this, op);
         switch (op) {

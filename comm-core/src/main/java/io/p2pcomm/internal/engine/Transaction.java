@@ -87,6 +87,23 @@ public abstract sealed class Transaction extends Op permits Collective, Message 
         return true;
     }
 
+    /** For a call that ends before it has begun; the caller's streams may be busy for long yet. */
+    final void abandonProducers() {
+        if (producers != null) {
+            producers.forEach(Pending::abandon);
+            producers.clear();
+        }
+    }
+
+    /** Whether any of its buffers is on a device. */
+    final boolean needsGpu() {
+        return isOnDevice(send) || isOnDevice(recv) || isOnDevice(initial) || isOnDevice(held);
+    }
+
+    private static boolean isOnDevice(@Nullable Buffer buffer) {
+        return buffer != null && buffer.memory().isDevice();
+    }
+
     final boolean uses(MemorySegment.Scope scope) {
         return uses(send, scope) || uses(recv, scope) || uses(initial, scope) || uses(held, scope);
     }

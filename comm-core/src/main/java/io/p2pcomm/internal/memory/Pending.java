@@ -18,4 +18,7 @@ public interface Pending {
     boolean isDone();
 
     void await();
+
+    /** Stops watching work that touches none of the library's memory, without waiting for it. */
+    default void abandon() {}
 }
