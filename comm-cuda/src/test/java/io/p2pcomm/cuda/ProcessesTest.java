@@ -42,7 +42,7 @@ class ProcessesTest {
     @Test
     void ipcBetweenTwoGpusWithKernelsAndJcudaExceptions() throws Exception {
         TestDriver.assumeTwoGpusWithPeerAccess();
-        try (Job job = Job.of(folder, 2, "STANDIN_GPUS=2 STANDIN_KERNELS=1", "exceptions,exchanges")) {
+        try (Job job = Job.of(folder, 2, "STANDIN_GPUS=2 STANDIN_KERNELS=1", "exceptions,exchanges,contract")) {
             assertClean(job, "cuda:1 shm ipc");
             assertFalse(job.output(1).contains("launched 0"), job.output(1));
         }

@@ -11,9 +11,11 @@ import io.p2pcomm.Device;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.PeerFailedException;
 import io.p2pcomm.internal.Internals;
+import io.p2pcomm.internal.schedule.Operation;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import jcuda.driver.CUdeviceptr;
 import jcuda.driver.JCudaDriver;
 
@@ -48,6 +50,7 @@ final class Rank {
         switch (step) {
             case "exceptions" -> JCudaDriver.setExceptionsEnabled(true);
             case "exchanges" -> Exchanges.all(comm);
+            case "contract" -> DeviceContractTest.check(comm, List.of(Operation.values()));
             case "reallocate" -> Exchanges.freeAndReallocate(comm);
             case "mappings" -> mappingsAreCachedAndOnlyOfWhatWasOffered(comm);
             case "cpu" -> cpuOnly(comm);

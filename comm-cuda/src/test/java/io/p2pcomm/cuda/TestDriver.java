@@ -47,6 +47,7 @@ public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
             loadStandIn();
             set("STANDIN_GPUS", "2");
             set("STANDIN_KERNELS", "0");
+            set("STANDIN_PIN", "1");
         }
         Driver.start();
         before = resources();

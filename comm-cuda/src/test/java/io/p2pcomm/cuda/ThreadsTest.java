@@ -6,11 +6,13 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import io.p2pcomm.CommAbortedException;
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.CommOptions;
 import io.p2pcomm.Device;
 import io.p2pcomm.LocalJob;
 import io.p2pcomm.LocalJob.Network;
+import io.p2pcomm.Request;
 import io.p2pcomm.internal.Internals;
 import java.util.concurrent.CopyOnWriteArrayList;
 import org.junit.jupiter.api.Test;
@@ -29,6 +31,33 @@ class ThreadsTest {
                 assertTrue(peer.rank() == comm.rank() || peer.ipc() == (cuda == CommOptions.Cuda.AUTO), peer.toString());
             }
             Exchanges.all(comm);
+        });
+    }
+
+    @Test
+    void stagingWorksWhereMemoryCannotBePinned() {
+        TestDriver.assumeStandIn("to refuse pinning");
+        TestDriver.set("STANDIN_PIN", "0");
+        var options = CommOptions.builder().cuda(CommOptions.Cuda.STAGED).build();
+        LocalJob.run(2, Network.LOOPBACK, options, Exchanges::afterTheCallersStream);
+    }
+
+    @Test
+    void callsThatEndWhileTheCallersStreamIsBusyLeaveNothingBehind() {
+        TestDriver.assumeStandIn("to count what is left");
+        LocalJob.run(1, Network.IN_MEMORY, comm -> {
+            try (Application app = new Application(comm.device())) {
+                CommBuffer wrapped = CudaBuffers.wrap(app.allocate(8), INT8, 8, app.stream);
+                int events = TestDriver.count("events");
+                TestDriver.set("STANDIN_BUSY", "1");
+                Request<Void> waiting = comm.allgatherAsync(wrapped, wrapped);
+                assertTrue(comm.recvAsync(wrapped, 0, 0).cancel());
+                comm.abort();
+                assertThrows(CommAbortedException.class, waiting::await);
+                assertEquals(events, TestDriver.count("events"));
+            } finally {
+                TestDriver.set("STANDIN_BUSY", "0");
+            }
         });
     }
 

@@ -38,6 +38,17 @@ final class Completion implements Pending {
         }
     }
 
+    @Override
+    public synchronized void abandon() {
+        try {
+            if (!ended) {
+                end();
+            }
+        } catch (CommException _) {
+            // The device has failed, which is already being reported by whoever gave up on this work.
+        }
+    }
+
     private void end() {
         ended = true;
         giveUpEvent.run();

@@ -11,15 +11,23 @@ import io.p2pcomm.internal.memory.Pending;
 import io.p2pcomm.internal.reduce.BuiltInOp;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Sends each piece of work to the device that it concerns. A device gets a context only once it has work. */
 final class CudaAccelerator implements Accelerator {
+    private static final Logger LOG = LoggerFactory.getLogger(CudaAccelerator.class);
+
     private final Device own;
     private final int deviceCount;
     private final Map<Device, Gpu> gpus = new HashMap<>();
+    private final Set<Long> pinned = new HashSet<>();
+    private boolean warnedOfPinning;
     private boolean closed;
 
     CudaAccelerator(int ordinal, int deviceCount) {
@@ -50,12 +58,23 @@ final class CudaAccelerator implements Accelerator {
 
     @Override
     public void pin(Memory host) {
-        gpu(own).context().pin(host.address(), host.bytes());
+        try {
+            gpu(own).context().pin(host.address(), host.bytes());
+            pinned.add(host.address());
+        } catch (CommException e) {
+            // Copies to and from pageable memory are right too; they only stop overlapping.
+            if (!warnedOfPinning) {
+                warnedOfPinning = true;
+                LOG.warn("staging through pageable memory, which is slower: {}", e.getMessage());
+            }
+        }
     }
 
     @Override
     public void unpin(Memory host) {
-        gpu(own).context().unpin(host.address());
+        if (pinned.remove(host.address())) {
+            gpu(own).context().unpin(host.address());
+        }
     }
 
     @Override

@@ -44,7 +44,7 @@ public final class Kernels {
                 reduction(BuiltInOp.SUM, DataType.FLOAT32);
                 available = true;
             } catch (CommException e) {
-                LOG.info("Reductions on cuda:{} pass through the host: {}", context.ordinal(), e.getMessage());
+                LOG.info("reductions on cuda:{} pass through the host: {}", context.ordinal(), e.getMessage());
                 available = false;
             }
         }
