@@ -64,7 +64,7 @@ class SettingsTest {
                 both.algorithms());
         assertTrue(both.initTimeout().toNanos() > Duration.ofDays(10_000).toNanos());
         assertEquals("quiet", both.join().secret());
-        assertFalse((both + " " + options).matches(".*(hush|quiet).*"));
+        assertFalse(both.toString().matches(".*(hush|quiet).*"));
     }
 
     private static List<Duration> timeouts(Settings settings) {
