@@ -55,7 +55,7 @@ public sealed interface CommBuffer extends AutoCloseable permits Buffer {
         return of(MemorySegment.ofBuffer(bytes), type);
     }
 
-    /** Wraps a segment on or off the heap, from an arena of any kind. */
+    /** Wraps a segment on or off the heap. One from a confined arena serves only its owner's blocking calls. */
     static CommBuffer of(MemorySegment segment, DataType type) {
         return Buffer.wrap(segment, type);
     }

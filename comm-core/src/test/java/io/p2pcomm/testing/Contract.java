@@ -113,7 +113,7 @@ public final class Contract {
         private final IntBinaryOperator reference;
         private final int root;
         private final boolean inPlace;
-        private final Arena arena = Arena.ofConfined();
+        private final Arena arena;
         private final List<CommBuffer> made = new ArrayList<>();
         private final List<Runnable> afterwards = new ArrayList<>();
 
@@ -122,6 +122,7 @@ public final class Contract {
             this.salt = salt;
             this.count = count;
             this.async = async;
+            this.arena = async ? Arena.ofShared() : Arena.ofConfined();
             this.op = ordered ? COMPOSING : ReduceOp.SUM;
             this.reference = ordered ? COMPOSE : Integer::sum;
             this.root = salt / 3 % size;

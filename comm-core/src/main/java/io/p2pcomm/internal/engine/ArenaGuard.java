@@ -11,9 +11,10 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Makes raw addresses safe. Sockets, devices and other threads reach a caller's memory without the JDK's checks, so the
- * guard adds a cleanup action to the memory's arena, which fails the operations that use it. An arena runs its actions
- * newest first, so one that was added after an allocation runs before that is freed; each new range of addresses gets
- * its own. Needs the rank's lock.
+ * guard adds a cleanup action to the memory's arena, which fails the operations that use it. A shared arena runs its
+ * actions newest first, so one that was added after an allocation runs before that is freed; each new range of addresses
+ * gets its own. A confined arena frees its first allocation before all else, so it is safe only while its owner is held
+ * in a blocking call. Needs the rank's lock.
  */
 final class ArenaGuard {
     private static final Class<?> CONFINED = scopeClass(Arena.ofConfined());
@@ -28,18 +29,32 @@ final class ArenaGuard {
         this.engine = new AtomicReference<>(engine);
     }
 
-    void watch(Buffer buffer) {
+    void watch(Buffer buffer, boolean blocking) {
         MemorySegment segment = buffer.lifetime();
         if (buffer.watcher() != this) {
             Class<?> kind = segment.scope().getClass();
-            if (kind == CONFINED || kind == SHARED) {
-                guard(segment);
+            if (kind == CONFINED) {
+                requireHeldByOwner(segment, blocking);
+            } else {
+                if (kind == SHARED) {
+                    guard(segment);
+                }
+                buffer.watcher(this);
             }
-            buffer.watcher(this);
         }
         // Under the lock: if the arena closes after this, its action finds the operation.
         if (!segment.scope().isAlive()) {
             throw new IllegalArgumentException("a buffer is closed");
+        }
+    }
+
+    private static void requireHeldByOwner(MemorySegment segment, boolean blocking) {
+        if (!segment.isAccessibleBy(Thread.currentThread())) {
+            throw new IllegalArgumentException("a buffer is confined to another thread");
+        }
+        if (!blocking) {
+            throw new IllegalArgumentException("an async operation runs on other threads, so it cannot use memory from"
+                    + " Arena.ofConfined(); use Arena.ofShared(), Arena.ofAuto() or allocate()");
         }
     }
 
@@ -61,8 +76,6 @@ final class ArenaGuard {
             MemorySegment.NULL.reinterpret(new ScopeAsArena(scope), _ -> onClose(scope));
         } catch (IllegalStateException e) {
             throw new IllegalArgumentException("a buffer is closed", e);
-        } catch (WrongThreadException e) {
-            throw new IllegalArgumentException("a buffer is confined to another thread", e);
         }
         guarded.computeIfAbsent(scope, _ -> new Ranges()).add(start, end);
     }

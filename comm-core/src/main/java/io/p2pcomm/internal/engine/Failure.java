@@ -35,7 +35,8 @@ record Failure(
     }
 
     /** Makes the exception for a call on a group; {@code during} names the call. */
-    CommException toException(Members members, String during) {
+    CommException toException(Members group, String during) {
+        Members members = group.shown();
         String who = members.name(culprit);
         int rank = members.rankOf(culprit);
         String where = during.isEmpty() ? "" : during + " failed: ";

@@ -86,7 +86,7 @@ public final class Group {
         Driver driver = engine.driver;
         driver.enter();
         try {
-            issue(op);
+            issue(op, true);
             if (!op.done && driver.await(op, Deadlines.NEVER) == Driver.Outcome.INTERRUPTED) {
                 onInterrupt(op);
             }
@@ -102,7 +102,7 @@ public final class Group {
     public <T extends @Nullable Object> Request<T> start(Transaction op, Supplier<T> result) {
         engine.driver.enter();
         try {
-            issue(op);
+            issue(op, false);
             if (!op.done) {
                 engine.turn();
             }
@@ -120,7 +120,7 @@ public final class Group {
         return engine.locked(() -> failure == null ? Diagnostics.describe(this) : stateAtFailure);
     }
 
-    private void issue(Transaction op) {
+    private void issue(Transaction op, boolean blocking) {
         if (failure != null || closing) {
             requireUsable();
         }
@@ -128,7 +128,7 @@ public final class Group {
             throw new IllegalArgumentException(
                     "a buffer is on a GPU, but this rank is in CPU-only mode: " + engine.devices.description());
         }
-        op.reset(engine.guard);
+        op.reset(engine.guard, blocking);
         engine.onIssued(this, op);
         switch (op) {
             case Collective call -> collectives.issue(call);

@@ -3,6 +3,7 @@ package io.p2pcomm.internal.engine;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** The ranks of a group. "Rank" is a place in the group, "job rank" a place in the job that first joined. Immutable. */
 public final class Members {
@@ -10,7 +11,15 @@ public final class Members {
     private final int[] ranks;
     private final int rank;
 
+    /** The communicator whose numbers the caller knows these ranks by, if that is not this group's own. */
+    private final @Nullable Members callers;
+
     Members(int[] jobRanks, int jobSize, int ownJobRank) {
+        this(jobRanks, jobSize, ownJobRank, null);
+    }
+
+    private Members(int[] jobRanks, int jobSize, int ownJobRank, @Nullable Members callers) {
+        this.callers = callers;
         this.jobRanks = jobRanks.clone();
         this.ranks = new int[jobSize];
         Arrays.fill(ranks, -1);
@@ -40,6 +49,26 @@ public final class Members {
     /** The group of these of its ranks, in this order. */
     Members select(int[] chosen) {
         return new Members(Arrays.stream(chosen).map(this::jobRank).toArray(), ranks.length, jobRanks[rank]);
+    }
+
+    /** Some of its ranks, which errors go on calling by their numbers here. */
+    Members subset(BitSet chosen) {
+        return new Members(chosen.stream().map(this::jobRank).toArray(), ranks.length, jobRanks[rank], this);
+    }
+
+    /** The numbering that errors use. */
+    Members shown() {
+        return callers == null ? this : callers;
+    }
+
+    int shown(int member) {
+        return shown().rankOf(jobRank(member));
+    }
+
+    BitSet shown(BitSet members) {
+        BitSet shown = new BitSet();
+        members.stream().forEach(member -> shown.set(shown(member)));
+        return shown;
     }
 
     BitSet all() {

@@ -31,7 +31,7 @@ public final class Regrouping {
             parent.requireUsable();
             long context = derive(parent, SUBSET, ranks);
             Group known = parent.engine.groups.find(context);
-            return known != null ? known : parent.engine.groups.create(context, select(parent, ranks), parent, true);
+            return known != null ? known : parent.engine.groups.create(context, parent.members().subset(ranks), parent, true);
         });
     }
 

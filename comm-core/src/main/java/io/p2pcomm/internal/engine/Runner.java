@@ -317,7 +317,7 @@ final class Runner implements Transfer.Owner {
         }
         BitSet awaited = awaited();
         return plan.plan.algorithm() + ", pass " + (pass + 1) + " of " + plan.passes + ", round " + (round + 1) + " of "
-                + program.rounds.length + (awaited.isEmpty() ? "" : ", exchanging with " + Members.list(awaited));
+                + program.rounds.length + (awaited.isEmpty() ? "" : ", exchanging with " + Members.list(group.members().shown(awaited)));
     }
 
     private void addIfActive(Transfer transfer, BitSet ranks) {

@@ -50,24 +50,24 @@ public abstract sealed class Transaction extends Op permits Collective, Message 
     Transaction() {}
 
     /** Makes the operation ready to be issued, guarding its buffers and marking their producers' work so far. */
-    final void reset(ArenaGuard guard) {
+    final void reset(ArenaGuard guard, boolean blocking) {
         done = false;
         failure = null;
         completion = null;
         firstSeen = NOT_SEEN;
         onDevice = false;
         event = null;
-        admit(send, guard);
-        admit(recv, guard);
-        admit(initial, guard);
-        admit(held, guard);
+        admit(send, guard, blocking);
+        admit(recv, guard, blocking);
+        admit(initial, guard, blocking);
+        admit(held, guard, blocking);
     }
 
-    private void admit(@Nullable Buffer buffer, ArenaGuard guard) {
+    private void admit(@Nullable Buffer buffer, ArenaGuard guard, boolean blocking) {
         if (buffer == null) {
             return;
         }
-        guard.watch(buffer);
+        guard.watch(buffer, blocking);
         DeviceMemory device = buffer.memory().device();
         if (device != null) {
             onDevice = true;

@@ -90,7 +90,7 @@ final class Watchdog {
         int rank = members.rankOf(message.source());
         boolean sameCall = message.tag() == group.collectives.completed()
                 && !group.collectives.history.differs(message.tag(), message.signature(), message.count());
-        String sizes = ": rank " + rank + " sent " + message.bytes() + " bytes where rank " + members.rank()
+        String sizes = ": rank " + members.shown(rank) + " sent " + message.bytes() + " bytes where rank " + members.shown(members.rank())
                 + " expected " + expectedBytes;
         failLater(rank, message.tag(), message.signature(), message.count(), sameCall ? sizes : "");
     }
@@ -122,8 +122,8 @@ final class Watchdog {
                 return;
             }
             if (unmatched && kept != null && arrived.get(rank)) {
-                String text = "ranks disagree on collective #" + call.sequence + ": rank " + members.rank() + " called "
-                        + engine.signatures.describe(call.signature, call.signedCount) + ", but rank " + rank
+                String text = "ranks disagree on collective #" + call.sequence + ": rank " + members.shown(members.rank()) + " called "
+                        + engine.signatures.describe(call.signature, call.signedCount) + ", but rank " + members.shown(rank)
                         + " called something else and has gone on to #" + kept.tag();
                 group.fail(new Failure(Failure.Kind.MISMATCH, jobRank, text));
                 return;
@@ -134,9 +134,9 @@ final class Watchdog {
     /** The text waits too, for the name of the peer's operator may be among the notices before it. */
     private void failLater(int rank, long sequence, long signature, long count, String more) {
         engine.verdicts.add(() -> {
-            String own = "rank " + members.rank() + " called "
+            String own = "rank " + members.shown(members.rank()) + " called "
                     + group.collectives.history.describe(sequence, engine.signatures);
-            String other = "rank " + rank + " called " + engine.signatures.describe(signature, count);
+            String other = "rank " + members.shown(rank) + " called " + engine.signatures.describe(signature, count);
             String both = members.rank() < rank ? own + ", but " + other : other + ", but " + own;
             group.fail(new Failure(
                     Failure.Kind.MISMATCH,
@@ -151,7 +151,7 @@ final class Watchdog {
         missing.clear(members.rank());
         String why = missing.isEmpty()
                 ? "every rank has arrived"
-                : Members.list(missing) + (missing.cardinality() == 1 ? " has" : " have") + " not arrived";
+                : Members.list(members.shown(missing)) + (missing.cardinality() == 1 ? " has" : " have") + " not arrived";
         return new Failure(
                 Failure.Kind.TIMEOUT,
                 engine.rank,

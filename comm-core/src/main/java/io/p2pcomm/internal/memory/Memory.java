@@ -101,12 +101,13 @@ public final class Memory {
         return array != null ? array.asSlice(offset, length) : NATIVE.asSlice(address + offset, length);
     }
 
-    /** Whether the addresses of the two can be compared. */
-    public boolean sameSpace(Memory other) {
+    /** Whether two runs whose addresses overlap are the same memory. */
+    private boolean sameSpace(Memory other) {
         if (array == null || other.array == null) {
             return array == null && other.array == null && isDevice() == other.isDevice();
         }
-        return array.heapBase().equals(other.array.heapBase());
+        // The JDK compares the arrays, which a read-only segment does not give away.
+        return array.asOverlappingSlice(other.array).isPresent();
     }
 
     public boolean overlaps(Memory other) {

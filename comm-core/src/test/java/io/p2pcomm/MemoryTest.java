@@ -1,0 +1,157 @@
+package io.p2pcomm;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import io.p2pcomm.testing.Link;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.LongStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** Who may touch a buffer when, and buffers of unusual size or number. */
+class MemoryTest {
+    private static final int BYTES = 48 << 20;
+
+    /**
+     * The memory outlives its arena here, and the arena's own cleanup marks it, as freeing would: the library must have
+     * stopped using it by then.
+     */
+    @ParameterizedTest
+    @CsvSource({"TCP,0", "TCP,1", "NIO,0", "NIO,1", "SHM,0", "SHM,1"})
+    @SuppressWarnings("restricted")
+    void closingAnArenaMidOperationFailsItAndNeverTouchesTheMemoryAgain(Link link, int closer) {
+        try (Arena real = Arena.ofShared()) {
+            MemorySegment sent = real.allocate(BYTES).fill((byte) 1);
+            MemorySegment received = real.allocate(BYTES);
+            AtomicBoolean senderSucceeded = new AtomicBoolean();
+            link.run(2, comm -> {
+                MemorySegment memory = comm.rank() == 0 ? sent : received;
+                Arena arena = Arena.ofShared();
+                CommBuffer buffer = CommBuffer.of(
+                        memory.reinterpret(arena, comm.rank() == closer ? _ -> memory.fill((byte) 2) : null), DataType.INT8);
+                Request<?> request = comm.rank() == 0 ? comm.sendAsync(buffer, 1, 0) : comm.recvAsync(buffer, 0, 0);
+                if (comm.rank() == closer) {
+                    while (received.get(JAVA_BYTE, 0) == 0) {
+                        request.await(Duration.ZERO);
+                    }
+                    arena.close();
+                }
+                try {
+                    request.await();
+                    senderSucceeded.compareAndSet(false, comm.rank() == 0);
+                } catch (CommException e) {
+                    assertTrue(e.getMessage().contains("a buffer was closed"), e.getMessage());
+                }
+            });
+            for (long at = 0; at < BYTES; at += 4096) {
+                byte value = received.get(JAVA_BYTE, at);
+                assertTrue(closer == 1 ? value == 2 : value == 1 || (value == 0 && !senderSucceeded.get()), "at " + at);
+            }
+        }
+    }
+
+    @Test
+    void aLaterAllocationOfAGuardedArenaIsGuardedToo() {
+        Link.MEMORY.run(1, comm -> {
+            try (Arena real = Arena.ofConfined()) {
+                List<Request<Received>> requests = new ArrayList<>();
+                AtomicBoolean endedBeforeTheFree = new AtomicBoolean();
+                try (Arena arena = Arena.ofShared()) {
+                    comm.broadcast(CommBuffer.of(arena.allocate(8), DataType.INT8), 0);
+                    @SuppressWarnings("restricted")
+                    MemorySegment later = real.allocate(8)
+                            .reinterpret(arena, _ -> endedBeforeTheFree.set(requests.getFirst().isDone()));
+                    requests.add(comm.recvAsync(CommBuffer.of(later, DataType.INT8), 0, 0));
+                    assertFalse(requests.getFirst().isDone());
+                }
+                assertTrue(endedBeforeTheFree.get());
+                assertThrows(CommAbortedException.class, requests.getFirst()::await);
+                comm.barrier();
+            }
+        });
+    }
+
+    @Test
+    void closingAnAllocatedBufferFailsTheCollectiveThatUsesIt() {
+        CountDownLatch closed = new CountDownLatch(1);
+        Link.SHM.run(2, comm -> {
+            CommBuffer data = comm.allocate(DataType.INT8, 1 << 20, Device.CPU);
+            if (comm.rank() == 0) {
+                Request<Void> request = comm.broadcastAsync(data, 0);
+                data.close();
+                closed.countDown();
+                assertThrows(CommAbortedException.class, request::await);
+            } else {
+                closed.await();
+                assertEquals(0, assertThrows(PeerFailedException.class, () -> comm.broadcast(data, 0)).rank());
+                data.close();
+            }
+        });
+    }
+
+    /** More than the shared heap has blocks for, so the last are ordinary memory. */
+    @Test
+    void allocatesAnyNumberOfBuffers() {
+        Link.SHM.run(2, comm -> {
+            List<CommBuffer> buffers = new ArrayList<>();
+            for (int i = 0; i < (comm.rank() == 0 ? 8300 : 2); i++) {
+                buffers.add(comm.allocate(DataType.INT64, 2048, Device.CPU));
+            }
+            for (CommBuffer buffer : List.of(buffers.getFirst(), buffers.getLast())) {
+                buffer.segment().setAtIndex(JAVA_LONG, 2047, 5L + comm.rank());
+                comm.broadcast(buffer, 0);
+                assertEquals(5, buffer.segment().getAtIndex(JAVA_LONG, 2047));
+            }
+            buffers.forEach(CommBuffer::close);
+        });
+    }
+
+    @Test
+    void aPeerNeverReadsAFreedBufferInPlaceOfItsSuccessor() {
+        Link.SHM.run(2, comm -> {
+            for (long round = 1; round <= 20; round++) {
+                try (CommBuffer buffer = comm.allocate(DataType.INT64, 10_000 * (1 + round % 3), Device.CPU)) {
+                    assertEquals(0, buffer.segment().get(JAVA_LONG, 0));
+                    buffer.segment().set(JAVA_LONG, 0, round + comm.rank());
+                    comm.broadcast(buffer, 0);
+                    assertEquals(round, buffer.segment().get(JAVA_LONG, 0));
+                }
+            }
+        });
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"TCP", "SHM"})
+    void movesAShareOfMoreThan2GiB(Link link) {
+        long big = (1L << 28) + 1001;
+        long[] counts = {3, big};
+        long[] probes = LongStream.concat(LongStream.range(0, 1000).map(i -> i * (big / 1000)), LongStream.of(big - 1))
+                .toArray();
+        link.run(2, comm -> {
+            try (Arena arena = Arena.ofConfined()) {
+                MemorySegment memory = arena.allocate(JAVA_LONG, 3 + big);
+                CommBuffer all = CommBuffer.of(memory, DataType.INT64);
+                for (long probe : comm.rank() == 1 ? probes : new long[0]) {
+                    memory.setAtIndex(JAVA_LONG, 3 + probe, ~probe);
+                }
+                comm.allgatherv(all.slice(3L * comm.rank(), counts[comm.rank()]), all, counts);
+                for (long probe : probes) {
+                    assertEquals(~probe, memory.getAtIndex(JAVA_LONG, 3 + probe));
+                }
+            }
+        });
+    }
+}
