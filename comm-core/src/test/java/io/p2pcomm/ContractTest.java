@@ -68,6 +68,7 @@ class ContractTest {
     @ParameterizedTest
     @EnumSource
     void survivesRandomMixesOfOperationsSizesAndDelays(Link link) {
+        List<Operation> operations = List.of(Operation.values());
         for (int seed = 0; seed < 3; seed++) {
             long commonSeed = 31L * seed + link.name().hashCode();
             link.run(2 + seed, comm -> {
@@ -77,7 +78,7 @@ class ContractTest {
                 List<Contract> contracts = List.of(new Contract(comm, Buffers.HOST), new Contract(reversed, Buffers.HOST));
                 List<Runnable> inFlight = new ArrayList<>();
                 for (int step = 0; step < 120; step++) {
-                    Operation operation = Operation.values()[common.nextInt(Operation.values().length)];
+                    Operation operation = operations.get(common.nextInt(operations.size()));
                     int count = common.nextInt(1 << common.nextInt(17));
                     if (own.nextInt(8) == 0) {
                         LockSupport.parkNanos(own.nextInt(4_000_000));

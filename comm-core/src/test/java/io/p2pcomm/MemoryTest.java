@@ -31,7 +31,7 @@ class MemoryTest {
      */
     @ParameterizedTest
     @CsvSource({"TCP,0", "TCP,1", "NIO,0", "NIO,1", "SHM,0", "SHM,1"})
-    @SuppressWarnings("restricted")
+    @SuppressWarnings({"restricted", "MustBeClosedChecker"}) // These arenas own no memory.
     void closingAnArenaMidOperationFailsItAndNeverTouchesTheMemoryAgain(Link link, int closer) {
         try (Arena real = Arena.ofShared()) {
             MemorySegment sent = real.allocate(BYTES).fill((byte) 1);

@@ -116,6 +116,7 @@ final class Wiring {
                 logFallback(ipc, neighbours, probe::hasGpu, "CUDA IPC", "staging");
             }
         }
+        mesh.finish();
         network.abortWhen(() -> false);
 
         List<Route> routes = new ArrayList<>();

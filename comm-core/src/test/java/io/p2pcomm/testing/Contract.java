@@ -32,7 +32,7 @@ public final class Contract {
     public static final IntBinaryOperator COMPOSE = (first, then) -> {
         int scale = (first >>> 16) | 1;
         int thenScale = (then >>> 16) | 1;
-        return scale * thenScale << 16 | ((first * thenScale + then) & 0xffff);
+        return (scale * thenScale) << 16 | ((first * thenScale + then) & 0xffff);
     };
 
     public static final ReduceOp COMPOSING = ReduceOp.of("compose", (type, left, right, result) -> {
@@ -117,6 +117,7 @@ public final class Contract {
         private final List<CommBuffer> made = new ArrayList<>();
         private final List<Runnable> afterwards = new ArrayList<>();
 
+@SuppressWarnings("MustBeClosedChecker") // Closed by finish.
         Case(String title, int salt, int count, boolean async, boolean ordered) {
             this.title = title + " on rank " + rank;
             this.salt = salt;

@@ -54,6 +54,10 @@ final class Agreement {
         return decided;
     }
 
+    boolean hasDecided(int rank) {
+        return decisions.containsKey(rank);
+    }
+
     /** The living ranks that have yet to join in. */
     BitSet absent() {
         BitSet absent = own == null ? members.all() : (BitSet) own.alive.clone();

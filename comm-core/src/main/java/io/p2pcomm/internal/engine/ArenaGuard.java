@@ -5,7 +5,6 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.IdentityHashMap;
-import java.util.Map;
 import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
@@ -23,7 +22,7 @@ final class ArenaGuard {
     /** Emptied at the end, so that a long-lived arena does not keep the engine from the collector. */
     private final AtomicReference<@Nullable Engine> engine;
 
-    private final Map<MemorySegment.Scope, Ranges> guarded = new IdentityHashMap<>();
+    private final IdentityHashMap<MemorySegment.Scope, Ranges> guarded = new IdentityHashMap<>();
 
     ArenaGuard(Engine engine) {
         this.engine = new AtomicReference<>(engine);

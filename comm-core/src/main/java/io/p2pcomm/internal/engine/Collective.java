@@ -62,7 +62,7 @@ public final class Collective extends Transaction {
     /** Sets the work to do, and clears the optional arguments. See {@link Shape} for {@code count}. */
     public Collective phase(
             Operation operation, DataType type, long count, int root, @Nullable Buffer send, @Nullable Buffer recv) {
-        if (this.operation != operation || this.type != type || recvCounts != NO_COUNTS) {
+        if (this.operation != operation || this.type != type || recvCounts.length > 0) {
             this.operation = operation;
             this.type = type;
             this.sendCounts = NO_COUNTS;

@@ -105,8 +105,8 @@ final class DeviceSteps {
         return pending.isEmpty();
     }
 
-    void await() {
-        pending.forEach(Pending::await);
+    void settle() {
+        pending.forEach(Pending::settle);
         pending.clear();
     }
 

@@ -11,6 +11,7 @@ import java.util.concurrent.locks.LockSupport;
  * when operations are in flight and nobody waits, and otherwise looks in once a tick, so that a rank which is busy
  * elsewhere still answers.
  */
+@SuppressWarnings("ThreadPriorityCheck") // Yielding is for speed only.
 final class Driver {
     enum Outcome {
         DONE,

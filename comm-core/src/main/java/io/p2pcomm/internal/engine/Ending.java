@@ -19,6 +19,10 @@ public final class Ending {
     private final Runnable releaseLinks;
     private final Thread exitHook;
     private final BitSet exitSeenBy = new BitSet();
+
+    /** Whether a communicator of its own ended well. One that it was shrunk from may be closed after it. */
+    private boolean healthy;
+
     private boolean saidGoodbye;
     private boolean released;
 
@@ -63,10 +67,10 @@ public final class Ending {
         Duration patience = hurried ? BRIEFLY : engine.tuning.shutdownTimeout();
         long deadline = Deadlines.after(patience);
         RuntimeException problem = leave(group, deadline, patience);
+        healthy |= group.parent == null && group.failure == null;
         if (saidGoodbye || !engine.groups.all().stream().allMatch(each -> each.closed)) {
             return problem;
         }
-        boolean healthy = group.failure == null;
         BitSet silent = sayGoodbye(healthy ? deadline : Deadlines.after(BRIEFLY));
         release();
         if (problem == null && healthy && !hurried && !silent.isEmpty()) {
@@ -100,7 +104,7 @@ public final class Ending {
         Failure failure = group.failure;
         if (problem == null
                 && failure != null
-                && !group.failureThrown
+                && !group.failureThrown && !(group.auxiliary && group.parent != null && failure.equals(group.parent.failure))
                 && (hadWork || failure.kind() == Failure.Kind.MISMATCH)) {
             problem = group.exceptionFor(failure, "shutdown");
         }

@@ -174,7 +174,11 @@ public final class Engine {
         }
         work += advanceGroups();
         if (verdicts.any()) {
-            verdicts.deliver();
+            try {
+                verdicts.deliver();
+            } catch (RuntimeException | Error fault) {
+                verdicts.onFault(fault);
+            }
             work++;
         }
         return conditions.isEmpty() ? work : work + testConditions();

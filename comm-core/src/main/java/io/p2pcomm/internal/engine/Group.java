@@ -38,6 +38,10 @@ public final class Group {
     Failure failure;
 
     volatile boolean failureThrown;
+
+    /** What it was shrunk to. */
+    @Nullable Group successor;
+
     boolean aborted;
     boolean shrunk;
     boolean closing;

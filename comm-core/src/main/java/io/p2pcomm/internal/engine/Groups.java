@@ -181,6 +181,6 @@ final class Groups {
         return members.all().stream()
                 .allMatch(rank -> rank == members.rank()
                         || engine.liveness.isDown(members.jobRank(rank))
-                        || (group.roster.departure(rank) instanceof Failure how && how.kind() == Failure.Kind.LEFT));
+                        || group.roster.hasLeft(rank));
     }
 }

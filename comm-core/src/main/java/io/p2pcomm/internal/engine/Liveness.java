@@ -15,6 +15,9 @@ final class Liveness {
     /** A gap between ticks beyond this means that this rank was not running, so the silence was not its peers'. */
     private static final long PAUSE_NANOS = 4 * Driver.TICK_NANOS;
 
+    /** How long after a pause what was sent during it may still be coming in. */
+    private static final long BACKLOG_NANOS = 2_000_000_000;
+
     private final Engine engine;
     private final @Nullable Failure[] fates;
     private final long[] lastHeard;
@@ -61,6 +64,10 @@ final class Liveness {
             }
             if (peer.takeHeard()) {
                 lastHeard[rank] = now;
+                if (now - suspectUntil + timeoutNanos > BACKLOG_NANOS) {
+                    // Still spoken to, well after the pause: the whole job must have been suspended.
+                    suspectUntil = lastTick - timeoutNanos;
+                }
             } else if (now - lastHeard[rank] > timeoutNanos) {
                 onDown(new Failure(
                         Failure.Kind.SILENT,

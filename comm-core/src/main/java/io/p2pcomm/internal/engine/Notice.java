@@ -67,7 +67,7 @@ record Notice(Kind kind, long context, long tag, long signature, long count, byt
     }
 
     void sendTo(Peer peer) {
-        if (kind == Kind.FAILED || kind == Kind.ABORTED) {
+        if (kind == Kind.FAILED) {
             peer.tellUrgently(frame(), payload);
         } else {
             peer.tell(frame(), payload);

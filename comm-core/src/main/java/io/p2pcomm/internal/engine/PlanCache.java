@@ -33,13 +33,19 @@ final class PlanCache {
         for (int way = 0; way < WAYS; way++) {
             Entry entry = entries[set + way];
             if (entry == null) {
-                return entries[set + way] = new Entry(call, traits);
+                return add(set + way, call, traits);
             }
             if (entry.traits == traits && entry.count == call.count && entry.hasCountsOf(call)) {
                 return entry;
             }
         }
-        return entries[set + (evictions++ & (WAYS - 1))] = new Entry(call, traits);
+        return add(set + (evictions++ & (WAYS - 1)), call, traits);
+    }
+
+    private Entry add(int index, Collective call, long traits) {
+        Entry entry = new Entry(call, traits);
+        entries[index] = entry;
+        return entry;
     }
 
     void forgetBuffers() {

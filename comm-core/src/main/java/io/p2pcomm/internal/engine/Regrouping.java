@@ -59,8 +59,10 @@ public final class Regrouping {
                         "no majority: only " + Members.list(view.alive()) + " can be reached, and "
                                 + Members.list(unknown) + " may be carrying on elsewhere");
             }
-            return engine.groups.create(
-                    derive(old, SHRINK, view.alive()), select(old, view.alive()), old.parent, false);
+            Group successor = engine.groups.create(derive(old, SHRINK, view.alive()), select(old, view.alive()), old.parent, false);
+            old.successor = successor;
+            old.roster.warnSuccessor();
+            return successor;
         });
     }
 

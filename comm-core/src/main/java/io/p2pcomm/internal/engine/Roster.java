@@ -8,6 +8,7 @@ final class Roster {
     private final Group group;
     private final @Nullable Failure[] departures;
     private final BitSet exited = new BitSet();
+    private final BitSet left = new BitSet();
 
     /** The first collective that somebody who left in good order did not complete, and who that was. */
     private long firstMissed = Long.MAX_VALUE;
@@ -48,25 +49,45 @@ final class Roster {
             departures[rank] = how;
             anyGone = true;
             group.fail(how);
+            warnSuccessor();
         }
+    }
+
+    /** A member that gave up in the middle of a shrink may have been counted in, and will never know the new group. */
+    void warnSuccessor() {
+        Group successor = group.successor;
+        for (int rank = 0; successor != null && rank < departures.length; rank++) {
+            Failure how = departures[rank];
+            int newRank = successor.members().rankOf(group.members().jobRank(rank));
+            if (how != null && newRank >= 0 && !group.agreement.hasDecided(rank)) {
+                successor.roster.onLost(newRank, how);
+            }
+        }
+    }
+
+    /** Whether the rank has said its last about the group. */
+    boolean hasLeft(int rank) {
+        return left.get(rank);
     }
 
     /** Notes a member that went in good order, having completed so many collectives. Those may still end here. */
     void onLeft(int rank, long completed, boolean byExiting) {
+        left.set(rank);
         if (departures[rank] != null) {
             return;
         }
         String how = byExiting ? "it exited without shutting down" : "it shut down in good order";
-        Failure left = new Failure(
+        Failure departure = new Failure(
                 Failure.Kind.LEFT, group.members().jobRank(rank), how + ", before collective #" + completed);
-        departures[rank] = left;
+        departures[rank] = departure;
         exited.set(rank, byExiting);
         anyGone = true;
         if (completed < firstMissed) {
             firstMissed = completed;
-            firstToMiss = left;
+            firstToMiss = departure;
         }
         group.messages.onDeparture();
+        warnSuccessor();
         failIfNeeded();
     }
 

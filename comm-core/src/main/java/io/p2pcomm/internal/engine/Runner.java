@@ -100,6 +100,10 @@ final class Runner implements Transfer.Owner {
                     return work;
                 }
             }
+            if (engine.verdicts.isUrgent()) {
+                // What this round produced may be wrong, and the next would pass it on.
+                return work;
+            }
             if (round + 1 < rounds.length) {
                 beginRound(rounds[++round]);
             } else if (!endPass()) {
@@ -288,7 +292,7 @@ final class Runner implements Transfer.Owner {
             Arrays.stream(current.sends()).forEach(out -> messenger.cancel(mailbox, out.send()));
             Arrays.stream(current.receives()).forEach(in -> messenger.cancel(mailbox, in.receive()));
         }
-        deviceSteps.await();
+        deviceSteps.settle();
         returnScratch();
     }
 

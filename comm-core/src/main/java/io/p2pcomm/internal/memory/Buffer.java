@@ -48,6 +48,7 @@ public final class Buffer implements CommBuffer {
     }
 
     /** Allocates ordinary host memory. */
+@SuppressWarnings("MustBeClosedChecker") // Closed with the buffer.
     public static Buffer allocate(DataType type, long bytes) {
         Arena arena = Arena.ofShared();
         MemorySegment segment = arena.allocate(bytes, 64);
@@ -55,7 +56,7 @@ public final class Buffer implements CommBuffer {
     }
 
     /** Makes a buffer of native or device memory that runs {@code release} when it is closed and no longer in use. */
-    @SuppressWarnings("restricted")
+    @SuppressWarnings({"restricted", "MustBeClosedChecker"}) // The arena is closed with the buffer.
     public static Buffer owning(Memory memory, DataType type, Runnable release) {
         Arena arena = Arena.ofShared();
         MemorySegment segment =

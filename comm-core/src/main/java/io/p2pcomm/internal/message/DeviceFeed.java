@@ -86,7 +86,7 @@ final class DeviceFeed {
         travelling.forEach(chunk -> pool.giveBack(chunk.memory));
         for (Chunk chunk : filling) {
             pool.giveBack(chunk.memory);
-            chunk.copy.await();
+            chunk.copy.settle();
         }
     }
 

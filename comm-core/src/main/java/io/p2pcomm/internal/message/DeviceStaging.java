@@ -137,7 +137,7 @@ public final class DeviceStaging implements AutoCloseable {
 
     @Override
     public void close() {
-        Arrays.stream(uploads).forEach(Pending::await);
+        Arrays.stream(uploads).forEach(Pending::settle);
         accelerator.unpin(own);
         if (outgoing != null) {
             accelerator.unpin(outgoing.memory());

@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Exports {
     private final Devices devices;
-    private final Map<Object, Region> byMemory = new IdentityHashMap<>();
+    private final IdentityHashMap<Object, Region> byMemory = new IdentityHashMap<>();
     private final Map<Long, Region> recalled = new HashMap<>();
     private long lastNumber = Wire.HEAP;
 

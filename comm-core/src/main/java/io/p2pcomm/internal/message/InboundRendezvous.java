@@ -32,7 +32,7 @@ final class InboundRendezvous {
         receives.add(receive);
         receive.peerId = offer.senderId;
         receive.arrived = 0;
-        Memory lent = offer.region == Wire.NO_LOAN
+        Memory lent = offer.region == Wire.NO_LOAN || peer.isIgnored()
                 ? null
                 : peer.imports.borrowWhole(offer.region, offer.regionOffset, receive.bytes, receive.toDevice());
         receive.unconfirmed = false;
@@ -175,13 +175,19 @@ final class InboundRendezvous {
         List<Loan> cancelled =
                 loans.stream().filter(loan -> loan.receive == receive).toList();
         loans.removeAll(cancelled);
-        cancelled.forEach(loan -> loan.copy.await());
-        receive.upload.await();
+        cancelled.forEach(loan -> loan.copy.settle());
+        receive.upload.settle();
     }
 
     /** Waits until no device reads the peer's memory, so that it can be unmapped. */
     void settle() {
-        loans.forEach(loan -> loan.copy.await());
+        loans.forEach(loan -> loan.copy.settle());
+    }
+
+    /** Stops reading the peer's memory for good. The receives concerned never finish, and wait to be cancelled. */
+    void dropLoans() {
+        settle();
+        loans.clear();
     }
 
     /** Bytes in the peer's memory that a receive is copying. */

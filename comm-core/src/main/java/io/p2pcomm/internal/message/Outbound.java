@@ -62,7 +62,8 @@ final class Outbound {
     }
 
     private void begin(Send send) {
-        if (!prefersEager(send) || !takeCredit(send.bytes + Wire.EAGER_OVERHEAD)) {
+        long cost = send.bytes + Wire.EAGER_OVERHEAD;
+        if (!prefersEager(send) || !takeCredit(cost)) {
             offer(send);
             return;
         }
@@ -70,7 +71,7 @@ final class Outbound {
             send.aim(messenger.devices.staging().download(send), 0, send.bytes);
         }
         if (!frames.isEmpty() || !writeEager(send)) {
-            frames.defer(() -> send.active ? writeEager(send) : refund(send));
+            frames.defer(() -> send.active ? writeEager(send) : refund(cost));
         }
     }
 
@@ -96,8 +97,8 @@ final class Outbound {
         return true;
     }
 
-    private boolean refund(Send send) {
-        credit += send.bytes + Wire.EAGER_OVERHEAD;
+    private boolean refund(long cost) {
+        credit += cost;
         return true;
     }
 

@@ -28,15 +28,20 @@ public final class Peer implements FrameSink {
 
     private final Messenger messenger;
     private final Link control;
+    private final boolean hasSideChannel;
     private final Frame controlFrame = new Frame();
     private boolean heard;
     private boolean ignored;
+
+    /** Whether a frame could not be handled. Later ones would take its place, so no more messages are read. */
+    private boolean derailed;
 
     Peer(Messenger messenger, int rank, Route route) {
         this.messenger = messenger;
         this.rank = rank;
         this.link = route.data();
         this.control = route.control();
+        this.hasSideChannel = !control.equals(link);
         this.shm = link instanceof ShmLink shared ? shared : null;
         this.ipc = route.ipc();
         this.overSocket = link instanceof TcpLink;
@@ -76,7 +81,7 @@ public final class Peer implements FrameSink {
     /** Sends a notice that must get there even if this process ends at once with the ring full. It may come twice. */
     public void tellUrgently(Frame notice, byte[] payload) {
         tell(notice, payload);
-        if (!ignored && control != link) {
+        if (!ignored && hasSideChannel) {
             control.write(notice, Memory.of(payload), 0, Link.UNIQUE);
         }
     }
@@ -110,7 +115,7 @@ public final class Peer implements FrameSink {
         sever();
         messenger.devices.exports().forget(this);
         link.close();
-        if (control != link) {
+        if (hasSideChannel) {
             control.close();
         }
     }
@@ -119,6 +124,7 @@ public final class Peer implements FrameSink {
     public void ignore() {
         ignored = true;
         frames.close();
+        inbound.rendezvous.dropLoans();
         imports.close();
     }
 
@@ -131,7 +137,7 @@ public final class Peer implements FrameSink {
 
     void open() {
         link.open(this);
-        if (control != link) {
+        if (hasSideChannel) {
             control.open(this);
         }
     }
@@ -164,7 +170,7 @@ public final class Peer implements FrameSink {
     @Override
     public void onFrame(Frame frame, Memory payload, long offset) {
         heard = true;
-        if (ignored) {
+        if (ignored || (derailed && frame.kind < Wire.RECALL)) {
             return;
         }
         try {
@@ -208,7 +214,7 @@ public final class Peer implements FrameSink {
     @Override
     public long landing(Frame frame) {
         try {
-            return ignored ? NOWHERE : inbound.landing(frame);
+            return ignored || derailed ? NOWHERE : inbound.landing(frame);
         } catch (RuntimeException | Error e) {
             report(e);
             return NOWHERE;
@@ -235,9 +241,8 @@ public final class Peer implements FrameSink {
         messenger.listener.onEnd(rank, ending, detail);
     }
 
-    /** Skipping a frame would put later ones in its place, so nothing more is taken from this peer. */
     private void report(Throwable problem) {
-        ignored = true;
+        derailed = true;
         if (problem instanceof ProtocolException) {
             onEnd(Ending.BROKEN, "it " + problem.getMessage());
         } else {

@@ -43,6 +43,7 @@ public final class Receive extends Transfer {
         this.sources = sources;
     }
 
+    @SuppressWarnings("ReferenceEquality") // Only spares a store.
     public void fold(@Nullable Fold fold) {
         if (this.fold != fold) {
             this.fold = fold;

@@ -5,6 +5,7 @@ import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.channel.socket.ChannelInputShutdownEvent;
+import io.netty.channel.unix.Errors;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.FrameSink;
@@ -86,6 +87,16 @@ public final class TcpLink implements Link {
         channel.close();
     }
 
+    /** Only an answer from the peer's host shows that the process is gone; a timeout or a lost route does not. */
+    private static boolean wasReset(Throwable error) {
+        if (error instanceof Errors.NativeIoException fromEpoll) {
+            int errno = fromEpoll.expectedErr();
+            return errno == Errors.ERRNO_ECONNRESET_NEGATIVE || errno == Errors.ERRNO_EPIPE_NEGATIVE;
+        }
+        String reason = String.valueOf(error.getMessage());
+        return reason.contains("reset") || reason.contains("Broken pipe");
+    }
+
     private final class Events extends ChannelInboundHandlerAdapter {
         private final FrameReader frames;
         private final FrameSink sink;
@@ -132,12 +143,10 @@ public final class TcpLink implements Link {
                 return;
             }
             ended = true;
-            String reason = String.valueOf(error);
-            // Only an answer from the peer's host shows that the process is gone; a timeout or a lost route does not.
-            if (error == null || reason.contains("reset") || reason.contains("Broken pipe")) {
+            if (error == null || wasReset(error)) {
                 sink.onEnd(Ending.CLOSED, "its connection closed");
             } else {
-                sink.onEnd(Ending.BROKEN, "its connection failed: " + reason);
+                sink.onEnd(Ending.BROKEN, "its connection failed: " + error);
             }
         }
     }
