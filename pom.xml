@@ -94,6 +94,71 @@
         </plugin>
       </plugins>
     </pluginManagement>
+
+    <!-- No phase lies between verify and install, so these jars are made in install, before the installing itself. -->
+    <plugins>
+      <plugin>
+        <artifactId>maven-source-plugin</artifactId>
+        <version>3.3.1</version>
+        <executions>
+          <execution>
+            <id>sources</id>
+            <phase>install</phase>
+            <goals>
+              <goal>jar-no-fork</goal>
+            </goals>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-javadoc-plugin</artifactId>
+        <version>3.12.0</version>
+        <executions>
+          <execution>
+            <id>javadoc</id>
+            <phase>install</phase>
+            <goals>
+              <goal>jar</goal>
+            </goals>
+            <configuration>
+              <!-- The public packages, without module-info, which the plugin cannot read on an older Java. -->
+              <sourcepath>${project.build.sourceDirectory}/io/p2pcomm</sourcepath>
+              <sourceFileExcludes>
+                <sourceFileExclude>internal/**</sourceFileExclude>
+              </sourceFileExcludes>
+              <legacyMode>true</legacyMode>
+              <additionalDependencies>
+                <additionalDependency>
+                  <groupId>${project.groupId}</groupId>
+                  <artifactId>${project.artifactId}</artifactId>
+                  <version>${project.version}</version>
+                </additionalDependency>
+              </additionalDependencies>
+              <bottom>${project.name} ${project.version}</bottom>
+              <doclint>all,-missing</doclint>
+              <detectOfflineLinks>false</detectOfflineLinks>
+              <notimestamp>true</notimestamp>
+              <quiet>true</quiet>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-install-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>default-install</id>
+            <phase>none</phase>
+          </execution>
+          <execution>
+            <id>install</id>
+            <goals>
+              <goal>install</goal>
+            </goals>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
   </build>
 
   <profiles>
@@ -120,8 +185,23 @@
               </execution>
             </executions>
           </plugin>
+          <plugin>
+            <!-- Later versions pass a module to the jar tool of Maven's own Java, which cannot read Java 25's. -->
+            <artifactId>maven-jar-plugin</artifactId>
+            <version>3.1.1</version>
+          </plugin>
         </plugins>
       </build>
+    </profile>
+
+    <!-- The examples, whose frameworks are large downloads. -->
+    <profile>
+      <id>training</id>
+      <modules>
+        <module>examples</module>
+        <module>examples/djl</module>
+        <module>examples/spark</module>
+      </modules>
     </profile>
 
     <!-- Error Prone on all code; -Xlint and NullAway on the source alone. -->
