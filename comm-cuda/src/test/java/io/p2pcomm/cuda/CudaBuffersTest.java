@@ -109,7 +109,10 @@ class CudaBuffersTest {
             refused("-1 elements", () -> CudaBuffers.wrap(memory, INT8, -1, stream));
             refused("each thread", () -> CudaBuffers.wrap(memory, INT8, 1, CU_STREAM_PER_THREAD));
             refused("no device pointer", () -> CudaBuffers.pointer(CommBuffer.of(new int[1])));
-            assertEquals(2, CudaBuffers.wrap(memory.withByteOffset(SIZE - 8), FLOAT32, 2, stream).count());
+            assertEquals(
+                    2,
+                    CudaBuffers.wrap(memory.withByteOffset(SIZE - 8), FLOAT32, 2, stream)
+                            .count());
             app.freeLatest();
             refused("has been freed", () -> CudaBuffers.wrap(memory, INT8, 1, stream));
         }

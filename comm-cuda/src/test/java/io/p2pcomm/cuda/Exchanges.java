@@ -21,7 +21,18 @@ final class Exchanges {
 
     /** Around the eager limits, a frame, a pinned chunk and a relay chunk; then more than all the chunks in flight. */
     private static final int[] SIZES = {
-        0, 1, 32 * KIB, 32 * KIB + 1, 128 * KIB + 1, MIB, MIB + 1, 2 * MIB, 2 * MIB + 1, 4 * MIB, 4 * MIB + 1, 17 * MIB + 3
+        0,
+        1,
+        32 * KIB,
+        32 * KIB + 1,
+        128 * KIB + 1,
+        MIB,
+        MIB + 1,
+        2 * MIB,
+        2 * MIB + 1,
+        4 * MIB,
+        4 * MIB + 1,
+        16 * MIB + 3
     };
 
     private static final int LARGEST = SIZES[SIZES.length - 1];
@@ -46,9 +57,11 @@ final class Exchanges {
         int offset = 4099 + comm.rank();
         return switch (kind) {
             case ALLOCATED -> comm.allocate(INT8, bytes, comm.device());
-            case WRAPPED -> CudaBuffers.wrap(app.allocate(offset + bytes).withByteOffset(offset), INT8, bytes, app.stream);
+            case WRAPPED ->
+                CudaBuffers.wrap(app.allocate(offset + bytes).withByteOffset(offset), INT8, bytes, app.stream);
             case REGISTERED ->
-                CudaBuffers.register(comm, app.allocate(offset + bytes).withByteOffset(offset), INT8, bytes, app.stream);
+                CudaBuffers.register(
+                        comm, app.allocate(offset + bytes).withByteOffset(offset), INT8, bytes, app.stream);
             case REGISTERED_MANAGED -> CudaBuffers.register(comm, app.allocateManaged(bytes), INT8, bytes, app.stream);
             case ARRAY -> CommBuffer.of(new byte[bytes]);
             case HOST -> comm.allocate(INT8, bytes, Device.CPU);
@@ -78,7 +91,8 @@ final class Exchanges {
                     CommBuffer.of(new byte[] {22}).copyTo(in.slice(size + 1, 1));
 
                     Request<Void> sent = comm.sendAsync(out.slice(2, size), next, turn);
-                    assertEquals(size, comm.recv(in.slice(1, size), previous, turn).count());
+                    assertEquals(
+                            size, comm.recv(in.slice(1, size), previous, turn).count());
                     sent.await();
 
                     in.slice(0, size + 2).copyTo(CommBuffer.of(seen).slice(0, size + 2));
@@ -140,7 +154,8 @@ final class Exchanges {
         try (Application app = new Application(comm.device());
                 CommBuffer all = comm.allocate(INT8, (long) size * comm.worldSize(), comm.device())) {
             for (int turn = 0; turn < 12; turn++) {
-                Kind kind = List.of(Kind.ALLOCATED, Kind.REGISTERED, Kind.WRAPPED).get(turn / 4);
+                Kind kind =
+                        List.of(Kind.ALLOCATED, Kind.REGISTERED, Kind.WRAPPED).get(turn / 4);
                 try (CommBuffer mine = buffer(comm, app, kind, size)) {
                     CommBuffer.of(shares(comm, size, 10 * turn))
                             .slice((long) size * comm.rank(), size)

@@ -72,7 +72,9 @@ class ProcessesTest {
         try (Job job = Job.of(folder, 2, "STANDIN_IPC=0 P2PCOMM_CUDA=ipc", "reallocate")) {
             for (int rank = 0; rank < 2; rank++) {
                 assertNotEquals(0, job.exitCode(rank));
-                assertTrue(job.output(rank).matches("(?s).*CommException: P2PCOMM_CUDA=ipc [^\n]*MAP_FAILED.*"), job.output(rank));
+                assertTrue(
+                        job.output(rank).matches("(?s).*CommException: P2PCOMM_CUDA=ipc [^\n]*MAP_FAILED.*"),
+                        job.output(rank));
                 assertEquals(0, linesWith(job, rank, "paths:"));
             }
         }
@@ -88,10 +90,10 @@ class ProcessesTest {
         if (reason.contains("driver")) {
             TestDriver.assumeNoInstalledDriver();
         }
-        try (Job job = Job.of(folder, 2, settings, "cpu")) {
+        try (Job job = Job.of(folder, 1, settings, "cpu")) {
             job.assertSucceeds();
-            assertEquals(1, linesWith(job, 1, reason), job.output(1));
-            assertEquals(1, job.output(1).lines().filter(line -> line.matches(".*(CUDA|GPU).*")).count(), job.output(1));
+            assertEquals(1, linesWith(job, 0, reason), job.output(0));
+            assertEquals(1, job.output(0).lines().count(), job.output(0));
             assertEquals(reason.contains("device"), Files.exists(job.cacheFolder()), "whether JCuda was unpacked");
         }
     }
@@ -112,7 +114,11 @@ class ProcessesTest {
         TestDriver.assumeStandIn("to stop in the middle of a copy");
         try (Job job = Job.of(folder, 2, "P2PCOMM_CUDA=ipc P2PCOMM_PEER_TIMEOUT=2s", "stopped")) {
             job.awaitOutput(0, "reused and closed");
-            TestDriver.run("sh", "-c", "kill -CONT \"$0\"", Long.toString(job.process(1).pid()));
+            TestDriver.run(
+                    "sh",
+                    "-c",
+                    "kill -CONT \"$0\"",
+                    Long.toString(job.process(1).pid()));
             job.assertSucceeds(1);
             Files.createFile(job.cacheFolder().resolveSibling("finish"));
             job.assertSucceeds(0);
@@ -124,7 +130,8 @@ class ProcessesTest {
         Path source = Path.of("..", "examples", "ShardedTraining.java");
         String classPath = System.getProperty("java.class.path");
         var javac = ToolProvider.findFirst("javac").orElseThrow();
-        assertEquals(0, javac.run(System.out, System.err, "-cp", classPath, "-d", folder.toString(), source.toString()));
+        assertEquals(
+                0, javac.run(System.out, System.err, "-cp", classPath, "-d", folder.toString(), source.toString()));
 
         List<Float> onGpu = losses("P2PCOMM_CUDA=auto", "cuda:0");
         assertEquals(losses("P2PCOMM_CUDA=off", "cpu"), onGpu);

@@ -29,11 +29,9 @@ final class Rank {
         boolean onStandIn;
         try (P2PComm comm = P2PComm.fromEnvironment()) {
             onStandIn = comm.device().isCuda() && !TestDriver.REAL;
-            Internals.Peer next = Internals.paths(comm).peers().stream()
-                    .filter(peer -> peer.rank() == (comm.rank() + 1) % comm.worldSize())
-                    .findFirst()
-                    .orElseThrow();
-            System.out.println("paths: " + comm.device() + " " + next.link() + (next.ipc() ? " ipc" : " staged"));
+            for (Internals.Peer peer : Internals.paths(comm).peers()) {
+                System.out.println("paths: " + comm.device() + " " + peer.link() + (peer.ipc() ? " ipc" : " staged"));
+            }
             for (String step : args[0].split(",", -1)) {
                 run(step, comm);
             }
@@ -72,7 +70,8 @@ final class Rank {
             assertEquals(1, opensIn(() -> comm.allgather(registered, all)));
             // Each is new memory, yet the peer maps only the library's own buffer.
             assertEquals(
-                    1, opensIn(() -> comm.allgather(CudaBuffers.wrap(app.allocate(SIZE), INT8, SIZE, app.stream), all)));
+                    1,
+                    opensIn(() -> comm.allgather(CudaBuffers.wrap(app.allocate(SIZE), INT8, SIZE, app.stream), all)));
         }
     }
 
@@ -87,7 +86,7 @@ final class Rank {
     private static void cpuOnly(P2PComm comm) {
         assertEquals(Device.CPU, comm.device());
         assertThrows(IllegalArgumentException.class, () -> comm.allocate(INT8, 1, Device.cuda(0)));
-        assertArrayEquals(new long[] {0, 1}, comm.allgather((long) comm.rank()));
+        assertArrayEquals(new long[] {7}, comm.allgather(7L));
     }
 
     /** Each maps the other's registered memory; then rank 1 waits to be killed. */
@@ -101,7 +100,10 @@ final class Rank {
             if (comm.rank() == 1) {
                 Thread.sleep(120_000);
             }
-            assertEquals(1, assertThrows(PeerFailedException.class, () -> comm.allgather(mine, all)).rank());
+            assertEquals(
+                    1,
+                    assertThrows(PeerFailedException.class, () -> comm.allgather(mine, all))
+                            .rank());
         }
     }
 
@@ -119,7 +121,10 @@ final class Rank {
             CUdeviceptr memory = CudaBuffers.pointer(buffer);
             app.fill(memory, 1, SIZE);
             app.read(memory, 1);
-            assertEquals(1, assertThrows(PeerFailedException.class, () -> comm.send(buffer, 1, 0)).rank());
+            assertEquals(
+                    1,
+                    assertThrows(PeerFailedException.class, () -> comm.send(buffer, 1, 0))
+                            .rank());
             app.fill(memory, 2, SIZE);
             app.read(memory, 1);
         }

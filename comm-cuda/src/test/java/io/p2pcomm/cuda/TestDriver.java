@@ -72,8 +72,17 @@ public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
         assumeTrue(System.getProperty("os.arch").equals("amd64"), "JCuda's natives are for x86-64");
         assumeTrue(isInstalled("gcc"), "there is no gcc to build the stand-in driver");
         Path library = Files.createDirectories(FOLDER).resolve("libcuda.so.1");
-        run("gcc", "-O2", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", library.toString(),
-                "src/test/c/libcuda.c", "src/test/c/ptx.c", "-lm");
+        run(
+                "gcc",
+                "-O2",
+                "-shared",
+                "-fPIC",
+                "-Wl,-soname,libcuda.so.1",
+                "-o",
+                library.toString(),
+                "src/test/c/libcuda.c",
+                "src/test/c/ptx.c",
+                "-lm");
         SymbolLookup.libraryLookup(library, Arena.global());
         built = true;
     }

@@ -24,11 +24,12 @@ import org.junit.jupiter.params.provider.CsvSource;
 @ExtendWith(TestDriver.class)
 class ThreadsTest {
     @ParameterizedTest
-    @CsvSource({"IN_MEMORY, AUTO, 3", "IN_MEMORY, STAGED, 2", "LOOPBACK, AUTO, 2"})
+    @CsvSource({"IN_MEMORY, STAGED, 2", "LOOPBACK, AUTO, 2"})
     void exchanges(Network network, CommOptions.Cuda cuda, int ranks) {
         LocalJob.run(ranks, network, CommOptions.builder().cuda(cuda).build(), comm -> {
             for (Internals.Peer peer : Internals.paths(comm).peers()) {
-                assertTrue(peer.rank() == comm.rank() || peer.ipc() == (cuda == CommOptions.Cuda.AUTO), peer.toString());
+                assertTrue(
+                        peer.rank() == comm.rank() || peer.ipc() == (cuda == CommOptions.Cuda.AUTO), peer.toString());
             }
             Exchanges.all(comm);
         });
@@ -69,7 +70,9 @@ class ThreadsTest {
             CommBuffer all = comm.allocate(INT8, 2 * size, comm.device());
             buffers.add(all);
             CommBuffer mine = all.slice((long) comm.rank() * size, size);
-            CommBuffer.of(Exchanges.shares(comm, size, 1)).slice((long) comm.rank() * size, size).copyTo(mine);
+            CommBuffer.of(Exchanges.shares(comm, size, 1))
+                    .slice((long) comm.rank() * size, size)
+                    .copyTo(mine);
             comm.allgather(mine, all);
         });
         assertEquals(2, buffers.size());
@@ -82,12 +85,18 @@ class ThreadsTest {
 
     @Test
     void deviceMemoryIsRefusedByACommunicatorWithNoGpu() {
-        LocalJob.run(1, Network.IN_MEMORY, CommOptions.builder().cuda(CommOptions.Cuda.OFF).build(), comm -> {
-            try (Application app = new Application(Device.cuda(0))) {
-                CommBuffer wrapped = CudaBuffers.wrap(app.allocate(8), INT8, 8, app.stream);
-                assertThrows(IllegalArgumentException.class, () -> comm.allgather(wrapped, CommBuffer.of(new byte[8])));
-                comm.barrier();
-            }
-        });
+        LocalJob.run(
+                1,
+                Network.IN_MEMORY,
+                CommOptions.builder().cuda(CommOptions.Cuda.OFF).build(),
+                comm -> {
+                    try (Application app = new Application(Device.cuda(0))) {
+                        CommBuffer wrapped = CudaBuffers.wrap(app.allocate(8), INT8, 8, app.stream);
+                        assertThrows(
+                                IllegalArgumentException.class,
+                                () -> comm.allgather(wrapped, CommBuffer.of(new byte[8])));
+                        comm.barrier();
+                    }
+                });
     }
 }

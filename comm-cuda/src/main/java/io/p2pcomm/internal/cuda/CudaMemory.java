@@ -39,7 +39,8 @@ public final class CudaMemory implements DeviceMemory {
     private final AtomicBoolean released = new AtomicBoolean();
     private volatile long producerStream;
 
-    private CudaMemory(Origin origin, Device device, long base, long offset, long bytes, long stream, Runnable release) {
+    private CudaMemory(
+            Origin origin, Device device, long base, long offset, long bytes, long stream, Runnable release) {
         this.origin = origin;
         this.device = device;
         this.base = base;

@@ -33,7 +33,10 @@ import org.junit.jupiter.params.provider.ValueSource;
 @ExtendWith(TestDriver.class)
 class AcceleratorTest {
     private static Accelerator open(int localRank) {
-        return ServiceLoader.load(AcceleratorProvider.class).findFirst().orElseThrow().open(localRank);
+        return ServiceLoader.load(AcceleratorProvider.class)
+                .findFirst()
+                .orElseThrow()
+                .open(localRank);
     }
 
     private static byte[] random(int length) {

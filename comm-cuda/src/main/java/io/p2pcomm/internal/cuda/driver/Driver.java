@@ -71,10 +71,13 @@ public final class Driver {
         }
         return new Allocation(
                 (int) required(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL),
-                attribute(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_CONTEXT).orElse(0),
+                attribute(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_CONTEXT)
+                        .orElse(0),
                 required(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_RANGE_START_ADDR),
                 required(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_RANGE_SIZE),
-                attribute(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE).orElse(0) != 0);
+                attribute(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE)
+                                .orElse(0)
+                        != 0);
     }
 
     private static long required(long address, int attribute) {

@@ -39,10 +39,12 @@ public final class Stream {
     public void copy(long from, boolean fromDevice, long to, boolean toDevice, long bytes) {
         if (!fromDevice) {
             context.check(
-                    "cuMemcpyHtoDAsync", () -> JCudaDriver.cuMemcpyHtoDAsync(pointer(to), pointer(from), bytes, handle));
+                    "cuMemcpyHtoDAsync",
+                    () -> JCudaDriver.cuMemcpyHtoDAsync(pointer(to), pointer(from), bytes, handle));
         } else if (!toDevice) {
             context.check(
-                    "cuMemcpyDtoHAsync", () -> JCudaDriver.cuMemcpyDtoHAsync(pointer(to), pointer(from), bytes, handle));
+                    "cuMemcpyDtoHAsync",
+                    () -> JCudaDriver.cuMemcpyDtoHAsync(pointer(to), pointer(from), bytes, handle));
         } else {
             // The unified form finds out for itself whether the two are on one device.
             context.check("cuMemcpyAsync", () -> JCudaDriver.cuMemcpyAsync(pointer(to), pointer(from), bytes, handle));

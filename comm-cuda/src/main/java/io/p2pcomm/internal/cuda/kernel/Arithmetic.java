@@ -36,7 +36,10 @@ final class Arithmetic {
     }
 
     static String divide(DataType type) {
-        return sized(type, widen(type, "%x", "%a") + "div.rn.f# %z, %x, %y;\n" + narrow(type) + keepNan("%x", "%a", quietBit(type)));
+        return sized(
+                type,
+                widen(type, "%x", "%a") + "div.rn.f# %z, %x, %y;\n" + narrow(type)
+                        + keepNan("%x", "%a", quietBit(type)));
     }
 
     private static String sized(DataType type, String ptx) {
@@ -67,8 +70,12 @@ final class Arithmetic {
         // Math.min and Math.max hand on a signalling NaN as it is; arithmetic, and widening a FLOAT16, quieten it.
         boolean selects = op == BuiltInOp.MIN || op == BuiltInOp.MAX;
         long quiet = selects && type != DataType.FLOAT16 ? 0 : quietBit(type);
-        return widen(type, "%x", "%a") + widen(type, "%y", "%b") + operation + narrow(type)
-                + keepNan("%y", "%b", quiet) + keepNan("%x", "%a", quiet);
+        return widen(type, "%x", "%a")
+                + widen(type, "%y", "%b")
+                + operation
+                + narrow(type)
+                + keepNan("%y", "%b", quiet)
+                + keepNan("%x", "%a", quiet);
     }
 
     /** Equal operands can differ only as zeros do, so merging their bits puts -0 below +0. */

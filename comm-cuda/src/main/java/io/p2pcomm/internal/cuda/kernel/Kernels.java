@@ -71,7 +71,14 @@ public final class Kernels {
     }
 
     private void launch(
-            Kernel kernel, Stream stream, DataType type, long left, long right, long into, long bytes, boolean useWide) {
+            Kernel kernel,
+            Stream stream,
+            DataType type,
+            long left,
+            long right,
+            long into,
+            long bytes,
+            boolean useWide) {
         long head = Math.min(bytes, -into & (WIDE_BYTES - 1));
         long wide = useWide ? (bytes - head) & -WIDE_BYTES : 0;
         long narrow = bytes - wide;

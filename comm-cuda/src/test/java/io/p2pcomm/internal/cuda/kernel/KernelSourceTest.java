@@ -31,7 +31,8 @@ class KernelSourceTest {
         // As one module, under the first one's header, to start ptxas only once.
         StringBuilder module = new StringBuilder();
         for (KernelSource kernel : kernels) {
-            module.append(kernel.ptx().substring(module.isEmpty() ? 0 : kernel.ptx().indexOf(".visible")));
+            module.append(
+                    kernel.ptx().substring(module.isEmpty() ? 0 : kernel.ptx().indexOf(".visible")));
         }
         Path ptx = Files.writeString(folder.resolve("kernels.ptx"), module);
         String cubin = folder.resolve("kernels.cubin").toString();

@@ -106,7 +106,8 @@ class KernelsTest {
                 for (int divisor : new int[] {1, 3, 1000}) {
                     byte[] expected = upload(operands);
                     host.divide(type, Memory.of(expected), size, most, divisor);
-                    gpus.divide(type, Memory.of(memory).slice(size, most), divisor).await();
+                    gpus.divide(type, Memory.of(memory).slice(size, most), divisor)
+                            .await();
                     assertDeviceHolds(expected, type, type + " / " + divisor);
                 }
             }
@@ -154,7 +155,11 @@ class KernelsTest {
                 set(bytes, type, perRegion + i, extremes[i % extremes.length]);
             } else if (i % 2 == 0) {
                 // Random floats are mostly too far apart to round when added.
-                set(bytes, type, perRegion + i, get(bytes, type, i) ^ (random.nextLong() >>> (68 - 8 * type.byteSize())));
+                set(
+                        bytes,
+                        type,
+                        perRegion + i,
+                        get(bytes, type, i) ^ (random.nextLong() >>> (68 - 8 * type.byteSize())));
             }
             if (isNan(type, get(bytes, type, i)) && isNan(type, get(bytes, type, perRegion + i))) {
                 // Which of two different NaNs the host keeps is up to its JIT compiler.
@@ -174,8 +179,15 @@ class KernelsTest {
             magnitudes = LongStream.concat(
                     magnitudes,
                     LongStream.of(
-                            leastNormal - 1, leastNormal, one - leastNormal, one, one + 1, infinity - 1, infinity,
-                            infinity + 1, infinity + leastNormal / 2));
+                            leastNormal - 1,
+                            leastNormal,
+                            one - leastNormal,
+                            one,
+                            one + 1,
+                            infinity - 1,
+                            infinity,
+                            infinity + 1,
+                            infinity + leastNormal / 2));
         }
         return magnitudes.flatMap(bits -> LongStream.of(bits, bits | sign)).toArray();
     }
