@@ -67,7 +67,7 @@ class ThreadsTest {
         var buffers = new CopyOnWriteArrayList<CommBuffer>();
         int size = 1 << 20;
         LocalJob.run(2, Network.LOOPBACK, comm -> {
-            CommBuffer all = comm.allocate(INT8, 2 * size, comm.device());
+            CommBuffer all = comm.allocate(INT8, 2L * size, comm.device());
             buffers.add(all);
             CommBuffer mine = all.slice((long) comm.rank() * size, size);
             CommBuffer.of(Exchanges.shares(comm, size, 1))
