@@ -6,6 +6,8 @@ import io.p2pcomm.internal.cli.rank.Failures;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import io.p2pcomm.internal.cli.launch.Launcher;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
@@ -20,14 +22,6 @@ import picocli.CommandLine.ScopeType;
         description = "Starts, times and checks jobs of the P2PComm collective communicator.",
         versionProvider = Main.Version.class,
         synopsisSubcommandLabel = "COMMAND",
-        subcommands = {
-            LaunchCommand.class,
-            RunCommand.class,
-            AllgatherCommand.class,
-            BenchCommand.class,
-            DoctorCommand.class,
-            CompletionCommand.class
-        },
         footerHeading = "%nExamples:%n",
         footer = {
             "  p2pcomm launch -n 4 examples/Allgather.java",
@@ -38,6 +32,8 @@ import picocli.CommandLine.ScopeType;
             "Each command has its own --help."
         })
 public final class Main {
+    private static final List<String> COMMANDS = List.of("launch", "run", "allgather", "bench", "doctor", "completion");
+
     @Option(
             names = {"-h", "--help"},
             usageHelp = true,
@@ -54,16 +50,46 @@ public final class Main {
     private Main() {}
 
     public static void main(String[] args) {
-        CommandLine commands = commandLine();
         if (args.length == 0) {
-            commands.usage(System.err);
+            commandLine().usage(System.err);
             System.exit(ExitCode.USAGE);
         }
-        System.exit(commands.execute(args));
+        System.exit(execute(args));
+    }
+
+    /** Reading annotations and loading Netty take most of a launcher's start, so the two overlap. */
+    static int execute(String... args) {
+        CompletableFuture<?> loaded = args[0].equals("launch")
+                ? CompletableFuture.runAsync(Launcher::warmUp, task -> Thread.ofPlatform().daemon().start(task))
+                : CompletableFuture.completedFuture(null);
+        return commandLine(COMMANDS.contains(args[0]) ? List.of(args[0]) : COMMANDS)
+                .setExecutionStrategy(parsed -> {
+                    loaded.join();
+                    return new CommandLine.RunLast().execute(parsed);
+                })
+                .execute(args);
     }
 
     static CommandLine commandLine() {
-        CommandLine commands = new CommandLine(new Main())
+        return commandLine(COMMANDS);
+    }
+
+    private static Object command(String name) {
+        return switch (name) {
+            case "launch" -> new LaunchCommand();
+            case "run" -> new RunCommand();
+            case "allgather" -> new AllgatherCommand();
+            case "bench" -> new BenchCommand();
+            case "doctor" -> new DoctorCommand();
+            case "completion" -> new CompletionCommand();
+            default -> throw new IllegalArgumentException(name);
+        };
+    }
+
+    private static CommandLine commandLine(List<String> names) {
+        CommandLine commands = new CommandLine(new Main());
+        names.forEach(name -> commands.addSubcommand(command(name)));
+        commands
                 .setExpandAtFiles(false)
                 .setCaseInsensitiveEnumValuesAllowed(true)
                 .setParameterExceptionHandler((failure, _) -> refuse(failure))

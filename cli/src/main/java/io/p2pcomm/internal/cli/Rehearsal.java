@@ -10,6 +10,9 @@ import io.p2pcomm.internal.cli.launch.Placement;
 import io.p2pcomm.internal.cli.rank.Libc;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.ValueLayout;
+import java.util.Map;
+import io.p2pcomm.internal.bootstrap.Job;
+import io.p2pcomm.internal.bootstrap.Settings;
 import java.time.Duration;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.FutureTask;
@@ -20,9 +23,10 @@ public final class Rehearsal {
 
     public static void main(String[] args) throws ExecutionException, InterruptedException {
         // The rank is a JVM that only prints its version.
-        Main.commandLine().execute("launch", "-n", "1", "-J-version", "-cp", ".", "None");
+        Main.execute("launch", "-n", "1", "-J-version", "-cp", ".", "None");
         Libc.call("getpid", FunctionDescriptor.of(ValueLayout.JAVA_INT));
-        P2PComm.fromEnvironment().close();
+        Map<String, String> variables = Map.of("P2PCOMM_RANK", "0", "P2PCOMM_WORLD_SIZE", "2", "P2PCOMM_RENDEZVOUS", Placement.LOOPBACK + ":1");
+        var _ = Job.fromEnvironment(Settings.resolve(CommOptions.defaults(), variables), variables);
 
         String secret = Secrets.generate();
         CommOptions options = CommOptions.builder()

@@ -57,7 +57,7 @@ class UsageTest {
         ByteArrayOutputStream captured = new ByteArrayOutputStream();
         System.setErr(new PrintStream(captured, true, UTF_8));
         try {
-            assertNotEquals(0, Main.commandLine().execute(words.split(" ", -1)));
+            assertNotEquals(0, Main.execute(words.split(" ", -1)));
         } finally {
             System.setErr(real);
         }

@@ -1,5 +1,6 @@
 package io.p2pcomm.internal.cli.launch;
 
+import io.p2pcomm.CommException;
 import io.p2pcomm.internal.bootstrap.RendezvousServer;
 import io.p2pcomm.internal.bootstrap.Secrets;
 import io.p2pcomm.internal.cli.rank.RankProperties;
@@ -9,6 +10,15 @@ import java.util.Map;
 
 /** Runs this host's ranks of a job, and on host 0 the rendezvous at which all of them meet. */
 public record Launcher(Jvm jvm, RankProperties properties, Placement placement, boolean keepGoing) {
+    /** Loads and links what hosting a rendezvous takes. */
+    public static void warmUp() {
+        try {
+            RendezvousServer.start(Placement.LOOPBACK, 0, 1, Secrets.generate()).close();
+        } catch (CommException | IllegalArgumentException e) {
+            // If the job's own rendezvous has the same trouble, it says so.
+        }
+    }
+
     /** Returns the exit status once every rank has ended. */
     public int run(Output output) throws IOException, InterruptedException {
         boolean given = !System.getenv().getOrDefault("P2PCOMM_SECRET", "").isBlank();
