@@ -144,6 +144,10 @@ final class BenchCommand extends JobCommand {
         } catch (TypeConversionException e) {
             throw new ParameterException(spec.commandLine(), Failures.describe(e), e);
         }
+        if (ranksOrIterations != null && !ranksAreSettled() && peers.isInOuterJob()) {
+            System.err.println("p2pcomm: -n " + ranksOrIterations
+                    + " starts that many new ranks; to time the job in the environment, give --iters instead");
+        }
         return orTwoWithoutJob(ranksAreSettled() ? ranks : ranksOrIterations);
     }
 

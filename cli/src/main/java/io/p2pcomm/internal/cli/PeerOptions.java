@@ -39,6 +39,15 @@ final class PeerOptions {
         return isGiven() || seat().worldSize() > 1;
     }
 
+    /** For advice only, so variables that make no sense count as no job. */
+    boolean isInOuterJob() {
+        try {
+            return seat().worldSize() > 1;
+        } catch (IllegalArgumentException stale) {
+            return false;
+        }
+    }
+
     /** Checks the options and the environment as the rank will, so that a mistake is reported before anything starts. */
     Seat seat() {
         Map<String, String> added = isGiven() ? variables() : Map.of();

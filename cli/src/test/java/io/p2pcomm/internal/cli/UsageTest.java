@@ -15,12 +15,14 @@ import java.io.ByteArrayOutputStream;
 import java.io.PrintStream;
 import java.util.List;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Isolated;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import picocli.CommandLine;
 
 /** What is settled before any rank starts, so in this JVM. */
+@Isolated("it replaces System.err")
 class UsageTest {
     @ParameterizedTest
     @CsvSource(delimiter = ';', textBlock = """

@@ -41,6 +41,6 @@ public final class ProgressBar implements Progress, AutoCloseable {
 
     @Override
     public void close() {
-        terminal.print(ERASE_REST + "\r");
+        terminal.print(ERASE_REST);
     }
 }

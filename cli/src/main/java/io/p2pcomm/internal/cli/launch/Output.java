@@ -16,6 +16,7 @@ public final class Output implements AutoCloseable {
     private final boolean terminal;
     private final @Nullable Path logDir;
     private final Map<Integer, PrintStream> logs = new HashMap<>();
+    private boolean redrawing;
 
     /** With a {@code logDir}, each rank's lines are also kept there in a file of its own. */
     public Output(boolean tagged, boolean terminal, @Nullable Path logDir) {
@@ -41,14 +42,24 @@ public final class Output implements AutoCloseable {
         System.arraycopy(tag, 0, whole, 0, tag.length);
         System.arraycopy(line, 0, whole, tag.length, line.length);
         stream.writeBytes(whole);
+        redrawing = line[line.length - 1] == '\r';
         PrintStream log = logs.get(rank);
         if (log != null) {
             log.writeBytes(line);
         }
     }
 
+    /** Moves off a progress bar that a rank has left standing. */
+    synchronized void endLine() {
+        if (redrawing) {
+            System.err.println();
+            redrawing = false;
+        }
+    }
+
     /** Prints a line of the launcher's own. */
     synchronized void say(String message) {
+        endLine();
         System.err.println("p2pcomm: " + message);
     }
 

@@ -64,6 +64,7 @@ final class Supervisor {
         cancelled = true;
         try {
             stop();
+            output.endLine();
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
         }

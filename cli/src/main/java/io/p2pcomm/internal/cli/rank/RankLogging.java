@@ -40,6 +40,8 @@ public final class RankLogging extends ContextAwareBase implements Configurator 
         Logger root = logs.getLogger(Logger.ROOT_LOGGER_NAME);
         root.setLevel(Level.INFO);
         logs.getLogger("io.p2pcomm").setLevel(Level.toLevel(asked.logLevel(), toFile ? Level.INFO : Level.WARN));
+        // Netty warns of a host with only loopback, though all it wants is a name for its channels.
+        logs.getLogger("io.netty.util.internal.MacAddressUtil").setLevel(Level.ERROR);
         ConsoleAppender<ILoggingEvent> console = new ConsoleAppender<>();
         console.setTarget("System.err");
         if (toFile) {
