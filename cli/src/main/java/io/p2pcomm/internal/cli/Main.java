@@ -2,12 +2,12 @@ package io.p2pcomm.internal.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.p2pcomm.internal.cli.launch.Launcher;
 import io.p2pcomm.internal.cli.rank.Failures;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import io.p2pcomm.internal.cli.launch.Launcher;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
@@ -60,7 +60,8 @@ public final class Main {
     /** Reading annotations and loading Netty take most of a launcher's start, so the two overlap. */
     static int execute(String... args) {
         CompletableFuture<?> loaded = args[0].equals("launch")
-                ? CompletableFuture.runAsync(Launcher::warmUp, task -> Thread.ofPlatform().daemon().start(task))
+                ? CompletableFuture.runAsync(
+                        Launcher::warmUp, task -> Thread.ofPlatform().daemon().start(task))
                 : CompletableFuture.completedFuture(null);
         return commandLine(COMMANDS.contains(args[0]) ? List.of(args[0]) : COMMANDS)
                 .setExecutionStrategy(parsed -> {
@@ -89,8 +90,7 @@ public final class Main {
     private static CommandLine commandLine(List<String> names) {
         CommandLine commands = new CommandLine(new Main());
         names.forEach(name -> commands.addSubcommand(command(name)));
-        commands
-                .setExpandAtFiles(false)
+        commands.setExpandAtFiles(false)
                 .setCaseInsensitiveEnumValuesAllowed(true)
                 .setParameterExceptionHandler((failure, _) -> refuse(failure))
                 .setExecutionExceptionHandler((failure, _, _) -> {

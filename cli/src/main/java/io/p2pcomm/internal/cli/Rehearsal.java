@@ -3,17 +3,17 @@ package io.p2pcomm.internal.cli;
 import io.p2pcomm.CommOptions;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.Rendezvous;
+import io.p2pcomm.internal.bootstrap.Job;
 import io.p2pcomm.internal.bootstrap.RendezvousServer;
 import io.p2pcomm.internal.bootstrap.Secrets;
+import io.p2pcomm.internal.bootstrap.Settings;
 import io.p2pcomm.internal.cli.bench.Doctor;
 import io.p2pcomm.internal.cli.launch.Placement;
 import io.p2pcomm.internal.cli.rank.Libc;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.ValueLayout;
-import java.util.Map;
-import io.p2pcomm.internal.bootstrap.Job;
-import io.p2pcomm.internal.bootstrap.Settings;
 import java.time.Duration;
+import java.util.Map;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.FutureTask;
 
@@ -25,7 +25,8 @@ public final class Rehearsal {
         // The rank is a JVM that only prints its version.
         Main.execute("launch", "-n", "1", "-J-version", "-cp", ".", "None");
         Libc.call("getpid", FunctionDescriptor.of(ValueLayout.JAVA_INT));
-        Map<String, String> variables = Map.of("P2PCOMM_RANK", "0", "P2PCOMM_WORLD_SIZE", "2", "P2PCOMM_RENDEZVOUS", Placement.LOOPBACK + ":1");
+        Map<String, String> variables =
+                Map.of("P2PCOMM_RANK", "0", "P2PCOMM_WORLD_SIZE", "2", "P2PCOMM_RENDEZVOUS", Placement.LOOPBACK + ":1");
         var _ = Job.fromEnvironment(Settings.resolve(CommOptions.defaults(), variables), variables);
 
         String secret = Secrets.generate();

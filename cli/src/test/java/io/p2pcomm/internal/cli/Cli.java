@@ -55,7 +55,7 @@ final class Cli implements AutoCloseable {
                 Main.class.getName(),
                 arguments[0],
                 "-J-XX:TieredStopAtLevel=1",
-"-J-XX:+UseSerialGC",
+                "-J-XX:+UseSerialGC",
                 "-J" + temporary));
         command.addAll(List.of(arguments).subList(1, arguments.length));
         return new Cli(folder, environment, command);

@@ -67,9 +67,12 @@ record Plan(@Nullable NpyHeader array, Layout layout) {
         shape.set(0, rows);
 
         // As in NumPy, the result is in Fortran order if the shards agree on that, empty ones included.
-        List<NpyHeader> ordered =
-                headers.stream().filter(header -> header.shape().stream().filter(length -> length != 1).count() > 1).toList();
-        boolean fortran = ordered.stream().anyMatch(NpyHeader::orderMatters) && ordered.stream().allMatch(NpyHeader::fortranOrder);
+        List<NpyHeader> ordered = headers.stream()
+                .filter(header ->
+                        header.shape().stream().filter(length -> length != 1).count() > 1)
+                .toList();
+        boolean fortran = ordered.stream().anyMatch(NpyHeader::orderMatters)
+                && ordered.stream().allMatch(NpyHeader::fortranOrder);
         NpyHeader array = new NpyHeader(type, fortran, shape);
         long[] runs = headers.stream()
                 .mapToLong(header -> fortran ? header.shape().getFirst() : header.items())

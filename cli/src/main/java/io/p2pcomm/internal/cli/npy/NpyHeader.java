@@ -2,6 +2,7 @@ package io.p2pcomm.internal.cli.npy;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -9,6 +10,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 
 /**
  * The header of a .npy file, in format 1.0, 2.0 or 3.0:
@@ -67,11 +69,10 @@ public record NpyHeader(Dtype type, boolean fortranOrder, List<Long> shape) {
         int offset = textOffset(start[6]);
         String text = new String(start, offset, length - offset, start[6] == 3 ? UTF_8 : ISO_8859_1);
         if (Literal.parse(text) instanceof Literal.Dictionary(Map<String, Literal> entries)
-                && entries.size() == 3
-                && entries.get("descr") instanceof Literal descr
-                && entries.get("fortran_order") instanceof Literal.Truth(boolean fortranOrder)
-                && entries.get("shape") instanceof Literal shape) {
-            return new NpyHeader(Struct.parse(descr), fortranOrder, shape(shape));
+                && entries.keySet().equals(Set.of("descr", "fortran_order", "shape"))
+                && entries.get("fortran_order") instanceof Literal.Truth(boolean fortranOrder)) {
+            Dtype type = Struct.parse(requireNonNull(entries.get("descr")));
+            return new NpyHeader(type, fortranOrder, shape(requireNonNull(entries.get("shape"))));
         }
         throw new IllegalArgumentException("its header does not hold just descr, fortran_order and shape");
     }

@@ -33,7 +33,18 @@ class FileGatherTest {
 
     @ParameterizedTest
     @ValueSource(
-            strings = {"versions", "fortran", "hollow", "orders", "swapped", "strings", "times", "padded", "nested", "empty"})
+            strings = {
+                "versions",
+                "fortran",
+                "hollow",
+                "orders",
+                "swapped",
+                "strings",
+                "times",
+                "padded",
+                "nested",
+                "empty"
+            })
     void writesTheBytesThatNumPyDoes(String name) throws IOException {
         for (int chunkBytes : new int[] {1, 22, 1 << 20}) {
             gather(

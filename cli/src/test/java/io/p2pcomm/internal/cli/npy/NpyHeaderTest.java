@@ -99,7 +99,11 @@ public class NpyHeaderTest {
         String file = new String(seed, ISO_8859_1);
         if (random.nextBoolean()) {
             String dict = file.substring(file.indexOf('{'), file.indexOf('}') + 1);
-            return file(Pattern.compile("\\d+").matcher(dict).replaceAll(number -> random.nextInt(3) > 0 ? number.group() : Long.toString(random.nextLong() >>> random.nextInt(1, 64))));
+            return file(Pattern.compile("\\d+")
+                    .matcher(dict)
+                    .replaceAll(number -> random.nextInt(3) > 0
+                            ? number.group()
+                            : Long.toString(random.nextLong() >>> random.nextInt(1, 64))));
         }
         StringBuilder text = new StringBuilder(file.substring(file.indexOf('{'), file.indexOf('}') + 1));
         for (int edits = random.nextInt(3); edits >= 0; edits--) {
