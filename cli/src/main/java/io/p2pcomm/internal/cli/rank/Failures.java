@@ -62,7 +62,7 @@ public final class Failures {
     /** Returns the message in one line, with the reason that file exceptions leave to their class name. */
     public static String describe(Throwable failure) {
         return switch (failure) {
-            case UncheckedIOException e when e.getCause() instanceof IOException cause -> describe(cause);
+            case UncheckedIOException e -> describe(Objects.requireNonNull(e.getCause()));
             case FileSystemException e -> e.getFile() + ": " + reason(e);
             default -> oneLine(Objects.requireNonNullElse(failure.getMessage(), failure.toString()));
         };
