@@ -29,7 +29,8 @@ public record Jvm(List<String> options, Program program) {
         command.addAll(options);
 
         List<String> classPath = new ArrayList<>(List.of(System.getProperty("java.class.path")));
-        classPath.addAll(program.classPath());
+        program.classPath()
+                .forEach(entry -> classPath.add(lib == null ? entry : keepingCacheValid(Path.of(lib), entry)));
         command.addAll(List.of("-cp", String.join(File.pathSeparator, classPath), program.main()));
         command.addAll(program.arguments());
         return command;
@@ -41,6 +42,15 @@ public record Jvm(List<String> options, Program program) {
      */
     private static List<String> cacheOptions(Path cache) {
         return List.of("-XX:AOTCache=" + cache, "-Xlog:aot*=off,cds*=off", "--add-modules=ALL-DEFAULT");
+    }
+
+    /**
+     * An unpacked archive is not where its cache was made. The JVM allows for that only if all of the class path has
+     * moved to one folder, so there the user's entries are written as paths that lead out from that folder.
+     */
+    private static String keepingCacheValid(Path lib, String entry) {
+        boolean archive = lib.resolveSibling("runtime").equals(Path.of(System.getProperty("java.home")));
+        return archive ? lib + "/..".repeat(lib.getNameCount()) + Path.of(entry).toAbsolutePath() : entry;
     }
 
     private static boolean choosesCache(String option) {
