@@ -108,7 +108,7 @@ public final class Ending {
                 && (hadWork || failure.kind() == Failure.Kind.MISMATCH)) {
             problem = group.exceptionFor(failure, "shutdown");
         }
-        group.tellAll(Notice.of(Notice.Kind.LEFT, group.context, group.collectives.completed(), ""));
+        group.tellAll(group.collectives.history.summary(Notice.Kind.LEFT, group.context, group.collectives.completed()));
         group.closed = true;
         engine.messenger.close(group.collectives.mailbox);
         engine.messenger.close(group.messages.mailbox);

@@ -137,7 +137,10 @@ final class Groups {
         switch (notice.kind()) {
             case FAILED -> onFailed(group, notice.failure(engine.size));
             case ABORTED -> group.roster.onLost(rank, new Failure(Failure.Kind.ABORTED, sender, notice.text()));
-            case LEFT -> onLeft(group, sender, notice.tag());
+            case LEFT -> {
+                group.watchdog.onLeft(rank, notice);
+                onLeft(group, sender, notice.tag());
+            }
             case WAITING -> group.watchdog.onWaiting(rank, notice);
             case ARRIVED -> group.watchdog.onArrived(rank, notice.tag());
             default -> group.agreement.onNotice(rank, notice);

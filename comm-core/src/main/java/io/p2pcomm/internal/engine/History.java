@@ -27,6 +27,12 @@ final class History {
         return remembers(sequence) && (signatures[index(sequence)] != signature || counts[index(sequence)] != count);
     }
 
+    /** A notice of how many collectives have ended, and what the last of them was. */
+    Notice summary(Notice.Kind kind, long context, long completed) {
+        int last = index(completed - 1);
+        return new Notice(kind, context, completed, signatures[last], counts[last], new byte[0]);
+    }
+
     String describe(long sequence, Signatures names) {
         return remembers(sequence)
                 ? names.describe(signatures[index(sequence)], counts[index(sequence)])

@@ -16,7 +16,7 @@ record Notice(Kind kind, long context, long tag, long signature, long count, byt
         FAILED,
         /** The sender has aborted the group. Payload: why. */
         ABORTED,
-        /** The sender has shut the group down. Tag: how many collectives it completed. */
+        /** The sender has shut the group down. Tag: how many collectives it completed. Signature, count: the last's. */
         LEFT,
         /** As {@link #LEFT}, but only once the connection closes: the sender's JVM is exiting. */
         EXITING,

@@ -20,6 +20,9 @@ final class Watchdog {
     /** By rank, the questions about collectives that this rank has not begun. */
     private final Map<Integer, Notice> unanswered = new HashMap<>();
 
+    /** By rank, the last collectives of those that have left, until this rank has begun the same. */
+    private final Map<Integer, Notice> lastCalls = new HashMap<>();
+
     private final BitSet arrived = new BitSet();
     private long askedAbout = -1;
 
@@ -31,6 +34,7 @@ final class Watchdog {
 
     void tick(long now) {
         findStrayMessages();
+        compareLastCalls();
         for (int rank : unanswered.keySet().stream().toList()) {
             Notice question = unanswered.get(rank);
             if (question != null) {
@@ -79,6 +83,11 @@ final class Watchdog {
         }
     }
 
+    /** A rank that has left can be asked nothing, so it says what it called last. */
+    void onLeft(int rank, Notice left) {
+        lastCalls.put(rank, left);
+    }
+
     void onArrived(int rank, long sequence) {
         if (sequence == askedAbout) {
             arrived.set(rank);
@@ -107,6 +116,16 @@ final class Watchdog {
                 return;
             }
         }
+    }
+
+    private void compareLastCalls() {
+        History history = group.collectives.history;
+        lastCalls.forEach((rank, left) -> {
+            if (history.differs(left.tag() - 1, left.signature(), left.count())) {
+                failLater(rank, left.tag() - 1, left.signature(), left.count(), "");
+            }
+        });
+        lastCalls.values().removeIf(left -> left.tag() <= history.begun());
     }
 
     /** Looks for awaited peers that are past this collective, and so will never do their part in it. */
