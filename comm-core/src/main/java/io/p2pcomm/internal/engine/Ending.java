@@ -29,7 +29,7 @@ public final class Ending {
     Ending(Engine engine, Runnable releaseLinks) {
         this.engine = engine;
         this.releaseLinks = releaseLinks;
-        this.exitHook = Thread.ofPlatform().name("p2pcomm-exit").unstarted(() -> engine.locked(this::announceExit));
+        this.exitHook = Thread.ofPlatform().name("p2pcomm-exit").unstarted(this::onExit);
     }
 
     /** Shuts a group down, with the groups that were split from it. Takes the rank's lock; does nothing a second time. */
@@ -164,6 +164,19 @@ public final class Ending {
             Runtime.getRuntime().addShutdownHook(exitHook);
         } catch (IllegalStateException _) {
             // Started by another hook: peers will see an exit without shutdown as a death.
+        }
+    }
+
+    /** The thread that called for the exit may hold the lock for good, and the JVM waits for a hook however long. */
+    private void onExit() {
+        try {
+            Thread.ofPlatform()
+                    .name("p2pcomm-last-words")
+                    .daemon()
+                    .start(() -> engine.locked(this::announceExit))
+                    .join(BRIEFLY.multipliedBy(2));
+        } catch (InterruptedException _) {
+            Thread.currentThread().interrupt();
         }
     }
 
