@@ -1,5 +1,6 @@
 package io.p2pcomm.internal.engine;
 
+import io.p2pcomm.CommAbortedException;
 import io.p2pcomm.CommTimeoutException;
 import java.time.Duration;
 import java.util.BitSet;
@@ -74,8 +75,11 @@ public final class Ending {
         BitSet silent = sayGoodbye(healthy ? deadline : Deadlines.after(BRIEFLY));
         release();
         if (problem == null && healthy && !hurried && !silent.isEmpty()) {
-            return new CommTimeoutException("shutdown timed out after " + Deadlines.format(patience) + ": "
-                    + Members.list(silent) + " did not confirm having all that was sent");
+            String unconfirmed = Members.list(silent) + " did not confirm having all that was sent";
+            return Thread.currentThread().isInterrupted()
+                    ? new CommAbortedException("shutdown was interrupted: " + unconfirmed)
+                    : new CommTimeoutException(
+                            "shutdown timed out after " + Deadlines.format(patience) + ": " + unconfirmed);
         }
         return problem;
     }
@@ -93,12 +97,15 @@ public final class Ending {
         group.messages.cancelUnmatchedReceives(
                 new Failure(Failure.Kind.ABORTED, engine.rank, "it shut down before a message came"));
         boolean hadWork = !group.isIdle();
-        if (engine.awaitCondition(group::isIdle, deadline) != Driver.Outcome.DONE) {
-            String text = "shutdown timed out after " + Deadlines.format(patience) + ", with "
+        Driver.Outcome outcome = engine.awaitCondition(group::isIdle, deadline);
+        if (outcome != Driver.Outcome.DONE) {
+            boolean interrupted = outcome == Driver.Outcome.INTERRUPTED;
+            String text = "shutdown "
+                    + (interrupted ? "was interrupted" : "timed out after " + Deadlines.format(patience)) + ", with "
                     + Diagnostics.unfinished(group);
             group.abort(text, null);
             group.failureThrown = true;
-            problem = new CommTimeoutException(text);
+            problem = interrupted ? new CommAbortedException(text) : new CommTimeoutException(text);
         }
         engine.tick();
         Failure failure = group.failure;
