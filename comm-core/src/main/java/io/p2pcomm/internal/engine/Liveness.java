@@ -3,6 +3,8 @@ package io.p2pcomm.internal.engine;
 import io.p2pcomm.internal.message.Peer;
 import io.p2pcomm.internal.transport.FrameSink;
 import java.util.Arrays;
+import java.util.BitSet;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -21,6 +23,10 @@ final class Liveness {
     private final Engine engine;
     private final @Nullable Failure[] fates;
     private final long[] lastHeard;
+
+    /** Peers that have been given up while their links were too full to tell them. */
+    private final BitSet yetToTell = new BitSet();
+
     private final long timeoutNanos;
     private final long shortestTimeoutNanos;
     private long lastTick = System.nanoTime();
@@ -55,6 +61,9 @@ final class Liveness {
             lastHeartbeat = now;
         }
         for (int rank = 0; rank < fates.length; rank++) {
+            if (yetToTell.get(rank)) {
+                evict(Objects.requireNonNull(fates[rank]));
+            }
             if (rank == engine.rank || isDown(rank)) {
                 continue;
             }
@@ -98,6 +107,7 @@ final class Liveness {
         discountPause(now);
         if (isDown(rank)) {
             if (ending == FrameSink.Ending.CLOSED) {
+                yetToTell.clear(rank);
                 engine.messenger.peer(rank).disconnect();
             }
         } else if (ending == FrameSink.Ending.SEVERED) {
@@ -122,13 +132,17 @@ final class Liveness {
         }
         fates[rank] = fate;
         engine.groups.onFate(fate);
-        Peer peer = engine.messenger.peer(rank);
         if (fate.kind() == Failure.Kind.SILENT) {
-            Notice notice = Notice.of(Notice.Kind.EVICTED, 0, 0, fate.detail());
-            peer.evict(notice.frame(), notice.payload());
+            evict(fate);
         } else {
-            peer.disconnect();
+            engine.messenger.peer(rank).disconnect();
         }
+    }
+
+    private void evict(Failure fate) {
+        Notice notice = Notice.of(Notice.Kind.EVICTED, 0, 0, fate.detail());
+        boolean told = engine.messenger.peer(fate.culprit()).evict(notice.frame(), notice.payload());
+        yetToTell.set(fate.culprit(), !told);
     }
 
     /** The others have given up on this rank, so it is the one at fault. */

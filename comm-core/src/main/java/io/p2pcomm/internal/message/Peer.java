@@ -104,10 +104,12 @@ public final class Peer implements FrameSink {
     /**
      * Stops listening to a peer that may still be running, and leaves it a last notice. The connection stays open, or
      * the peer would take this rank for one that has exited. Its transfers have been cancelled.
+     *
+     * @return whether the link had room for the notice
      */
-    public void evict(Frame notice, byte[] payload) {
+    public boolean evict(Frame notice, byte[] payload) {
         sever();
-        control.write(notice, Memory.of(payload), 0, Link.UNIQUE);
+        return control.write(notice, Memory.of(payload), 0, Link.UNIQUE);
     }
 
     /** Lets go of a peer that is gone. Its transfers have ended or been cancelled. */
