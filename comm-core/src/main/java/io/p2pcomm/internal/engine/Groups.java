@@ -12,19 +12,22 @@ import org.jspecify.annotations.Nullable;
 final class Groups {
     private static final int MAX_EARLY_NOTICES = 1 << 16;
 
+    private record Early(int sender, Notice notice) {}
+
     private final Engine engine;
     private final Map<Long, Group> byContext = new LinkedHashMap<>();
 
     /** Notices for groups that faster peers already have. */
-    private final Map<Long, List<Runnable>> early = new HashMap<>();
+    private final Map<Long, List<Early>> early = new HashMap<>();
 
     /** By job rank and then context, how many collectives a peer whose JVM is exiting has completed. */
     private final Map<Integer, Map<Long, Long>> exiting = new HashMap<>();
 
-    private int earlyCount;
+    private final int[] earlyCounts;
 
     Groups(Engine engine) {
         this.engine = engine;
+        this.earlyCounts = new int[engine.size];
     }
 
     /** Derives a context on which ranks agree without a word. At 63 bits, two of a job never collide in practice. */
@@ -53,11 +56,11 @@ final class Groups {
         if (parent != null) {
             parent.children.add(group);
         }
-        List<Runnable> waiting = early.remove(context);
-        if (waiting != null) {
-            earlyCount -= waiting.size();
-            waiting.forEach(Runnable::run);
+        for (Early waiting : early.getOrDefault(context, List.of())) {
+            earlyCounts[waiting.sender]--;
+            engine.verdicts.guarded(waiting.sender, () -> deliver(group, waiting.sender, waiting.notice));
         }
+        early.remove(context);
         for (int rank = 0; rank < members.size(); rank++) {
             int jobRank = members.jobRank(rank);
             Failure fate = engine.liveness.fate(jobRank);
@@ -121,9 +124,8 @@ final class Groups {
         Group group = byContext.get(notice.context());
         if (group != null) {
             deliver(group, sender, notice);
-        } else if (earlyCount++ < MAX_EARLY_NOTICES) {
-            early.computeIfAbsent(notice.context(), _ -> new ArrayList<>())
-                    .add(() -> engine.verdicts.guarded(sender, () -> route(sender, notice)));
+        } else if (earlyCounts[sender]++ < MAX_EARLY_NOTICES) {
+            early.computeIfAbsent(notice.context(), _ -> new ArrayList<>()).add(new Early(sender, notice));
         } else {
             throw new ProtocolException("sent more than " + MAX_EARLY_NOTICES + " notices about unknown groups");
         }
