@@ -267,6 +267,10 @@ final class Driver {
             displaced = contenders.get() > 0;
             engine.wrapUp();
             return engine.hasWork();
+        } catch (RuntimeException | Error fault) {
+            // Without this thread there would be no heartbeat and no timeout.
+            engine.verdicts.onFault(fault);
+            return true;
         } finally {
             lock.unlock();
         }
