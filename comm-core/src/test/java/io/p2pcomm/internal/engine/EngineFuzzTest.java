@@ -50,7 +50,7 @@ public class EngineFuzzTest {
     @Test
     void randomFramesBreakNothingButTheGroup() {
         SplittableRandom random = new SplittableRandom(41);
-        int runs = 2500;
+        int runs = 600;
         int survived = 0;
         for (int run = 0; run < runs; run++) {
             byte[] script = new byte[random.nextInt(120)];

@@ -15,6 +15,7 @@ import io.p2pcomm.internal.schedule.Shape;
 import io.p2pcomm.internal.transport.Frame;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.time.Duration;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.function.IntConsumer;
@@ -125,16 +126,16 @@ class LimitsTest {
 
     @Test
     void anErrorInTheBackgroundThreadAbortsTheRankAndDoesNotEndTheThread() {
-        Request<byte[]> request = Tasks.recvValue(rank.world, 1, 0).start();
-        Error error = new OutOfMemoryError("for a moment");
-        rank.breakNextWrite(1, error);
+        try (ScriptedRank beating = new ScriptedRank(Duration.ofMillis(300))) {
+            Request<byte[]> request = Tasks.recvValue(beating.world, 1, 0).start();
+            Error error = new OutOfMemoryError("for a moment");
 
-        // It is the answer to this that throws.
-        rank.hear(1, new Notice(Notice.Kind.EXITING, 0, 0, 0, 1, new byte[0]));
+            beating.breakNextWrite(1, error);
 
-        ExecutionException thrown = assertThrows(
-                ExecutionException.class, () -> request.toCompletableFuture().get(30, TimeUnit.SECONDS));
-        assertEquals(error, thrown.getCause().getCause());
+            ExecutionException thrown = assertThrows(
+                    ExecutionException.class, () -> request.toCompletableFuture().get(30, TimeUnit.SECONDS));
+            assertEquals(error, thrown.getCause().getCause());
+        }
     }
 
     private void assertLimit(int allowed, IntConsumer frame, String text) {

@@ -21,8 +21,13 @@ final class ScriptedRank implements AutoCloseable {
     private final List<Wire> wires = List.of(new Wire(), new Wire());
 
     ScriptedRank() {
+        this(Duration.ofMinutes(1));
+    }
+
+    /** The peers' timeout sets the pace of heartbeats. */
+    ScriptedRank(Duration peersTimeout) {
         Duration ample = Duration.ofMinutes(1);
-        Tuning tuning = new Tuning(ample, ample, ample, ample, Set.of(), List.of(0, 0, 0), true, true);
+        Tuning tuning = new Tuning(ample, peersTimeout, ample, ample, Set.of(), List.of(0, 0, 0), true, true);
         List<Route> routes =
                 List.of(Route.over(MemoryLink.loopback()), Route.over(wires.get(0)), Route.over(wires.get(1)));
         RankLock lock = new RankLock();
@@ -56,7 +61,7 @@ final class ScriptedRank implements AutoCloseable {
         hear(peer, notice.frame(), notice.payload(), false);
     }
 
-    /** Makes the next write to a peer throw. */
+    /** Makes the background thread's next write to a peer throw. */
     void breakNextWrite(int peer, Error error) {
         engine.locked(() -> wires.get(peer - 1).error = error);
     }
@@ -114,8 +119,8 @@ final class ScriptedRank implements AutoCloseable {
         @Override
         public boolean write(Frame frame, Memory payload, long offset, long content) {
             Error once = error;
-            error = null;
-            if (once != null) {
+            if (once != null && Thread.currentThread().getName().startsWith("p2pcomm-progress")) {
+                error = null;
                 throw once;
             }
             return !clogged && sent.add(frame.copy());
