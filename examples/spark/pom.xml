@@ -44,6 +44,7 @@
           <execution>
             <!-- A Spark installation for local-cluster, with nothing of this project in it. -->
             <id>spark-home</id>
+            <phase>package</phase>
             <goals>
               <goal>copy-dependencies</goal>
             </goals>
@@ -55,6 +56,7 @@
           </execution>
           <execution>
             <id>library</id>
+            <phase>package</phase>
             <goals>
               <goal>copy-dependencies</goal>
             </goals>

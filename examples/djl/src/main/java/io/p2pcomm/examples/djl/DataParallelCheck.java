@@ -115,8 +115,9 @@ public final class DataParallelCheck {
     }
 
     private static boolean isCopied(NDArray array) {
-        return MemorySegment.ofBuffer(array.toByteBuffer(true)).address()
-                != MemorySegment.ofBuffer(array.toByteBuffer(true)).address();
+        MemorySegment first = MemorySegment.ofBuffer(array.toByteBuffer(true));
+        MemorySegment second = MemorySegment.ofBuffer(array.toByteBuffer(true));
+        return first.address() != second.address();
     }
 
     private static void requireClose(String what, NDArray actual, NDArray expected) {
