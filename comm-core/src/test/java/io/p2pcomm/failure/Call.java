@@ -64,7 +64,8 @@ final class Call<T> {
     <E extends Throwable> E fails(Class<E> type, String... texts) {
         Throwable thrown = outcome().thrown;
         if (thrown == null || thrown.getClass() != type) {
-            throw new AssertionError("expected " + type.getSimpleName() + " " + List.of(texts) + ", but got " + thrown, thrown);
+            throw new AssertionError(
+                    "expected " + type.getSimpleName() + " " + List.of(texts) + ", but got " + thrown, thrown);
         }
         for (String text : texts) {
             assertTrue(thrown.getMessage().contains(text), () -> "no '" + text + "' in: " + thrown.getMessage());

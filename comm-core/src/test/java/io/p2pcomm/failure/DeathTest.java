@@ -32,7 +32,11 @@ class DeathTest {
             pending.add(job.rank(0).start(seat -> seat.comm().recvLong(1, 7)));
             pending.add(job.rank(1).start(seat -> seat.comm().send(CommBuffer.of(new byte[1 << 20]), 2, 7)));
             pending.add(job.rank(1).start(seat -> {
-                throw (PeerFailedException) seat.comm().barrierAsync().toCompletableFuture().handle((_, thrown) -> thrown).join();
+                throw (PeerFailedException) seat.comm()
+                        .barrierAsync()
+                        .toCompletableFuture()
+                        .handle((_, thrown) -> thrown)
+                        .join();
             }));
             job.run(seat -> Job.await(() -> seat.comm().diagnostics().matches("(?s).*barrier.*pending.*")), 0, 1);
 

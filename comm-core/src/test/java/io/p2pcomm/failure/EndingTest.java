@@ -64,7 +64,8 @@ class EndingTest {
         for (int count : new int[] {1, 10_000, 300_000}) {
             try (Job job = Job.joined(link.setup(), 4)) {
                 job.run(seat -> {
-                    Traffic traffic = new Traffic(seat.comm(), count, seat.comm().rank() % 2 == 0);
+                    Traffic traffic =
+                            new Traffic(seat.comm(), count, seat.comm().rank() % 2 == 0);
                     traffic.broadcast(count, 1);
                     traffic.reduce(count, ReduceOp.SUM, 2);
                     seat.shutDown();
@@ -140,7 +141,8 @@ class EndingTest {
     @EnumSource(names = {"SHM", "TCP"})
     void aProgramThatForgetsToCloseExitsAndFailsNoSlowerPeer(Link link) throws IOException {
         try (Job job = Job.joined(link.setup(), 2, 0)) {
-            List<Call<Void>> futures = job.start(seat -> seat.comm().barrierAsync().toCompletableFuture().join());
+            List<Call<Void>> futures = job.start(
+                    seat -> seat.comm().barrierAsync().toCompletableFuture().join());
             futures.forEach(Call::get);
             job.rank(0).run(EndingTest::sendAhead);
             job.process(0).closeInput();

@@ -60,8 +60,9 @@ class FreezeTest {
         Setup hasty = Link.SHM.setup().and(builder -> builder.operationTimeout(Duration.ofSeconds(1)));
         try (Job job = Job.of(2, 0).join(rank -> rank == 1 ? hasty : Link.SHM.setup())) {
             job.run(seat -> new Traffic(seat.comm(), 0, true).reduce(1, Operators.sum(() -> {}), 0));
-            Call<Void> reader = job.rank(0).start(seat -> new Traffic(seat.comm(), 1, true)
-                    .reduce(8000, Operators.sum(() -> Posix.raise(Posix.SIGSTOP)), 0));
+            Call<Void> reader = job.rank(0)
+                    .start(seat -> new Traffic(seat.comm(), 1, true)
+                            .reduce(8000, Operators.sum(() -> Posix.raise(Posix.SIGSTOP)), 0));
             Call<Void> sender = job.rank(1)
                     .start(seat -> new Traffic(seat.comm(), 1, true).reduce(8000, Operators.sum(() -> {}), 0));
             job.process(0).awaitStop();
@@ -96,7 +97,8 @@ class FreezeTest {
         try (Job shm = Job.joined(Link.SHM.setup().impatient(), 2, 1);
                 Job tcp = Job.joined(Link.TCP.setup().impatient(), 2)) {
             List<Job> jobs = List.of(shm, tcp);
-            List<Call<Void>> waiting = jobs.stream().map(job -> job.rank(0).start(Traffic::check)).toList();
+            List<Call<Void>> waiting =
+                    jobs.stream().map(job -> job.rank(0).start(Traffic::check)).toList();
             Thread.sleep(Setup.PEER_TIMEOUT.multipliedBy(3).dividedBy(2));
             waiting.forEach(call -> assertFalse(call.isDone()));
 
@@ -108,7 +110,8 @@ class FreezeTest {
     /** As under a scheduler that suspends jobs. */
     @Test
     void aJobThatIsStoppedAsAWholeGoesOnAndStillNamesARankThatDiesLater() throws InterruptedException {
-        try (Job job = Job.of(2, 0, 1).join(rank -> rank == 0 ? Link.TCP.setup() : Link.TCP.setup().impatient())) {
+        try (Job job = Job.of(2, 0, 1)
+                .join(rank -> rank == 0 ? Link.TCP.setup() : Link.TCP.setup().impatient())) {
             job.run(Traffic::check);
             job.process(0).stop();
             job.process(1).stop();
@@ -123,7 +126,11 @@ class FreezeTest {
 
             job.process(1).kill();
             job.rank(0).start(seat -> seat.comm().barrier()).blames(1, "died");
-            assertEquals(1, job.rank(0).ask(seat -> seat.use(seat.comm().shrink()).worldSize()).get());
+            assertEquals(
+                    1,
+                    job.rank(0)
+                            .ask(seat -> seat.use(seat.comm().shrink()).worldSize())
+                            .get());
         }
     }
 }

@@ -108,12 +108,10 @@ class NetworkTest {
                 bridge,
                 "command -v vde_switch && command -v wirefilter && ip tuntap add near mode tap",
                 "vde-switch, vde-wirefilter and /dev/net/tun");
-        bridge.run(
-                """
+        bridge.run("""
                 set -e; ip tuntap add far mode tap; ip link add br1 type bridge; ip link set br1 up
                 ip link set near master br1 up; ip link set far master br0 up; ip link set "$1" master br1
-                """,
-                port);
+                """, port);
         Path hub = folder.resolve("hub");
         List<Process> tools = new ArrayList<>();
         try {
@@ -134,7 +132,8 @@ class NetworkTest {
                     .toList();
 
             nanos.forEach(Call::get);
-            assertTrue(nanos.getFirst().get() > Duration.ofMillis(3 * DELAY_MILLIS).toNanos(), "nothing was delayed");
+            assertTrue(
+                    nanos.getFirst().get() > Duration.ofMillis(3 * DELAY_MILLIS).toNanos(), "nothing was delayed");
         } finally {
             tools.forEach(tool -> tool.destroyForcibly().onExit().join());
             bridge.run("ip link set \"$1\" master br0", port);

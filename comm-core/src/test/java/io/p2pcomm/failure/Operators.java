@@ -17,7 +17,10 @@ final class Operators {
                 atFirstUse.run();
             }
             for (long at = 0; at < into.byteSize(); at += Long.BYTES) {
-                into.set(JAVA_LONG_UNALIGNED, at, left.get(JAVA_LONG_UNALIGNED, at) + right.get(JAVA_LONG_UNALIGNED, at));
+                into.set(
+                        JAVA_LONG_UNALIGNED,
+                        at,
+                        left.get(JAVA_LONG_UNALIGNED, at) + right.get(JAVA_LONG_UNALIGNED, at));
             }
         });
     }

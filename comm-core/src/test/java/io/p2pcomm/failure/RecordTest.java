@@ -2,6 +2,7 @@ package io.p2pcomm.failure;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import ch.qos.logback.classic.Level;
@@ -15,7 +16,6 @@ import java.nio.file.Path;
 import java.util.List;
 import jdk.jfr.Recording;
 import jdk.jfr.consumer.RecordingFile;
-import org.junit.jupiter.api.Assertions;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.slf4j.LoggerFactory;
@@ -73,7 +73,7 @@ class RecordTest {
                     seat.comm().send(1L, 0, 5);
                     seat.comm().barrierAsync();
                     seat.comm().send(1L, 0, 5);
-                    Assertions.assertThrows(PeerFailedException.class, seat.comm()::barrier);
+                    assertThrows(PeerFailedException.class, seat.comm()::barrier);
                     recording.dump(Path.of(file));
                 }
                 return RecordingFile.readAllEvents(Path.of(file)).stream()
@@ -89,10 +89,11 @@ class RecordTest {
             });
 
             assertTrue(
-                    events.get().containsAll(List.of(
-                            "1 #0 allreduce(1 INT64, SUM) null",
-                            "1 #0 send(1 INT64) null",
-                            "1 #1 barrier rank 0 aborted: abort() was called")),
+                    events.get()
+                            .containsAll(List.of(
+                                    "1 #0 allreduce(1 INT64, SUM) null",
+                                    "1 #0 send(1 INT64) null",
+                                    "1 #1 barrier rank 0 aborted: abort() was called")),
                     events.get()::toString);
         }
     }

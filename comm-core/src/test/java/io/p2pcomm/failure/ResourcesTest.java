@@ -36,7 +36,8 @@ class ResourcesTest {
                 assertTrue(during.descriptors().size() > 2);
                 assertEquals(link == Link.SHM, !during.mappings().isEmpty());
                 if (failed) {
-                    Call<Void> interrupted = job.rank(0).start(seat -> new Traffic(seat.comm(), 0, true).send(1 << 18, 1));
+                    Call<Void> interrupted =
+                            job.rank(0).start(seat -> new Traffic(seat.comm(), 0, true).send(1 << 18, 1));
                     job.rank(2).run(seat -> seat.comm().abort());
                     interrupted.blames(2);
                     job.run(Seat::shrink, 0, 1);
@@ -94,9 +95,11 @@ class ResourcesTest {
     @Test
     void sharedMemoryThatWasAskedForAndCannotBeHadIsAnError() {
         try (Job job = Job.of(2, 1)) {
-            withFileLimit(job.rank(1), 16_000, () -> List.of(
-                            job.startJoining(0, Link.SHM.setup()), job.startJoining(1, Link.SHM.setup()))
-                    .forEach(call -> call.fails(CommException.class, "P2PCOMM_TRANSPORT=shm", "ulimit -f")));
+            withFileLimit(
+                    job.rank(1),
+                    16_000,
+                    () -> List.of(job.startJoining(0, Link.SHM.setup()), job.startJoining(1, Link.SHM.setup()))
+                            .forEach(call -> call.fails(CommException.class, "P2PCOMM_TRANSPORT=shm", "ulimit -f")));
         }
     }
 
@@ -135,15 +138,17 @@ class ResourcesTest {
             for (int round = 0; round < heap.length; round++) {
                 job.rank(0).run(seat -> {
                     CommBuffer message = CommBuffer.of(new byte[1024]);
-                    seat.requests.addAll(Stream.<Request<?>>generate(() -> seat.comm().sendAsync(message, 1, 0))
-                            .limit(batch)
-                            .toList());
+                    seat.requests.addAll(
+                            Stream.<Request<?>>generate(() -> seat.comm().sendAsync(message, 1, 0))
+                                    .limit(batch)
+                                    .toList());
                 });
                 job.run(seat -> seat.comm().barrier());
                 heap[round] = job.rank(1)
                         .ask(_ -> {
                             System.gc();
-                            return Runtime.getRuntime().totalMemory() - Runtime.getRuntime().freeMemory();
+                            return Runtime.getRuntime().totalMemory()
+                                    - Runtime.getRuntime().freeMemory();
                         })
                         .get();
             }
@@ -151,7 +156,10 @@ class ResourcesTest {
 
             job.rank(1).run(seat -> {
                 CommBuffer message = CommBuffer.of(new byte[1024]);
-                Stream.generate(() -> seat.comm().recvAsync(message, 0, 0)).limit(2 * batch).toList().forEach(Request::await);
+                Stream.generate(() -> seat.comm().recvAsync(message, 0, 0))
+                        .limit(2 * batch)
+                        .toList()
+                        .forEach(Request::await);
             });
             job.rank(0).run(seat -> seat.requests.forEach(Request::await));
         }

@@ -120,7 +120,10 @@ class ShrinkTest {
 
     private static void assertMembers(Job job, int... jobRanks) {
         long[] expected = Arrays.stream(jobRanks).asLongStream().toArray();
-        job.run(seat -> assertArrayEquals(expected, seat.comm().allgather((long) seat.world().rank())), jobRanks);
+        job.run(
+                seat -> assertArrayEquals(
+                        expected, seat.comm().allgather((long) seat.world().rank())),
+                jobRanks);
         job.run(Traffic::check, jobRanks);
     }
 }

@@ -134,13 +134,15 @@ final class SoakJob {
             soak.add(Count.FAULTS_DURING_A_SHRINK, 1);
         }
         int size = calls.get(callers.indexOf(healthy.getFirst())).get();
-        healthy.forEach(rank -> assertEquals(size, calls.get(callers.indexOf(rank)).get()));
+        healthy.forEach(
+                rank -> assertEquals(size, calls.get(callers.indexOf(rank)).get()));
         soak.add(Count.SHRINKS, 1);
         story.add("shrink to " + size);
         members = size == callers.size() ? callers : List.copyOf(healthy);
         assertEquals(members.size(), size);
         for (ProcessRank rank : healthy) {
-            assertEquals(members.indexOf(rank), rank.ask(seat -> seat.comm().rank()).get());
+            assertEquals(
+                    members.indexOf(rank), rank.ask(seat -> seat.comm().rank()).get());
         }
         if (withFault && members.contains(victim)) {
             int culprit = members.indexOf(victim);

@@ -8,7 +8,8 @@ final class ThreadRank implements Rank {
     @Override
     public <T> Call<T> ask(Query<T> query) {
         Call<T> call = new Call<>();
-        latest = Thread.ofPlatform().name("test-rank").daemon().start(() -> call.complete(Call.Outcome.of(query, seat)));
+        latest =
+                Thread.ofPlatform().name("test-rank").daemon().start(() -> call.complete(Call.Outcome.of(query, seat)));
         return call;
     }
 

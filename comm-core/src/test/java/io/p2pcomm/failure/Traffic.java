@@ -69,7 +69,11 @@ final class Traffic {
     }
 
     void allreduce(int count) {
-        exchange(count, count, (in, out) -> comm.allreduceAsync(in, out, ReduceOp.SUM).await(), i -> sum(size, i));
+        exchange(
+                count,
+                count,
+                (in, out) -> comm.allreduceAsync(in, out, ReduceOp.SUM).await(),
+                i -> sum(size, i));
     }
 
     void reduce(int count, ReduceOp sum, int root) {

@@ -54,7 +54,7 @@ class WaitingTest {
     void abortEndsAnotherThreadsWaitAndTellsThePeers(Link link) {
         try (Job job = Job.joined(link.setup(), 3)) {
             List<Call<Void>> waiting = job.start(seat -> seat.comm().barrier(), 0, 1);
-            job.run(seat -> awaitBarrier(seat), 0, 1);
+            job.run(WaitingTest::awaitBarrier, 0, 1);
 
             job.rank(1).run(seat -> {
                 seat.comm().abort();

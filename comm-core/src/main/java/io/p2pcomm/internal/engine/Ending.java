@@ -111,11 +111,13 @@ public final class Ending {
         Failure failure = group.failure;
         if (problem == null
                 && failure != null
-                && !group.failureThrown && !(group.auxiliary && group.parent != null && failure.equals(group.parent.failure))
+                && !group.failureThrown
+                && !(group.auxiliary && group.parent != null && failure.equals(group.parent.failure))
                 && (hadWork || failure.kind() == Failure.Kind.MISMATCH)) {
             problem = group.exceptionFor(failure, "shutdown");
         }
-        group.tellAll(group.collectives.history.summary(Notice.Kind.LEFT, group.context, group.collectives.completed()));
+        group.tellAll(
+                group.collectives.history.summary(Notice.Kind.LEFT, group.context, group.collectives.completed()));
         group.closed = true;
         engine.messenger.close(group.collectives.mailbox);
         engine.messenger.close(group.messages.mailbox);

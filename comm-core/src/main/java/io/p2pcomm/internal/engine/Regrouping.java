@@ -31,7 +31,9 @@ public final class Regrouping {
             parent.requireUsable();
             long context = derive(parent, SUBSET, ranks);
             Group known = parent.engine.groups.find(context);
-            return known != null ? known : parent.engine.groups.create(context, parent.members().subset(ranks), parent, true);
+            return known != null
+                    ? known
+                    : parent.engine.groups.create(context, parent.members().subset(ranks), parent, true);
         });
     }
 
@@ -59,7 +61,8 @@ public final class Regrouping {
                         "no majority: only " + Members.list(view.alive()) + " can be reached, and "
                                 + Members.list(unknown) + " may be carrying on elsewhere");
             }
-            Group successor = engine.groups.create(derive(old, SHRINK, view.alive()), select(old, view.alive()), old.parent, false);
+            Group successor = engine.groups.create(
+                    derive(old, SHRINK, view.alive()), select(old, view.alive()), old.parent, false);
             old.successor = successor;
             old.roster.warnSuccessor();
             return successor;

@@ -99,8 +99,8 @@ final class Watchdog {
         int rank = members.rankOf(message.source());
         boolean sameCall = message.tag() == group.collectives.completed()
                 && !group.collectives.history.differs(message.tag(), message.signature(), message.count());
-        String sizes = ": rank " + members.shown(rank) + " sent " + message.bytes() + " bytes where rank " + members.shown(members.rank())
-                + " expected " + expectedBytes;
+        String sizes = ": rank " + members.shown(rank) + " sent " + message.bytes() + " bytes where rank "
+                + members.shown(members.rank()) + " expected " + expectedBytes;
         failLater(rank, message.tag(), message.signature(), message.count(), sameCall ? sizes : "");
     }
 
@@ -141,8 +141,10 @@ final class Watchdog {
                 return;
             }
             if (unmatched && kept != null && arrived.get(rank)) {
-                String text = "ranks disagree on collective #" + call.sequence + ": rank " + members.shown(members.rank()) + " called "
-                        + engine.signatures.describe(call.signature, call.signedCount) + ", but rank " + members.shown(rank)
+                String text = "ranks disagree on collective #" + call.sequence + ": rank "
+                        + members.shown(members.rank()) + " called "
+                        + engine.signatures.describe(call.signature, call.signedCount) + ", but rank "
+                        + members.shown(rank)
                         + " called something else and has gone on to #" + kept.tag();
                 group.fail(new Failure(Failure.Kind.MISMATCH, jobRank, text));
                 return;
@@ -170,7 +172,8 @@ final class Watchdog {
         missing.clear(members.rank());
         String why = missing.isEmpty()
                 ? "every rank has arrived"
-                : Members.list(members.shown(missing)) + (missing.cardinality() == 1 ? " has" : " have") + " not arrived";
+                : Members.list(members.shown(missing)) + (missing.cardinality() == 1 ? " has" : " have")
+                        + " not arrived";
         return new Failure(
                 Failure.Kind.TIMEOUT,
                 engine.rank,

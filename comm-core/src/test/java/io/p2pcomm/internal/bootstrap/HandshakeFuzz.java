@@ -23,7 +23,8 @@ public final class HandshakeFuzz {
         Handshake.claimedRank(message);
         assertThrows(Refused.class, () -> Handshake.verify(SIGNER, challenge, message));
         assertThrows(Refused.class, () -> Handshake.requireWelcome(SIGNER, challenge, response, message));
-        assertThrows(Refused.class, () -> Handshake.verify(SIGNER, challenge, Handshake.response(SIGNER, message, HELLO)));
+        assertThrows(
+                Refused.class, () -> Handshake.verify(SIGNER, challenge, Handshake.response(SIGNER, message, HELLO)));
         try {
             LobbyMessage.decode(message);
             int culprit = Notice.decode(message, 4).culprit();

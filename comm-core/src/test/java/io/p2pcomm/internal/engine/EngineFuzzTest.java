@@ -39,8 +39,26 @@ public class EngineFuzzTest {
 
     /** The ids that an engine gives its first transfers, sizes that it expects, and extremes. */
     private static final long[] WORDS = {
-        0, 0, 0, 1, 1, 2, 3, -1, 1L << 32, 1L << 32, 2L << 32, 2L << 32 | 1, 1024, BYTES, BYTES, BYTES + 1, BYTES / 4,
-        Integer.MAX_VALUE, Long.MAX_VALUE, Long.MIN_VALUE
+        0,
+        0,
+        0,
+        1,
+        1,
+        2,
+        3,
+        -1,
+        1L << 32,
+        1L << 32,
+        2L << 32,
+        2L << 32 | 1,
+        1024,
+        BYTES,
+        BYTES,
+        BYTES + 1,
+        BYTES / 4,
+        Integer.MAX_VALUE,
+        Long.MAX_VALUE,
+        Long.MIN_VALUE
     };
 
     public static void fuzzerTestOneInput(byte[] script) {
@@ -66,9 +84,10 @@ public class EngineFuzzTest {
             // Closing a shared arena would stop every thread of the JVM, in each run.
             MemorySegment memory = Arena.ofAuto().allocate(4 * (BYTES + GUARD), 8);
             Group world = rank.world;
-            Collective reduce =
-                    Calls.reduce(new Collective(), world.members(), buffer(memory, 0), buffer(memory, 1), ReduceOp.SUM, 0);
-            Message send = (Message) Tasks.send(world, Verb.SEND, buffer(memory, 2), 1, 0).op();
+            Collective reduce = Calls.reduce(
+                    new Collective(), world.members(), buffer(memory, 0), buffer(memory, 1), ReduceOp.SUM, 0);
+            Message send = (Message)
+                    Tasks.send(world, Verb.SEND, buffer(memory, 2), 1, 0).op();
             List<Request<?>> requests = new ArrayList<>();
             requests.add(world.start(reduce, () -> null));
             requests.add(world.start(send, () -> null));
@@ -122,7 +141,10 @@ public class EngineFuzzTest {
         Arrays.fill(payload, (byte) (in.get() | 1));
         if (frame.length == 32) {
             ByteBuffer words = ByteBuffer.wrap(payload).order(ByteOrder.nativeOrder());
-            words.putLong(word(in)).putLong((choices & 32) == 0 ? BYTES : word(in)).putLong(word(in)).putLong(word(in));
+            words.putLong(word(in))
+                    .putLong((choices & 32) == 0 ? BYTES : word(in))
+                    .putLong(word(in))
+                    .putLong(word(in));
         }
         rank.hear((choices & 192) == 0 ? 2 : 1, frame, payload, (choices & 1) == 0);
     }

@@ -1,8 +1,6 @@
 package io.p2pcomm.internal.engine;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertFalse;
-import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -15,9 +13,6 @@ import io.p2pcomm.internal.schedule.Shape;
 import io.p2pcomm.internal.transport.Frame;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import java.time.Duration;
-import java.util.concurrent.ExecutionException;
-import java.util.concurrent.TimeUnit;
 import java.util.function.IntConsumer;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
@@ -92,50 +87,9 @@ class LimitsTest {
 
         rank.hear(1, new Frame().set(OFFER, 32, TAGGED, 0, signature, bytes), offerOf(bytes), false);
 
-        assertTrue(assertThrows(MismatchException.class, request::await).getMessage().contains("too long"));
-    }
-
-    /** Otherwise a rank that wakes would find only silence, and blame the ranks that gave it up. */
-    @Test
-    void aPeerIsToldThatItWasGivenUpAsSoonAsItsLinkHasRoom() {
-        int evicted = Notice.of(Notice.Kind.EVICTED, 0, 0, "").frame().kind;
-        rank.clog(1, true);
-        hear(0, 0, 0, new byte[0]);
-        rank.tick();
-        assertFalse(rank.sentTo(1).stream().anyMatch(frame -> frame.kind == evicted));
-
-        rank.clog(1, false);
-        rank.tick();
-        rank.tick();
-        assertEquals(1, rank.sentTo(1).stream().filter(frame -> frame.kind == evicted).count());
-    }
-
-    @Test
-    void aGroupIsForgottenWhenAMemberThatAbortedHasLeftToo() {
-        Group group = rank.engine.locked(() -> rank.engine.groups.create(2, rank.world.members(), rank.world, false));
-        rank.hear(1, Notice.of(Notice.Kind.ABORTED, 2, 0, "why"));
-        rank.hear(2, Notice.of(Notice.Kind.LEFT, 2, 0, ""));
-        Ending.shutDown(group);
-        rank.tick();
-        assertEquals(group, rank.engine.locked(() -> rank.engine.groups.find(2)));
-
-        rank.hear(1, Notice.of(Notice.Kind.LEFT, 2, 0, ""));
-        rank.tick();
-        assertNull(rank.engine.locked(() -> rank.engine.groups.find(2)));
-    }
-
-    @Test
-    void anErrorInTheBackgroundThreadAbortsTheRankAndDoesNotEndTheThread() {
-        try (ScriptedRank beating = new ScriptedRank(Duration.ofMillis(300))) {
-            Request<byte[]> request = Tasks.recvValue(beating.world, 1, 0).start();
-            Error error = new OutOfMemoryError("for a moment");
-
-            beating.breakNextWrite(1, error);
-
-            ExecutionException thrown = assertThrows(
-                    ExecutionException.class, () -> request.toCompletableFuture().get(30, TimeUnit.SECONDS));
-            assertEquals(error, thrown.getCause().getCause());
-        }
+        assertTrue(assertThrows(MismatchException.class, request::await)
+                .getMessage()
+                .contains("too long"));
     }
 
     private void assertLimit(int allowed, IntConsumer frame, String text) {
@@ -158,6 +112,11 @@ class LimitsTest {
     }
 
     private static byte[] offerOf(long bytes) {
-        return ByteBuffer.allocate(32).order(ByteOrder.nativeOrder()).putLong(0).putLong(bytes).putLong(-1).array();
+        return ByteBuffer.allocate(32)
+                .order(ByteOrder.nativeOrder())
+                .putLong(0)
+                .putLong(bytes)
+                .putLong(-1)
+                .array();
     }
 }

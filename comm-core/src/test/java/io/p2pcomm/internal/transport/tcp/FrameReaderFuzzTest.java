@@ -36,7 +36,8 @@ public class FrameReaderFuzzTest {
         int frames = 0;
         int refused = 0;
         for (int run = 0; run < 1500; run++) {
-            ByteBuffer stream = ByteBuffer.allocate(8 * (Frame.HEADER_BYTES + LIMIT + 1)).order(ByteOrder.LITTLE_ENDIAN);
+            ByteBuffer stream =
+                    ByteBuffer.allocate(8 * (Frame.HEADER_BYTES + LIMIT + 1)).order(ByteOrder.LITTLE_ENDIAN);
             for (int i = random.nextInt(8); i >= 0; i--) {
                 int length = lengths[random.nextInt(lengths.length)];
                 byte[] rest = new byte[Frame.HEADER_BYTES - Integer.BYTES + length];
@@ -44,7 +45,8 @@ public class FrameReaderFuzzTest {
                 stream.putInt(random.nextInt(20) == 0 ? random.nextInt() : random.nextInt(256) | length << 8);
                 stream.put(rest);
             }
-            List<String> found = check(Arrays.copyOf(stream.array(), stream.position() - random.nextInt(2) * random.nextInt(40)));
+            List<String> found =
+                    check(Arrays.copyOf(stream.array(), stream.position() - random.nextInt(2) * random.nextInt(40)));
             frames += found.size();
             refused += found.contains(BROKEN) ? 1 : 0;
         }
@@ -78,7 +80,8 @@ public class FrameReaderFuzzTest {
         ByteBuffer in = ByteBuffer.wrap(stream).order(ByteOrder.LITTLE_ENDIAN);
         while (in.remaining() >= Frame.HEADER_BYTES) {
             int first = (int) in.getLong();
-            Frame frame = new Frame().set(first & 0xff, first >>> 8, in.getLong(), in.getLong(), in.getLong(), in.getLong());
+            Frame frame =
+                    new Frame().set(first & 0xff, first >>> 8, in.getLong(), in.getLong(), in.getLong(), in.getLong());
             if (frame.length > LIMIT) {
                 frames.add(BROKEN);
             }
