@@ -110,7 +110,7 @@ final class ShmProbe {
             return new Card(whyNot, "", 0, null);
         }
         String path = in.readUTF();
-        if (!path.matches("/proc/[0-9]+/fd/[0-9]+")) {
+        if (!path.matches("/proc/[0-9]{1,10}/fd/[0-9]{1,10}")) {
             throw new IOException("not the path of a descriptor");
         }
         return new Card("", path, in.readLong(), new HubLayout(in.readInt(), in.readInt(), in.readInt(), in.readInt()));

@@ -26,6 +26,7 @@ final class Driver {
     private static final int TURNS_PER_SWEEP = 64;
 
     private static final long SPIN_NANOS = Long.getLong("spin", 50) * 1000;
+    private static final long LONE_YIELD_NANOS = Long.getLong("lone", 3000);
     private static final long YIELD_NANOS = 2_000_000;
 
     /** For threads that take a core from somebody who has work: the background thread, or a virtual thread's carrier. */
@@ -47,6 +48,9 @@ final class Driver {
 
     /** Whether a caller's thread is driving, though it may have stepped aside. */
     private boolean driving;
+
+    /** Whether the last yield let another thread run. That may be the awaited peer, whom spinning would hold up. */
+    private boolean coreContested;
 
     Driver(Engine engine, RankLock lock) {
         this.engine = engine;
@@ -157,7 +161,7 @@ final class Driver {
             if (virtual && (crowded || idle > SPIN_NANOS)) {
                 return Outcome.TIMED_OUT;
             }
-            if (idle(idle, crowded ? 0 : SPIN_NANOS, YIELD_NANOS, deadline)) {
+            if (idle(idle, crowded || coreContested ? 0 : SPIN_NANOS, YIELD_NANOS, deadline)) {
                 idleTurns = 0;
             }
         }
@@ -192,7 +196,9 @@ final class Driver {
             return engine.sweep() > 0;
         }
         if (idleNanos < yieldNanos) {
+            long before = System.nanoTime();
             Thread.yield();
+            coreContested = System.nanoTime() - before > LONE_YIELD_NANOS;
             return idleNanos > BRIEF_YIELD_NANOS && engine.sweep() > 0;
         }
         // No descriptor announces the end of a device's work.

@@ -1,5 +1,6 @@
 package io.p2pcomm.internal.engine;
 
+import io.p2pcomm.internal.message.Shortcut;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.message.Receive;
 import io.p2pcomm.internal.message.Send;
@@ -18,7 +19,7 @@ final class Program {
     record Spot(int role, long offset) {}
 
     /** @param contentIndex equal for the sends of a round that have the same bytes, or -1 for one that has no such twin */
-    record Outgoing(Send send, Spot from, long bytes, int contentIndex) {}
+    record Outgoing(Send send, @Nullable Shortcut shortcut, Spot from, long bytes, int contentIndex) {}
 
     /**
      * A copy of {@code left}, or its reduction with {@code right}.
@@ -36,7 +37,8 @@ final class Program {
     record Incoming(
             Runner runner,
             Receive receive,
-            Spot into,
+ @Nullable Shortcut shortcut,
+ Spot into,
             long bytes,
             @Nullable Spot local,
             boolean first,
@@ -47,8 +49,9 @@ final class Program {
         }
     }
 
+    /** @param brief whether every step is short enough for a {@link Shortcut} */
     @SuppressWarnings("ArrayRecordComponent") // Arrays, as every call walks them; rounds are never compared.
-    record Round(Outgoing[] sends, Incoming[] receives, Local[] locals) {}
+    record Round(Outgoing[] sends, Incoming[] receives, Local[] locals, boolean brief) {}
 
     final Round[] rounds;
     final long scratchBytes;
@@ -86,17 +89,19 @@ final class Program {
         List<Incoming> receives = new ArrayList<>();
         List<Local> locals = new ArrayList<>();
         long parking = 0;
-        for (Step step : steps) {
-            long bytes = step.count() * elementBytes;
+ boolean brief = true;
+ for (Step step : steps) {
+ long bytes = step.count() * elementBytes;
+ brief &= bytes <= Shortcut.MAX_BYTES;
             switch (step) {
                 case Step.Send _ -> {}
                 case Step.Receive plain ->
                     receives.add(
-                            new Incoming(runner, receive(plain.peer()), spot(plain.into()), bytes, null, false, 0));
+                            new Incoming(runner, receive(plain.peer()), shortcut(plain.peer()), spot(plain.into()), bytes, null, false, 0));
                 case Step.ReceiveReduce fused -> {
                     receives.add(new Incoming(
                             runner,
-                            receive(fused.peer()),
+                            receive(fused.peer()), shortcut(fused.peer()),
                             spot(fused.into()),
                             bytes,
                             spot(fused.local()),
@@ -114,7 +119,7 @@ final class Program {
         }
         parkingBytes = Math.max(parkingBytes, parking);
         return new Round(
-                sends.toArray(new Outgoing[0]), receives.toArray(new Incoming[0]), locals.toArray(new Local[0]));
+                sends.toArray(new Outgoing[0]), receives.toArray(new Incoming[0]), locals.toArray(new Local[0]), brief);
     }
 
     private List<Outgoing> compileSends(List<Step> steps) {
@@ -130,7 +135,7 @@ final class Program {
                 List<Step.Send> twins = byContent.getOrDefault(content(send), List.of());
                 int contentIndex = twins.size() > 1 ? indexOfSame(steps, twins.getFirst()) : -1;
                 Send transfer = new Send(runner, members.jobRank(send.peer()));
-                sends.add(new Outgoing(transfer, spot(send.from()), send.count() * elementBytes, contentIndex));
+                sends.add(new Outgoing(transfer, shortcut(send.peer()), spot(send.from()), send.count() * elementBytes, contentIndex));
             }
         }
         return sends;
@@ -159,7 +164,11 @@ final class Program {
         return null;
     }
 
-    private Receive receive(int peer) {
+    private @Nullable Shortcut shortcut(int peer) {
+ return runner.shortcutTo(members.jobRank(peer));
+ }
+
+ private Receive receive(int peer) {
         return new Receive(runner, members.jobRank(peer));
     }
 

@@ -1,12 +1,13 @@
 package io.p2pcomm.internal.engine;
 
-import io.p2pcomm.ReduceOp;
+import io.p2pcomm.internal.reduce.CustomOp;
+import io.p2pcomm.internal.transport.Frame;
+import io.p2pcomm.internal.message.Shortcut;
 import io.p2pcomm.internal.collective.Planner;
 import io.p2pcomm.internal.engine.Program.Incoming;
 import io.p2pcomm.internal.engine.Program.Local;
 import io.p2pcomm.internal.engine.Program.Outgoing;
 import io.p2pcomm.internal.engine.Program.Round;
-import io.p2pcomm.internal.engine.Program.Spot;
 import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.message.CollectiveMailbox;
@@ -30,20 +31,17 @@ final class Runner implements Transfer.Owner {
     private static final int SCRATCH = Role.SCRATCH.ordinal();
     private static final int INITIAL = Role.INITIAL.ordinal();
 
-    /** How much is copied or reduced before the links get another turn. */
-    private static final long LOCAL_STEP_BYTES = Long.getLong("local", 16384) << 10;
-
-    /** After this many idle turns a copy stops waiting for its leader: the peer is late, and the time is free. */
-    private static final int PATIENCE = Integer.getInteger("patience", 200);
-
-    private static final long IMPATIENT_STEP_BYTES = 128 << 10;
+    /** How often a brief round looks for its messages, some microseconds in all, before the driver takes over. */
+    private static final int LOOKS = 512;
 
     private final Group group;
     private final Engine engine;
     private final Messenger messenger;
     private final CollectiveMailbox mailbox;
     private final PlanCache plans;
+    private final HostSteps hostSteps;
     private final DeviceSteps deviceSteps;
+    private final Frame header = new Frame();
     private final Memory[] buffers = {Memory.EMPTY, Memory.EMPTY, Memory.EMPTY, Memory.EMPTY};
 
     private Collective call = new Collective();
@@ -56,9 +54,6 @@ final class Runner implements Transfer.Owner {
     private int round;
 
     private int transfersLeft;
-    private int localIndex;
-    private long localDone;
-    private int idleTurns;
     private boolean divided;
 
     Runner(Group group, Engine engine, Planner planner, CollectiveMailbox mailbox) {
@@ -67,6 +62,7 @@ final class Runner implements Transfer.Owner {
         this.messenger = engine.messenger;
         this.mailbox = mailbox;
         this.plans = new PlanCache(planner, group.members(), this);
+        this.hostSteps = new HostSteps(engine.reducer, buffers);
         this.deviceSteps = new DeviceSteps(engine, buffers);
     }
 
@@ -90,10 +86,10 @@ final class Runner implements Transfer.Owner {
             Round[] rounds = Objects.requireNonNull(program).rounds;
             if (round >= 0 && round < rounds.length) {
                 Round current = rounds[round];
-                if (localIndex < current.locals().length) {
-                    work += stepLocal(current.locals());
+                if (!hostSteps.isIdle() && hostSteps.advance(call, current.locals())) {
+                    work++;
                 }
-                if (transfersLeft > 0 || localIndex < current.locals().length) {
+                if (transfersLeft > 0 || !hostSteps.isIdle()) {
                     return work;
                 }
                 if (call.onDevice && !deviceSteps.finishRound(call, current, program.scratchBytes)) {
@@ -173,98 +169,102 @@ final class Runner implements Transfer.Owner {
     }
 
     private void beginRound(Round next) {
-        transfersLeft = next.sends().length + next.receives().length;
-        localIndex = 0;
-        localDone = 0;
-        idleTurns = 0;
+        transfersLeft = 0;
+        if (next.brief() && !call.onDevice && !(call.reduceOp instanceof CustomOp)) {
+            runBrief(next);
+            return;
+        }
         long firstContent = engine.reserveContents(next.sends().length + next.receives().length + next.locals().length);
         for (Outgoing out : next.sends()) {
-            long content = out.contentIndex() < 0 ? Link.UNIQUE : firstContent + out.contentIndex();
-            out.send().aim(buffers[out.from().role()], out.from().offset(), out.bytes());
-            out.send().label(mailbox.context(), call.sequence, call.signature, call.signedCount, content);
-            messenger.send(out.send());
+            send(out, out.contentIndex() < 0 ? Link.UNIQUE : firstContent + out.contentIndex());
         }
         for (Incoming in : next.receives()) {
-            Receive receive = in.receive();
-            if (call.onDevice && deviceSteps.parks(in)) {
-                receive.aim(buffers[SCRATCH], Objects.requireNonNull(program).scratchBytes + in.parking(), in.bytes());
-                receive.fold(null);
-            } else {
-                receive.aim(buffers[in.into().role()], in.into().offset(), in.bytes());
-                receive.fold(in.local() == null ? null : in);
-            }
-            messenger.receive(mailbox, call.sequence, receive);
+            receive(in);
         }
         if (call.onDevice) {
             deviceSteps.beginRound(call, next);
-            localIndex = next.locals().length;
-        }
-    }
-
-    private int stepLocal(Local[] locals) {
-        long budget = LOCAL_STEP_BYTES;
-        while (localIndex < locals.length && budget > 0) {
-            Local local = locals[localIndex];
-            long step = Math.min(budget, allowance(local) - localDone);
-            if (step > 0) {
-                apply(local, step);
-                localDone += step;
-                budget -= step;
-            }
-            if (localDone < local.bytes()) {
-                break;
-            }
-            localIndex++;
-            localDone = 0;
-        }
-        return budget < LOCAL_STEP_BYTES ? 1 : 0;
-    }
-
-    /** How far a local step may go for now. */
-    private long allowance(Local local) {
-        long ahead = local.leader() == null ? local.bytes() : local.leader().bytesRead();
-        if (ahead > localDone) {
-            idleTurns = 0;
-            return ahead;
-        }
-        return ++idleTurns > PATIENCE ? Math.min(local.bytes(), localDone + IMPATIENT_STEP_BYTES) : localDone;
-    }
-
-    private void apply(Local local, long bytes) {
-        Memory left = buffers[local.left().role()];
-        Memory into = buffers[local.into().role()];
-        long leftAt = local.left().offset() + localDone;
-        long intoAt = local.into().offset() + localDone;
-        Spot right = local.right();
-        if (right == null) {
-            Memory.copy(left, leftAt, into, intoAt, bytes);
         } else {
-            Memory other = buffers[right.role()];
-            engine.reducer.reduce(
-                    op(), call.type, left, leftAt, other, right.offset() + localDone, into, intoAt, bytes);
+            hostSteps.beginRound(next.locals());
         }
     }
 
-    /** Reduces part of a message straight out of the link's memory. */
-    void fold(Incoming in, Memory source, long sourceAt, long messageOffset, long bytes) {
-        Spot localSpot = Objects.requireNonNull(in.local());
-        Memory local = buffers[localSpot.role()];
-        Memory into = buffers[in.into().role()];
-        long localAt = localSpot.offset() + messageOffset;
-        long intoAt = in.into().offset() + messageOffset;
-        try {
-            if (in.first()) {
-                engine.reducer.reduce(op(), call.type, source, sourceAt, local, localAt, into, intoAt, bytes);
-            } else {
-                engine.reducer.reduce(op(), call.type, local, localAt, source, sourceAt, into, intoAt, bytes);
+    /** Does a round of short messages on the spot, and begins transfers only for those that cannot take the shortcut. */
+    private void runBrief(Round round) {
+        Shortcut.label(header, mailbox.context(), call.sequence, call.signature, call.signedCount);
+        for (Outgoing out : round.sends()) {
+            Shortcut shortcut = out.shortcut();
+            header.length = (int) out.bytes();
+            if (shortcut == null || !shortcut.send(header, buffers[out.from().role()], out.from().offset())) {
+                send(out, Link.UNIQUE);
             }
+        }
+        for (Local local : round.locals()) {
+            hostSteps.apply(call, local, 0, local.bytes());
+        }
+        boolean waits = call.blocking && !engine.tuning.crowdedHere();
+        for (Incoming in : round.receives()) {
+            if (!receiveAtOnce(in, waits && transfersLeft == 0 ? LOOKS : 0)) {
+                receive(in);
+            }
+        }
+    }
+
+    private boolean receiveAtOnce(Incoming in, int looks) {
+        Shortcut shortcut = in.shortcut();
+        int bytes = (int) in.bytes();
+        if (shortcut == null || !shortcut.canReceive(mailbox, bytes)) {
+            return false;
+        }
+        header.length = bytes;
+        long payload;
+        int left = looks;
+        do {
+            payload = shortcut.look(header);
+        } while (payload == Shortcut.NOT_YET && left-- > 0);
+        if (payload == Shortcut.NOT_YET || payload == Shortcut.DECLINED) {
+            return false;
+        }
+        if (in.local() == null) {
+            buffers[in.into().role()].copyFrom(payload, in.into().offset(), bytes);
+        } else {
+            hostSteps.fold(call, in, Memory.ANYWHERE, payload, 0, bytes);
+        }
+        shortcut.taken(bytes);
+        return true;
+    }
+
+    private void send(Outgoing out, long content) {
+        transfersLeft++;
+        out.send().aim(buffers[out.from().role()], out.from().offset(), out.bytes());
+        out.send().label(mailbox.context(), call.sequence, call.signature, call.signedCount, content);
+        messenger.send(out.send());
+    }
+
+    private void receive(Incoming in) {
+        transfersLeft++;
+        Receive receive = in.receive();
+        if (call.onDevice && deviceSteps.parks(in)) {
+            receive.aim(buffers[SCRATCH], Objects.requireNonNull(program).scratchBytes + in.parking(), in.bytes());
+            receive.fold(null);
+        } else {
+            receive.aim(buffers[in.into().role()], in.into().offset(), in.bytes());
+            receive.fold(in.local() == null ? null : in);
+        }
+        messenger.receive(mailbox, call.sequence, receive);
+    }
+
+    /** Reduces part of a message in the middle of a link's work, which the caller's operator must not break off. */
+    void fold(Incoming in, Memory source, long sourceAt, long messageOffset, long bytes) {
+        try {
+            hostSteps.fold(call, in, source, sourceAt, messageOffset, bytes);
         } catch (RuntimeException | Error thrown) {
             engine.verdicts.addUrgent(() -> group.abort(thrown));
         }
     }
 
-    private ReduceOp op() {
-        return Objects.requireNonNull(call.reduceOp);
+    /** The shortcut to a rank of the job, if it has one. */
+    @Nullable Shortcut shortcutTo(int jobRank) {
+        return messenger.peer(jobRank).shortcut();
     }
 
     @Override

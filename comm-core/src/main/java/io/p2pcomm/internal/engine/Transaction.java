@@ -40,6 +40,7 @@ public abstract sealed class Transaction extends Op permits Collective, Message 
     /** When a tick first found it unfinished. Reading the clock in every call would show in the fastest ones. */
     long firstSeen;
 
+    boolean blocking;
     boolean onDevice;
 
     @Nullable
@@ -51,6 +52,7 @@ public abstract sealed class Transaction extends Op permits Collective, Message 
 
     /** Makes the operation ready to be issued, guarding its buffers and marking their producers' work so far. */
     final void reset(ArenaGuard guard, boolean blocking) {
+        this.blocking = blocking;
         done = false;
         failure = null;
         completion = null;

@@ -118,18 +118,18 @@ public final class Memory {
     /** Copies from this host memory to a native address. */
     public void copyTo(long offset, long toAddress, long length) {
         if (array == null) {
-            MemorySegment.copy(NATIVE, address + offset, NATIVE, toAddress, length);
+            copyNative(address + offset, toAddress, length);
         } else {
-            MemorySegment.copy(array, offset, NATIVE, toAddress, length);
+            copyOut(array, offset, toAddress, length);
         }
     }
 
     /** Copies from a native address to this host memory. */
     public void copyFrom(long fromAddress, long offset, long length) {
         if (array == null) {
-            MemorySegment.copy(NATIVE, fromAddress, NATIVE, address + offset, length);
+            copyNative(fromAddress, address + offset, length);
         } else {
-            MemorySegment.copy(NATIVE, fromAddress, array, offset, length);
+            copyIn(fromAddress, array, offset, length);
         }
     }
 
@@ -138,9 +138,27 @@ public final class Memory {
         if (from.array == null) {
             to.copyFrom(from.address + fromOffset, toOffset, length);
         } else if (to.array == null) {
-            from.copyTo(fromOffset, to.address + toOffset, length);
+            copyOut(from.array, fromOffset, to.address + toOffset, length);
         } else {
-            MemorySegment.copy(from.array, fromOffset, to.array, toOffset, length);
+            copyArrays(from.array, fromOffset, to.array, toOffset, length);
         }
+    }
+
+    // Each of these expands to much code, so it is a method that the JIT compiler can be told to compile once.
+
+    private static void copyNative(long from, long to, long length) {
+        MemorySegment.copy(NATIVE, from, NATIVE, to, length);
+    }
+
+    private static void copyOut(MemorySegment from, long offset, long to, long length) {
+        MemorySegment.copy(from, offset, NATIVE, to, length);
+    }
+
+    private static void copyIn(long from, MemorySegment to, long offset, long length) {
+        MemorySegment.copy(NATIVE, from, to, offset, length);
+    }
+
+    private static void copyArrays(MemorySegment from, long fromOffset, MemorySegment to, long toOffset, long length) {
+        MemorySegment.copy(from, fromOffset, to, toOffset, length);
     }
 }

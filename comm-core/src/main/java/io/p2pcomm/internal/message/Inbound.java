@@ -90,6 +90,15 @@ final class Inbound {
         }
     }
 
+    boolean isWithinCredit(int bytes) {
+        return creditSpent + bytes + Wire.EAGER_OVERHEAD <= window;
+    }
+
+    void onTakenAtOnce(int bytes) {
+        creditSpent += bytes + Wire.EAGER_OVERHEAD;
+        returnCredit(bytes);
+    }
+
     private void open(Frame frame, long bytes, boolean offered) {
         incoming.tag = frame.tag;
         incoming.signature = frame.signature;

@@ -2,6 +2,7 @@ package io.p2pcomm.internal.message;
 
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
+import io.p2pcomm.internal.os.ProcessMemory;
 import io.p2pcomm.internal.transport.Frame;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -16,6 +17,7 @@ final class InboundRendezvous {
     private final Messenger messenger;
     private final Peer peer;
     private final Inbound inbound;
+    private final @Nullable ProcessMemory process;
     private final IdTable<Receive> receives = new IdTable<>();
     private final ArrayDeque<Loan> loans = new ArrayDeque<>(0);
     private final ArrayDeque<Loan> spareLoans = new ArrayDeque<>(0);
@@ -26,21 +28,36 @@ final class InboundRendezvous {
         this.messenger = messenger;
         this.peer = peer;
         this.inbound = inbound;
+        this.process = peer.shm == null ? null : peer.shm.peerHeap().process();
     }
 
     void begin(Receive receive, Envelope offer) {
         receives.add(receive);
         receive.peerId = offer.senderId;
         receive.arrived = 0;
-        Memory lent = offer.region == Wire.NO_LOAN || peer.isIgnored()
+        receive.unconfirmed = false;
+        if (offer.region == Wire.PROCESS && canReadProcessTo(receive)) {
+            borrow(receive, null, offer.regionOffset, receive.bytes);
+            return;
+        }
+        Memory lent = offer.region < Wire.HEAP || peer.isIgnored()
                 ? null
                 : peer.imports.borrowWhole(offer.region, offer.regionOffset, receive.bytes, receive.toDevice());
-        receive.unconfirmed = false;
         if (lent == null) {
-            peer.frames.send(Wire.ACCEPT, receive.peerId, receive.id, receive.toDevice() ? 1 : 0);
+            accept(receive);
         } else {
             borrow(receive, lent, offer.regionOffset, receive.bytes);
         }
+    }
+
+    private boolean canReadProcessTo(Receive receive) {
+        return process != null && !process.isRefused() && !peer.isIgnored() && receive.fold == null && receive.memory.isNative();
+    }
+
+    /** Asks the sender to bring the data. */
+    private void accept(Receive receive) {
+        long refused = process != null && process.isRefused() ? Wire.PROCESS_REFUSED : 0;
+        peer.frames.send(Wire.ACCEPT, receive.peerId, receive.id, refused | (receive.toDevice() ? Wire.TO_DEVICE : 0));
     }
 
     /** The receive that a DATA frame goes on with, unless that was cancelled. */
@@ -115,7 +132,7 @@ final class InboundRendezvous {
         return !loans.isEmpty() && loans.element().receive == receive;
     }
 
-    private void borrow(Receive receive, Memory lent, long offset, long bytes) {
+    private void borrow(Receive receive, @Nullable Memory lent, long offset, long bytes) {
         Loan loan = spareLoans.isEmpty() ? new Loan(receive) : spareLoans.pop();
         loan.receive = receive;
         loan.source = lent;
@@ -123,7 +140,7 @@ final class InboundRendezvous {
         loan.messageOffset = receive.arrived;
         loan.bytes = bytes;
         loan.copied = 0;
-        if (receive.toDevice()) {
+        if (lent != null && receive.toDevice()) {
             loan.copy = messenger
                     .devices
                     .accelerator()
@@ -155,7 +172,18 @@ final class InboundRendezvous {
     private int copy(Loan loan) {
         long step = Math.min(loan.bytes - loan.copied, COPY_BYTES);
         if (step > 0) {
-            loan.receive.put(loan.source, loan.sourceOffset + loan.copied, loan.messageOffset + loan.copied, step);
+            Receive receive = loan.receive;
+            long from = loan.sourceOffset + loan.copied;
+            long at = loan.messageOffset + loan.copied;
+            if (loan.source != null) {
+                receive.put(loan.source, from, at, step);
+            } else if (process == null || !process.read(from, receive.memory.address() + receive.offset + at, step)) {
+                receive.arrived = 0;
+                receive.unconfirmed = false;
+                accept(receive);
+                spareLoans.push(loans.remove());
+                return 1;
+            }
             loan.copied += step;
         }
         if (loan.copied < loan.bytes || !loan.copy.isDone()) {
@@ -193,7 +221,10 @@ final class InboundRendezvous {
     /** Bytes in the peer's memory that a receive is copying. */
     private static final class Loan {
         Receive receive;
-        Memory source = Memory.EMPTY;
+
+        /** Where they are mapped; or null, and the offset is an address in the peer's process. */
+        @Nullable Memory source;
+
         long sourceOffset;
         long messageOffset;
         long bytes;

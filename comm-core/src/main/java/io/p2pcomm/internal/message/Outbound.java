@@ -24,6 +24,8 @@ final class Outbound {
     private final ArrayDeque<Send> streaming = new ArrayDeque<>(0);
     private final ArrayDeque<Send> leaving = new ArrayDeque<>(0);
     private boolean needsPump;
+    private boolean peerReadsProcess;
+    private static final long CMA_MIN = Long.getLong("cmin", 256) << 10, CMA_MAX = Long.getLong("cmax", 4096) << 10;
     private long credit;
     private int taggedOffers;
     private long bytesSent;
@@ -36,6 +38,7 @@ final class Outbound {
         this.window = Wire.creditWindow(messenger.worldSize);
         this.eagerLimit = Math.min(Math.min(EAGER_BYTES, window / 4), link.maxPayload());
         this.credit = window;
+        this.peerReadsProcess = peer.shm != null;
     }
 
     long bytesSent() {
@@ -83,7 +86,11 @@ final class Outbound {
             return messenger.devices.sendsEagerly(send.bytes);
         }
         // Whether a tagged send waits for its receive must not depend on the kind of memory.
-        return send.bytes < LEND_BYTES || Mailbox.isTagged(send.context) || !inSharedHeap(send.memory);
+        return send.bytes < LEND_BYTES || Mailbox.isTagged(send.context) || !(inSharedHeap(send.memory) || lendsAddress(send));
+    }
+
+    private boolean lendsAddress(Send send) {
+        return peerReadsProcess && send.bytes >= CMA_MIN && send.bytes <= CMA_MAX && send.memory.isNative();
     }
 
     private boolean takeCredit(long cost) {
@@ -95,6 +102,15 @@ final class Outbound {
         }
         credit -= cost;
         return true;
+    }
+
+    boolean hasCreditFor(int bytes) {
+        return credit >= bytes + Wire.EAGER_OVERHEAD;
+    }
+
+    void onSentAtOnce(int bytes) {
+        credit -= bytes + Wire.EAGER_OVERHEAD;
+        bytesSent += bytes;
     }
 
     private boolean refund(long cost) {
@@ -124,6 +140,9 @@ final class Outbound {
             regionOffset = memory.shared().fileOffset()
                     + memory.address()
                     - memory.shared().address();
+        } else if (lendsAddress(send)) {
+            region = Wire.PROCESS;
+            regionOffset = memory.address();
         } else if (memory.device() != null && peer.ipc && send.bytes > 0) {
             region = messenger.devices.exports().lend(memory.device(), peer);
             regionOffset = memory.address() - memory.device().address();
@@ -151,10 +170,11 @@ final class Outbound {
         if (send == null) {
             return;
         }
+        peerReadsProcess &= (frame.count & Wire.PROCESS_REFUSED) == 0;
         send.peerId = frame.signature;
         send.lent = false;
         if (send.memory.isDevice() && send.bytes > 0) {
-            send.feed = messenger.devices.staging().feed(send, peer, frame.count != 0);
+            send.feed = messenger.devices.staging().feed(send, peer, (frame.count & Wire.TO_DEVICE) != 0);
         }
         if (send.feed == null || !send.feed.lends()) {
             closeOffer(send);

@@ -27,7 +27,8 @@ public final class Peer implements FrameSink {
     int transfers;
 
     private final Messenger messenger;
-    private final Link control;
+    private final @Nullable Shortcut shortcut;
+ private final Link control;
     private final boolean hasSideChannel;
     private final Frame controlFrame = new Frame();
     private boolean heard;
@@ -49,6 +50,11 @@ public final class Peer implements FrameSink {
         this.imports = new Imports(messenger.devices, shm == null ? null : shm.peerHeap());
         this.outbound = new Outbound(messenger, this);
         this.inbound = new Inbound(messenger, this);
+        this.shortcut = shm == null ? null : new Shortcut(this, shm);
+    }
+
+    public @Nullable Shortcut shortcut() {
+        return shortcut;
     }
 
     public String linkName() {
@@ -148,7 +154,11 @@ public final class Peer implements FrameSink {
         return ignored;
     }
 
-    boolean hasOutput() {
+    boolean takesMessages() {
+ return !ignored && !derailed;
+ }
+
+ boolean hasOutput() {
         return !ignored && (!frames.isEmpty() || (overSocket && !link.passed(link.mark())));
     }
 
@@ -216,7 +226,7 @@ public final class Peer implements FrameSink {
     @Override
     public long landing(Frame frame) {
         try {
-            return ignored || derailed ? NOWHERE : inbound.landing(frame);
+            return takesMessages() ? inbound.landing(frame) : NOWHERE;
         } catch (RuntimeException | Error e) {
             report(e);
             return NOWHERE;

@@ -18,7 +18,7 @@ final class Wire {
     static final int EAGER = 1;
     /** A message's header. Words: the sender's id, the size, and a loan's region and offset. */
     static final int OFFER = 2;
-    /** Signature: the receiver's id. Count: 1 if the destination is on a device. */
+    /** Signature: the receiver's id. Count: {@link #TO_DEVICE} and {@link #PROCESS_REFUSED}. */
     static final int ACCEPT = 3;
     /** Count: where in the message the payload belongs. */
     static final int DATA = 4;
@@ -43,6 +43,9 @@ final class Wire {
     /** This and higher kinds are the engine's. */
     static final int FIRST_NOTICE = 32;
 
+    static final long TO_DEVICE = 1;
+    static final long PROCESS_REFUSED = 2;
+
     static final int WORDS = 4;
     static final int WORDS_BYTES = WORDS * Long.BYTES;
     static final int WORD_ID = 0;
@@ -51,6 +54,8 @@ final class Wire {
     static final int WORD_OFFSET = 3;
 
     static final long NO_LOAN = -1;
+    /** The region that stands for the sender's address space, which the kernel may let a peer on its host read. */
+    static final long PROCESS = -2;
     /** The region that stands for the sender's whole shared heap. */
     static final long HEAP = 0;
 

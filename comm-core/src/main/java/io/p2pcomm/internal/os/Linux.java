@@ -117,7 +117,7 @@ public final class Linux {
     }
 
     /** Linked on first use, so that other systems never try. */
-    private static final class Syscall {
+    static final class Syscall {
         @SuppressWarnings("restricted")
         private static final MethodHandle HANDLE = Linker.nativeLinker()
                 .downcallHandle(

@@ -45,6 +45,15 @@ public final class Frame {
         Words.put(address + 32, count);
     }
 
+    /** Whether {@link #writeWords} would change nothing. */
+    public boolean equalsWordsAt(long address) {
+        return ((Words.get(address + 8) ^ context)
+                        | (Words.get(address + 16) ^ tag)
+                        | (Words.get(address + 24) ^ signature)
+                        | (Words.get(address + 32) ^ count))
+                == 0;
+    }
+
     /** The low half of the first word. */
     public long kindAndLength() {
         return kind | (long) length << 8;

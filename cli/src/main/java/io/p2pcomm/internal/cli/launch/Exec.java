@@ -19,7 +19,7 @@ public final class Exec {
 
     /** Replaces this process, and returns only an exception that says that it could not. */
     public static RuntimeException become(Jvm jvm, List<String> properties, Map<String, String> addedEnvironment) {
-        List<String> command = jvm.command(properties);
+        List<String> command = jvm.command(properties, 1);
         try (Arena arena = Arena.ofConfined()) {
             addedEnvironment.forEach((name, value) -> Libc.call(
                     "setenv",

@@ -10,8 +10,19 @@ public record Jvm(List<String> options, Program program) {
     /** The folder with the AOT cache and the native libraries, where the start script has one. */
     private static final String LIB_PROPERTY = "p2pcomm.lib";
 
-    /** Returns the command line, with properties that the user's options may override. */
-    List<String> command(List<String> properties) {
+    /** The code that every operation runs. */
+    private static final List<String> HOT_CODE = List.of(
+            "io.p2pcomm.P2PComm",
+            "io.p2pcomm.internal.Calls",
+            "io.p2pcomm.internal.engine.*",
+            "io.p2pcomm.internal.memory.*",
+            "io.p2pcomm.internal.message.*",
+            "io.p2pcomm.internal.reduce.*",
+            "io.p2pcomm.internal.transport.*",
+            "io.netty.*");
+
+    /** Returns the command line of one of so many ranks on this host, with properties that the user's options may override. */
+    List<String> command(List<String> properties, int localRanks) {
         List<String> command = new ArrayList<>();
         command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
         command.add("--enable-native-access=ALL-UNNAMED");
@@ -20,6 +31,10 @@ public record Jvm(List<String> options, Program program) {
         String lib = System.getProperty(LIB_PROPERTY);
         if (lib != null) {
             command.add("-Djava.library.path=" + System.getProperty("java.library.path"));
+            command.add("-XX:CompileCommandFile=" + Path.of(lib, "compile-commands"));
+            if (localRanks >= Runtime.getRuntime().availableProcessors()) {
+                command.addAll(waitingForTheCompiler());
+            }
             if (options.stream().noneMatch(Jvm::choosesCache)) {
                 command.addAll(cacheOptions(Path.of(lib, "p2pcomm.aot")));
             }
@@ -34,6 +49,16 @@ public record Jvm(List<String> options, Program program) {
         command.addAll(List.of("-cp", String.join(File.pathSeparator, classPath), program.main()));
         command.addAll(program.arguments());
         return command;
+    }
+
+    /**
+     * With no core to spare, a compiler thread would take turns with a spinning rank, and every turn would stall all its
+     * peers. It is quicker for the rank to stand still until its method is compiled.
+     */
+    private static List<String> waitingForTheCompiler() {
+        List<String> commands = new ArrayList<>(List.of("-XX:CompileCommand=quiet"));
+        HOT_CODE.forEach(classes -> commands.add("-XX:CompileCommand=BackgroundCompilation," + classes + "::*,false"));
+        return commands;
     }
 
     /**

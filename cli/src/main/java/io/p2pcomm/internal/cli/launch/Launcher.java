@@ -42,7 +42,7 @@ public record Launcher(Jvm jvm, RankProperties properties, Placement placement, 
         for (int local = 0; local < placement.ranksPerHost(); local++) {
             int localRank = local;
             int rank = placement.rank(local);
-            List<String> command = jvm.command(properties.options(rank, true));
+            List<String> command = jvm.command(properties.options(rank, true), placement.ranksPerHost());
             supervisor.start(rank, command, environment -> describeJob(environment, localRank, port, secret));
         }
         return supervisor.await(keepGoing);

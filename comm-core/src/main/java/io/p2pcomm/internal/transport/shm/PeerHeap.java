@@ -2,6 +2,7 @@ package io.p2pcomm.internal.transport.shm;
 
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.os.Linux;
+import io.p2pcomm.internal.os.ProcessMemory;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -9,12 +10,20 @@ import java.util.List;
 /** A peer's {@link SharedHeap}, opened here. Its file never shrinks, so mappings stay safe even if the peer dies. */
 public final class PeerHeap implements AutoCloseable {
     private final int fd;
+    private final ProcessMemory process;
     private final List<Memory> mappings = new ArrayList<>();
     private Memory whole = Memory.EMPTY;
     private long knownBytes;
 
+    /** Takes a {@link SharedHeap#path}. */
     PeerHeap(String path) throws IOException {
+        process = new ProcessMemory(Long.parseLong(path.split("/", -1)[2]));
         fd = Linux.open(path);
+    }
+
+    /** The rest of the peer's memory. */
+    public ProcessMemory process() {
+        return process;
     }
 
     /** Returns a mapping from the start of the heap that holds the given range. Earlier ones stay valid. */

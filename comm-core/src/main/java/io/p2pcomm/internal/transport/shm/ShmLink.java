@@ -14,6 +14,12 @@ import org.jspecify.annotations.Nullable;
 
 /** A channel in this rank's hub for writing, and one in the peer's for reading. See {@link HubLayout}. */
 public final class ShmLink implements Link {
+    /** The longest payload that lies in its frame's cell. */
+    public static final int INLINE_BYTES = HubLayout.INLINE_BYTES;
+
+    public static final long NO_FRAME = 0;
+    public static final long OTHER_FRAME = -1;
+
     private final Hub hub;
     private final HubLayout layout;
     private final long out;
@@ -69,33 +75,50 @@ public final class ShmLink implements Link {
 
     @Override
     public boolean write(Frame frame, Memory payload, long offset, long content) {
-        boolean inline = frame.length <= HubLayout.INLINE_BYTES;
-        if (isFull(inline)) {
+        if (frame.length <= INLINE_BYTES) {
+            return writeInline(frame, payload, offset);
+        }
+        if (slotsHeld == HubLayout.SLOTS_PER_CHANNEL) {
             reclaim();
-            if (isFull(inline)) {
-                return false;
-            }
         }
-        long cell = out + layout.cell(written);
-        int slot = NO_SLOT;
-        if (inline) {
-            payload.copyTo(offset, cell + Frame.HEADER_BYTES, frame.length);
-        } else {
-            slot = hub.fill(payload, offset, frame.length, content);
-            if (slot == NO_SLOT) {
-                return false;
-            }
-            slotsHeld++;
+        int slot = slotsHeld < HubLayout.SLOTS_PER_CHANNEL && hasFreeCell()
+                ? hub.fill(payload, offset, frame.length, content)
+                : NO_SLOT;
+        if (slot == NO_SLOT) {
+            return false;
         }
-        slotOfCell[(int) written & (slotOfCell.length - 1)] = slot;
-        frame.writeWords(cell);
-        Words.putRelease(cell, frame.kindAndLength() | (long) slot << SLOT_SHIFT | ++written << NUMBER_SHIFT);
-        hasNews = true;
+        slotsHeld++;
+        publish(frame, slot);
         return true;
     }
 
-    private boolean isFull(boolean inline) {
-        return written - reclaimed == slotOfCell.length || (!inline && slotsHeld == HubLayout.SLOTS_PER_CHANNEL);
+    /** As {@link #write}, for at most {@link #INLINE_BYTES}. */
+    public boolean writeInline(Frame frame, Memory payload, long offset) {
+        if (!hasFreeCell()) {
+            return false;
+        }
+        payload.copyTo(offset, out + layout.cell(written) + Frame.HEADER_BYTES, frame.length);
+        publish(frame, NO_SLOT);
+        return true;
+    }
+
+    private void publish(Frame frame, int slot) {
+        long cell = out + layout.cell(written);
+        slotOfCell[(int) written & (slotOfCell.length - 1)] = slot;
+        frame.writeWords(cell);
+        Words.putRelease(cell, firstWord(frame, slot, ++written));
+        hasNews = true;
+    }
+
+    private static long firstWord(Frame frame, int slot, long number) {
+        return frame.kindAndLength() | (long) slot << SLOT_SHIFT | number << NUMBER_SHIFT;
+    }
+
+    private boolean hasFreeCell() {
+        if (written - reclaimed == slotOfCell.length) {
+            reclaim();
+        }
+        return written - reclaimed < slotOfCell.length;
     }
 
     /** Takes back the cells and slots that the peer has read. Costs a cache miss, so it waits until they are needed. */
@@ -123,19 +146,45 @@ public final class ShmLink implements Link {
         }
         long cell = in + peerLayout.cell(read);
         long first = Words.getAcquire(cell);
-        if (first >>> NUMBER_SHIFT != (read + 1) << NUMBER_SHIFT >>> NUMBER_SHIFT) {
+        if (!isNext(first)) {
             return false;
         }
         incoming.read(first, cell);
         int slot = (int) (first >>> SLOT_SHIFT) & 0xff;
-        if (slot == NO_SLOT && incoming.length <= HubLayout.INLINE_BYTES) {
+        if (slot == NO_SLOT && incoming.length <= INLINE_BYTES) {
             reader.onFrame(incoming, Memory.ANYWHERE, cell + Frame.HEADER_BYTES);
         } else {
             readSlot(reader, slot);
         }
+        consume();
+        return true;
+    }
+
+    /**
+     * Returns the address of the next frame's payload, if that frame has this header and at most {@link #INLINE_BYTES}.
+     * It stays in the ring until {@link #consume}.
+     */
+    public long peekInline(Frame expected) {
+        if (sink == null) {
+            return OTHER_FRAME;
+        }
+        long cell = in + peerLayout.cell(read);
+        long first = Words.getAcquire(cell);
+        if (!isNext(first)) {
+            return NO_FRAME;
+        }
+        boolean same = first == firstWord(expected, NO_SLOT, read + 1) && expected.equalsWordsAt(cell);
+        return same ? cell + Frame.HEADER_BYTES : OTHER_FRAME;
+    }
+
+    /** Gives the next frame's cell back to the peer. */
+    public void consume() {
         Words.putRelease(in + HubLayout.CONSUMED, ++read);
         hasNews = true;
-        return true;
+    }
+
+    private boolean isNext(long firstWord) {
+        return firstWord >>> NUMBER_SHIFT == (read + 1) << NUMBER_SHIFT >>> NUMBER_SHIFT;
     }
 
     private void readSlot(FrameSink reader, int slot) {
