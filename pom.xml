@@ -76,6 +76,11 @@
               <configurationParameters>
                 junit.jupiter.execution.timeout.default = 120 s
                 junit.jupiter.execution.timeout.thread.mode.default = SEPARATE_THREAD
+                <!-- Only tests that ask for it run at the same time. -->
+                junit.jupiter.execution.parallel.enabled = true
+                junit.jupiter.execution.parallel.config.strategy = fixed
+                junit.jupiter.execution.parallel.config.fixed.parallelism = 2
+                junit.jupiter.execution.parallel.config.fixed.max-pool-size = 2
               </configurationParameters>
             </properties>
           </configuration>

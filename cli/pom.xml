@@ -61,4 +61,25 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <!-- A build that compiles no tests makes no test jar to depend on. -->
+    <profile>
+      <id>test-helpers</id>
+      <activation>
+        <property>
+          <name>!maven.test.skip</name>
+        </property>
+      </activation>
+      <dependencies>
+        <dependency>
+          <groupId>io.p2pcomm</groupId>
+          <artifactId>comm-core</artifactId>
+          <version>${project.version}</version>
+          <type>test-jar</type>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>

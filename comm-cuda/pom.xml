@@ -69,7 +69,7 @@
   <profiles>
     <!-- A build that compiles no tests makes no test jar to depend on. -->
     <profile>
-      <id>contract</id>
+      <id>test-helpers</id>
       <activation>
         <property>
           <name>!maven.test.skip</name>

@@ -36,7 +36,9 @@ class AftermathTest {
             Request<Void> request = comm.allreduceAsync(data, data, Contract.COMPOSING);
             othersStarted.countDown();
             if (comm.rank() == 2) {
-                assertEquals(0, assertThrows(PeerFailedException.class, request::await).rank());
+                assertEquals(
+                        0,
+                        assertThrows(PeerFailedException.class, request::await).rank());
             } else {
                 request.toCompletableFuture().exceptionally(_ -> null).join();
             }
@@ -104,7 +106,10 @@ class AftermathTest {
             proposed.await();
             try (P2PComm rest = comm.shrink()) {
                 if (rest.worldSize() == 2) {
-                    assertEquals(1, assertThrows(PeerFailedException.class, rest::barrier).rank());
+                    assertEquals(
+                            1,
+                            assertThrows(PeerFailedException.class, rest::barrier)
+                                    .rank());
                 } else {
                     assertEquals(1, rest.allreduce(1L, ReduceOp.SUM));
                 }

@@ -14,7 +14,16 @@ import org.junit.jupiter.api.Test;
 
 class ArchitectureTest {
     private static final List<String> LAYERS_FROM_THE_TOP = List.of(
-            "bootstrap", "engine", "collective", "schedule", "message", "transport", "device", "reduce", "memory", "os");
+            "bootstrap",
+            "engine",
+            "collective",
+            "schedule",
+            "message",
+            "transport",
+            "device",
+            "reduce",
+            "memory",
+            "os");
 
     private static final JavaClasses LIBRARY = new ClassFileImporter()
             .withImportOption(ImportOption.Predefined.DO_NOT_INCLUDE_TESTS)
@@ -51,6 +60,12 @@ class ArchitectureTest {
     void theLibraryNeitherPrintsNorExitsNorKeepsStaticState() {
         GeneralCodingRules.NO_CLASSES_SHOULD_ACCESS_STANDARD_STREAMS.check(LIBRARY);
         noClasses().should().callMethod(System.class, "exit", int.class).check(LIBRARY);
-        fields().that().areStatic().and().doNotHaveModifier(JavaModifier.SYNTHETIC).should().beFinal().check(LIBRARY);
+        fields().that()
+                .areStatic()
+                .and()
+                .doNotHaveModifier(JavaModifier.SYNTHETIC)
+                .should()
+                .beFinal()
+                .check(LIBRARY);
     }
 }

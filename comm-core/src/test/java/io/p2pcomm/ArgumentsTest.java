@@ -73,7 +73,8 @@ class ArgumentsTest {
         try (Arena arena = Arena.ofConfined()) {
             freed = CommBuffer.of(arena.allocate(16), DataType.INT32);
             refused("Arena.ofShared()", () -> comm.allgatherAsync(ints(2), freed));
-            CompletableFuture.runAsync(() -> refused("another thread", () -> comm.allgather(ints(2), freed))).get();
+            CompletableFuture.runAsync(() -> refused("another thread", () -> comm.allgather(ints(2), freed)))
+                    .get();
         }
         refused("receive buffer is closed", () -> comm.allgather(ints(2), freed));
     }
@@ -82,7 +83,8 @@ class ArgumentsTest {
     void readOnlyMemoryCanBeSentAndIsCheckedForOverlapToo() {
         Link.TCP.run(2, comm -> {
             int[] all = new int[2];
-            MemorySegment mine = MemorySegment.ofArray(new int[] {comm.rank() + 5}).asReadOnly();
+            MemorySegment mine =
+                    MemorySegment.ofArray(new int[] {comm.rank() + 5}).asReadOnly();
             comm.allgather(CommBuffer.of(mine, DataType.INT32), CommBuffer.of(all));
             assertArrayEquals(new int[] {5, 6}, all);
 
@@ -93,7 +95,10 @@ class ArgumentsTest {
 
     @Test
     void wrapsAByteBufferFromPositionToLimit() {
-        ByteBuffer bytes = ByteBuffer.allocateDirect(16).order(ByteOrder.nativeOrder()).position(4).limit(12);
+        ByteBuffer bytes = ByteBuffer.allocateDirect(16)
+                .order(ByteOrder.nativeOrder())
+                .position(4)
+                .limit(12);
         CommBuffer.of(new int[] {7, 8}).copyTo(CommBuffer.of(bytes, DataType.INT32));
         assertEquals(List.of(4, 12, 7, 8), List.of(bytes.position(), bytes.limit(), bytes.getInt(4), bytes.getInt(8)));
         assertEquals(8, CommBuffer.of(ByteBuffer.allocate(8), DataType.UINT8).count());
@@ -107,7 +112,9 @@ class ArgumentsTest {
     void useBeforeInitOrAfterShutdownIsRefusedAndTheFactsStillAnswer() {
         P2PComm unjoined = new P2PComm("127.0.0.1:2", List.of("127.0.0.1:1", "127.0.0.1:2"));
         assertEquals(List.of(1, 2), List.of(unjoined.rank(), unjoined.worldSize()));
-        assertTrue(assertThrows(IllegalStateException.class, unjoined::barrier).getMessage().contains("init()"));
+        assertTrue(assertThrows(IllegalStateException.class, unjoined::barrier)
+                .getMessage()
+                .contains("init()"));
         unjoined.close();
         assertThrows(IllegalStateException.class, unjoined::init);
 
@@ -118,9 +125,13 @@ class ArgumentsTest {
                 comm.shutdown();
                 survivor.segment().fill((byte) 1);
             }
-            assertTrue(assertThrows(IllegalStateException.class, comm::barrier).getMessage().contains("shut down"));
+            assertTrue(assertThrows(IllegalStateException.class, comm::barrier)
+                    .getMessage()
+                    .contains("shut down"));
             assertThrows(IllegalStateException.class, () -> comm.allocate(DataType.INT8, 1, Device.CPU));
-            assertEquals(List.of(rank, 2, rank, Device.CPU), List.of(comm.rank(), comm.worldSize(), comm.localRank(), comm.device()));
+            assertEquals(
+                    List.of(rank, 2, rank, Device.CPU),
+                    List.of(comm.rank(), comm.worldSize(), comm.localRank(), comm.device()));
         });
     }
 

@@ -50,7 +50,8 @@ class AsyncTest {
             CompletableFuture<Long> sum = comm.barrierAsync()
                     .toCompletableFuture()
                     .thenApply(_ -> comm.allreduce(comm.rank() + 1L, ReduceOp.SUM))
-                    .thenCompose(total -> comm.barrierAsync().toCompletableFuture().thenApply(_ -> total));
+                    .thenCompose(
+                            total -> comm.barrierAsync().toCompletableFuture().thenApply(_ -> total));
             chained.countDown();
             assertEquals(3, sum.get(60, SECONDS));
         });

@@ -12,6 +12,7 @@ import java.util.Random;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -21,9 +22,9 @@ import org.junit.jupiter.params.provider.MethodSource;
 class ContractTest {
     /**
      * In bytes: a ring's inline payload; TCP's copied payload and the table's short messages; lending; an in-memory frame
-     * and the table's long messages; a ring's slot and the eager limit; a TCP frame and a reduction's segment.
+     * and the table's long messages; a ring's slot and the eager limit; reading the sender's process; a TCP frame and a reduction's segment.
      */
-    private static final int[] THRESHOLDS = {2 << 10, 4 << 10, 16 << 10, 64 << 10, 128 << 10, 1 << 20};
+    private static final int[] THRESHOLDS = {2 << 10, 4 << 10, 16 << 10, 64 << 10, 128 << 10, 256 << 10, 1 << 20};
 
     private static final List<Link> LINKS = List.of(Link.MEMORY, Link.TCP, Link.SHM);
 
@@ -65,6 +66,17 @@ class ContractTest {
                 : IntStream.concat(IntStream.of(0, 0, 1, 7, 33_001), near).toArray();
     }
 
+    /** The contract's turns give every pairing of kinds of memory. */
+    @Test
+    void isRightWhereTheRingTakesOverAgainFromReadingTheSender() {
+        Link.SHM.run(2, comm -> {
+            Contract contract = new Contract(comm, Buffers.HOST);
+            for (int call = 0; call < 10; call++) {
+                contract.check(Operation.ALLGATHER, (4 << 20) / 4 + call / 5, false, false);
+            }
+        });
+    }
+
     @ParameterizedTest
     @EnumSource
     void survivesRandomMixesOfOperationsSizesAndDelays(Link link) {
@@ -75,7 +87,8 @@ class ContractTest {
                 Random common = new Random(commonSeed);
                 Random own = new Random(commonSeed + 1 + comm.rank());
                 P2PComm reversed = comm.split(0, -comm.rank());
-                List<Contract> contracts = List.of(new Contract(comm, Buffers.HOST), new Contract(reversed, Buffers.HOST));
+                List<Contract> contracts =
+                        List.of(new Contract(comm, Buffers.HOST), new Contract(reversed, Buffers.HOST));
                 List<Runnable> inFlight = new ArrayList<>();
                 for (int step = 0; step < 120; step++) {
                     Operation operation = operations.get(common.nextInt(operations.size()));

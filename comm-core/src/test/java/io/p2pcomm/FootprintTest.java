@@ -17,7 +17,8 @@ class FootprintTest {
             try (Arena arena = Arena.ofShared()) {
                 CommBuffer[] small = {CommBuffer.of(new float[2]), CommBuffer.of(new float[4])};
                 CommBuffer[] larger = {
-                    CommBuffer.of(arena.allocate(4000), DataType.FLOAT32), CommBuffer.of(arena.allocate(8000), DataType.FLOAT32)
+                    CommBuffer.of(arena.allocate(4000), DataType.FLOAT32),
+                    CommBuffer.of(arena.allocate(8000), DataType.FLOAT32)
                 };
                 long[] counts = {2, 2};
                 Runnable round = () -> {
@@ -65,7 +66,9 @@ class FootprintTest {
 
     /** By reflection, as the tests are compiled into a module that does not read the management modules. */
     private static long ownCounter(String getter) throws ReflectiveOperationException {
-        Object threads = Class.forName("java.lang.management.ManagementFactory").getMethod("getThreadMXBean").invoke(null);
+        Object threads = Class.forName("java.lang.management.ManagementFactory")
+                .getMethod("getThreadMXBean")
+                .invoke(null);
         Method method = Class.forName("com.sun.management.ThreadMXBean").getMethod(getter);
         return (Long) method.invoke(threads);
     }

@@ -74,35 +74,51 @@ class GroupsTest {
     @Test
     void aStaleFenceTimesOutAndLeavesTheGroupWorking() {
         CountDownLatch timedOut = new CountDownLatch(1);
-        LocalJob.run(3, LocalJob.Network.IN_MEMORY, CommOptions.builder().operationTimeout(Duration.ofSeconds(1)).build(), comm -> {
-            if (comm.rank() == 0) {
-                try {
-                    String message = assertThrows(CommTimeoutException.class, () -> comm.fence(new byte[1], Set.of(0, 2)))
-                            .getMessage();
-                    assertTrue(message.contains("fence #0") && message.contains("rank 2 has not arrived"), message);
-                } finally {
-                    timedOut.countDown();
-                }
-            }
-            timedOut.await();
-            assertEquals(3, comm.fence(new byte[1]).size());
-        });
+        LocalJob.run(
+                3,
+                LocalJob.Network.IN_MEMORY,
+                CommOptions.builder().operationTimeout(Duration.ofSeconds(1)).build(),
+                comm -> {
+                    if (comm.rank() == 0) {
+                        try {
+                            String message = assertThrows(
+                                            CommTimeoutException.class, () -> comm.fence(new byte[1], Set.of(0, 2)))
+                                    .getMessage();
+                            assertTrue(
+                                    message.contains("fence #0") && message.contains("rank 2 has not arrived"),
+                                    message);
+                        } finally {
+                            timedOut.countDown();
+                        }
+                    }
+                    timedOut.await();
+                    assertEquals(3, comm.fence(new byte[1]).size());
+                });
     }
 
     @ParameterizedTest
     @EnumSource
     void aLocalJobRethrowsTheFirstFailureAndNotOneThatFollowedIt(LocalJob.Network network) {
         AssertionError first = new AssertionError("first");
-        assertSame(first, assertThrows(AssertionError.class, () -> LocalJob.run(3, network, comm -> {
-            if (comm.rank() == 2) {
-                throw first;
-            }
-            comm.barrier();
-        })));
+        assertSame(
+                first,
+                assertThrows(
+                        AssertionError.class,
+                        () -> LocalJob.run(3, network, comm -> {
+                            if (comm.rank() == 2) {
+                                throw first;
+                            }
+                            comm.barrier();
+                        })));
         IOException checked = new IOException("checked");
-        assertSame(checked, assertThrows(CommException.class, () -> LocalJob.run(1, network, _ -> {
-            throw checked;
-        })).getCause());
+        assertSame(
+                checked,
+                assertThrows(
+                                CommException.class,
+                                () -> LocalJob.run(1, network, _ -> {
+                                    throw checked;
+                                }))
+                        .getCause());
     }
 
     private static byte[] blob(int round, int rank) {

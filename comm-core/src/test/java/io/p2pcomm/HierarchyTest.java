@@ -3,6 +3,7 @@ package io.p2pcomm;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import io.p2pcomm.testing.Jvms;
 import io.p2pcomm.testing.Namespaces;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -29,22 +30,20 @@ class HierarchyTest {
         List<Process> hosts = new ArrayList<>();
         try (Namespaces namespaces = Namespaces.createOrSkip()) {
             for (int host = 0; host < 2; host++) {
-                List<String> java = List.of(
-                        Path.of(System.getProperty("java.home"), "bin", "java").toString(),
-                        "--enable-native-access=ALL-UNNAMED",
-                        "-XX:TieredStopAtLevel=1",
-                        "-cp",
-                        System.getProperty("java.class.path"),
-                        HierarchyTest.class.getName(),
-                        Integer.toString(host));
-                hosts.add(new ProcessBuilder(namespaces.addHost("192.0.2." + (1 + host) + "/24").command(java))
+                List<String> java = Jvms.core().command();
+                java.addAll(List.of(HierarchyTest.class.getName(), Integer.toString(host)));
+                hosts.add(new ProcessBuilder(namespaces
+                                .addHost("192.0.2." + (1 + host) + "/24")
+                                .command(java))
                         .redirectErrorStream(true)
                         .start());
             }
             for (Process host : hosts) {
                 String output = String.join("\n", host.inputReader().readAllLines());
                 assertEquals(0, host.waitFor(), output);
-                double[] shares = Arrays.stream(output.split(" ", -1)).mapToDouble(Double::parseDouble).toArray();
+                double[] shares = Arrays.stream(output.split(" ", -1))
+                        .mapToDouble(Double::parseDouble)
+                        .toArray();
                 // Sent rank to rank, allgather would take 9 shares and allreduce 3. The rest is TCP's own.
                 assertTrue(shares[0] >= 3 && shares[0] < 3.5, "allgather sent " + shares[0] + " shares");
                 assertTrue(shares[1] >= 1 && shares[1] < 1.4, "allreduce sent " + shares[1] + " buffers");
@@ -70,7 +69,10 @@ class HierarchyTest {
     }
 
     private static String runRank(String self) throws IOException {
-        try (P2PComm comm = new P2PComm(self, PEERS, CommOptions.builder().secret("the secret of this test").build())) {
+        try (P2PComm comm = new P2PComm(
+                self,
+                PEERS,
+                CommOptions.builder().secret("the secret of this test").build())) {
             comm.init();
             int[] mine = new int[SHARE_BYTES / 4];
             int[] all = new int[RANKS * mine.length];

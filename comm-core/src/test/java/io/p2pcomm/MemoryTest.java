@@ -19,7 +19,6 @@ import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.provider.EnumSource;
 
 /** Who may touch a buffer when, and buffers of unusual size or number. */
 class MemoryTest {
@@ -41,7 +40,8 @@ class MemoryTest {
                 MemorySegment memory = comm.rank() == 0 ? sent : received;
                 Arena arena = Arena.ofShared();
                 CommBuffer buffer = CommBuffer.of(
-                        memory.reinterpret(arena, comm.rank() == closer ? _ -> memory.fill((byte) 2) : null), DataType.INT8);
+                        memory.reinterpret(arena, comm.rank() == closer ? _ -> memory.fill((byte) 2) : null),
+                        DataType.INT8);
                 Request<?> request = comm.rank() == 0 ? comm.sendAsync(buffer, 1, 0) : comm.recvAsync(buffer, 0, 0);
                 if (comm.rank() == closer) {
                     while (received.get(JAVA_BYTE, 0) == 0) {
@@ -73,7 +73,10 @@ class MemoryTest {
                     comm.broadcast(CommBuffer.of(arena.allocate(8), DataType.INT8), 0);
                     @SuppressWarnings("restricted")
                     MemorySegment later = real.allocate(8)
-                            .reinterpret(arena, _ -> endedBeforeTheFree.set(requests.getFirst().isDone()));
+                            .reinterpret(
+                                    arena,
+                                    _ -> endedBeforeTheFree.set(
+                                            requests.getFirst().isDone()));
                     requests.add(comm.recvAsync(CommBuffer.of(later, DataType.INT8), 0, 0));
                     assertFalse(requests.getFirst().isDone());
                 }
@@ -96,7 +99,10 @@ class MemoryTest {
                 assertThrows(CommAbortedException.class, request::await);
             } else {
                 closed.await();
-                assertEquals(0, assertThrows(PeerFailedException.class, () -> comm.broadcast(data, 0)).rank());
+                assertEquals(
+                        0,
+                        assertThrows(PeerFailedException.class, () -> comm.broadcast(data, 0))
+                                .rank());
                 data.close();
             }
         });
@@ -133,25 +139,32 @@ class MemoryTest {
         });
     }
 
-    @ParameterizedTest
-    @EnumSource(names = {"TCP", "SHM"})
-    void movesAShareOfMoreThan2GiB(Link link) {
+    @Test
+    void movesAShareOfMoreThan2GiB() {
         long big = (1L << 28) + 1001;
         long[] counts = {3, big};
         long[] probes = LongStream.concat(LongStream.range(0, 1000).map(i -> i * (big / 1000)), LongStream.of(big - 1))
                 .toArray();
-        link.run(2, comm -> {
-            try (Arena arena = Arena.ofConfined()) {
-                MemorySegment memory = arena.allocate(JAVA_LONG, 3 + big);
-                CommBuffer all = CommBuffer.of(memory, DataType.INT64);
-                for (long probe : comm.rank() == 1 ? probes : new long[0]) {
-                    memory.setAtIndex(JAVA_LONG, 3 + probe, ~probe);
-                }
-                comm.allgatherv(all.slice(3L * comm.rank(), counts[comm.rank()]), all, counts);
-                for (long probe : probes) {
-                    assertEquals(~probe, memory.getAtIndex(JAVA_LONG, 3 + probe));
-                }
+        try (Arena arena = Arena.ofShared()) {
+            // Allocating takes longer than moving, so both links use the same memory, and each rank allocates its own.
+            MemorySegment[] memories = new MemorySegment[2];
+            for (Link link : List.of(Link.TCP, Link.SHM)) {
+                long salt = link.name().hashCode();
+                link.run(2, comm -> {
+                    if (memories[comm.rank()] == null) {
+                        memories[comm.rank()] = arena.allocate(JAVA_LONG, 3 + big);
+                    }
+                    MemorySegment memory = memories[comm.rank()];
+                    CommBuffer all = CommBuffer.of(memory, DataType.INT64);
+                    for (long probe : comm.rank() == 1 ? probes : new long[0]) {
+                        memory.setAtIndex(JAVA_LONG, 3 + probe, probe + salt);
+                    }
+                    comm.allgatherv(all.slice(3L * comm.rank(), counts[comm.rank()]), all, counts);
+                    for (long probe : probes) {
+                        assertEquals(probe + salt, memory.getAtIndex(JAVA_LONG, 3 + probe));
+                    }
+                });
             }
-        });
+        }
     }
 }

@@ -40,7 +40,10 @@ class ValuesTest {
             Request<Optional<String>> reduced = strings.reduceAsync(mine, String::concat, 3);
             Request<String> combined = strings.allreduceAsync(mine, String::concat);
             Request<String> inclusive = strings.prefixSumAsync(mine, String::concat, initial);
-            assertEquals(before, strings.exclusivePrefixSumAsync(mine, String::concat, initial).await());
+            assertEquals(
+                    before,
+                    strings.exclusivePrefixSumAsync(mine, String::concat, initial)
+                            .await());
             assertEquals(before + mine, inclusive.await());
             assertEquals(all, combined.await());
             assertEquals(atRoot, reduced.await());
@@ -80,9 +83,11 @@ class ValuesTest {
 
     @Test
     void aValueIsNeverTakenForABuffer() {
-        assertThrows(MismatchException.class, () -> Link.MEMORY.run(1, comm -> {
-            comm.values(TEXT).send("eight by", 0, 0);
-            comm.recv(CommBuffer.of(new byte[8]), 0, 0);
-        }));
+        assertThrows(
+                MismatchException.class,
+                () -> Link.MEMORY.run(1, comm -> {
+                    comm.values(TEXT).send("eight by", 0, 0);
+                    comm.recv(CommBuffer.of(new byte[8]), 0, 0);
+                }));
     }
 }

@@ -10,6 +10,8 @@ import io.p2pcomm.ReduceOp;
 import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.api.parallel.ExecutionMode;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -21,6 +23,7 @@ class FreezeTest {
      */
     @ParameterizedTest
     @CsvSource({"SHM, false, 8000", "SHM, true, 8000", "TCP, true, 2000000"})
+    @Execution(ExecutionMode.CONCURRENT)
     void aRankThatWakesInTheMiddleOfAMessageTakesNothingForData(Link link, boolean allocated, int count) {
         try (Job job = Job.joined(link.setup().impatient(), 3, 0)) {
             job.run(Traffic::check);
@@ -56,6 +59,7 @@ class FreezeTest {
 
     /** The sender gives up on the operation and not on the reader, so the link between them stays in use. */
     @Test
+    @Execution(ExecutionMode.CONCURRENT)
     void aPullThatOutlastsTheSendersTimeoutIsNotTakenForData() {
         Setup hasty = Link.SHM.setup().and(builder -> builder.operationTimeout(Duration.ofSeconds(1)));
         try (Job job = Job.of(2, 0).join(rank -> rank == 1 ? hasty : Link.SHM.setup())) {
@@ -74,6 +78,7 @@ class FreezeTest {
     }
 
     @Test
+    @Execution(ExecutionMode.CONCURRENT)
     void aRankThatWakesAfterTheOthersHaveFinishedDoesNotCarryOnAlone() {
         try (Job job = Job.joined(Link.NIO.setup().impatient(), 3, 2)) {
             job.run(Traffic::check);
@@ -93,6 +98,7 @@ class FreezeTest {
     }
 
     @Test
+    @Execution(ExecutionMode.CONCURRENT)
     void aRankThatIsBusyOutsideTheLibraryIsAlive() throws InterruptedException {
         try (Job shm = Job.joined(Link.SHM.setup().impatient(), 2, 1);
                 Job tcp = Job.joined(Link.TCP.setup().impatient(), 2)) {
@@ -109,6 +115,7 @@ class FreezeTest {
 
     /** As under a scheduler that suspends jobs. */
     @Test
+    @Execution(ExecutionMode.CONCURRENT)
     void aJobThatIsStoppedAsAWholeGoesOnAndStillNamesARankThatDiesLater() throws InterruptedException {
         try (Job job = Job.of(2, 0, 1)
                 .join(rank -> rank == 0 ? Link.TCP.setup() : Link.TCP.setup().impatient())) {

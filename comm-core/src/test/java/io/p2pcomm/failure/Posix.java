@@ -16,6 +16,10 @@ final class Posix {
     static final int SIGSTOP = 19;
     static final long UNLIMITED = -1;
     private static final int RLIMIT_FSIZE = 1;
+    private static final long PR_SET_NO_NEW_PRIVS = 38;
+    private static final long SYS_SECCOMP = 317;
+    private static final long SET_FILTER = 1;
+    private static final long ON_ALL_THREADS = 1;
 
     private Posix() {}
 
@@ -36,6 +40,21 @@ final class Posix {
             call("getrlimit", type, RLIMIT_FSIZE, softAndHard);
             softAndHard.set(JAVA_LONG, 0, bytes == UNLIMITED ? softAndHard.getAtIndex(JAVA_LONG, 1) : bytes);
             call("setrlimit", type, RLIMIT_FSIZE, softAndHard);
+        }
+    }
+
+    /** As a container's filter of system calls may: process_vm_readv fails with EPERM, for good. */
+    static void forbidProcessReads() {
+        // BPF: load the call's number; if it is 310, return the error; else allow.
+        long[] filter = {0x20, 310L << 32 | 1 << 24 | 0x15, 0x50001L << 32 | 0x06, 0x7fff0000L << 32 | 0x06};
+        FunctionDescriptor type =
+                FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG);
+        try (Arena arena = Arena.ofConfined()) {
+            long instructions = arena.allocateFrom(JAVA_LONG, filter).address();
+            long program =
+                    arena.allocateFrom(JAVA_LONG, filter.length, instructions).address();
+            call("prctl", type, PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L);
+            call("syscall", type, SYS_SECCOMP, SET_FILTER, ON_ALL_THREADS, program, 0L);
         }
     }
 

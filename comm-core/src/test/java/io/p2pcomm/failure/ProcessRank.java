@@ -1,5 +1,6 @@
 package io.p2pcomm.failure;
 
+import io.p2pcomm.testing.Jvms;
 import java.io.BufferedOutputStream;
 import java.io.EOFException;
 import java.io.IOException;
@@ -30,14 +31,12 @@ final class ProcessRank implements Rank {
 
     private ProcessRank(List<String> prefix, List<String> jvmOptions, boolean reusable) {
         List<String> command = new ArrayList<>(prefix);
-        command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
-        command.addAll(List.of("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xmx128m"));
-        command.addAll(List.of("-Xlog:disable", "--enable-native-access=ALL-UNNAMED"));
+        command.addAll(Jvms.core().command("-Xmx128m", "-Xlog:disable"));
         // Configuring Logback would lengthen every start.
         command.add("-Dslf4j.provider=org.slf4j.helpers.NOP_FallbackServiceProvider");
         command.add("-Dslf4j.internal.verbosity=ERROR");
         command.addAll(jvmOptions);
-        command.addAll(List.of("-cp", System.getProperty("java.class.path"), ProcessRank.class.getName()));
+        command.add(ProcessRank.class.getName());
         this.reusable = reusable;
         try {
             process = new ProcessBuilder(command)

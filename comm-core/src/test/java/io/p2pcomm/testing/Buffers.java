@@ -17,7 +17,8 @@ public interface Buffers {
         case 1 -> comm.allocate(DataType.INT32, count, Device.CPU);
         case 2 -> CommBuffer.of(arena.allocate(4L * count + 1).asSlice(1), DataType.INT32);
         case 3 ->
-            CommBuffer.of(ByteBuffer.allocate(4 * count + 8).position(8).order(ByteOrder.nativeOrder()), DataType.INT32);
+            CommBuffer.of(
+                    ByteBuffer.allocate(4 * count + 8).position(8).order(ByteOrder.nativeOrder()), DataType.INT32);
         default ->
             CommBuffer.of(arena.allocate(4L * count).asByteBuffer().order(ByteOrder.nativeOrder()), DataType.INT32);
     };

@@ -117,7 +117,7 @@ public final class Contract {
         private final List<CommBuffer> made = new ArrayList<>();
         private final List<Runnable> afterwards = new ArrayList<>();
 
-@SuppressWarnings("MustBeClosedChecker") // Closed by finish.
+        @SuppressWarnings("MustBeClosedChecker") // Closed by finish.
         Case(String title, int salt, int count, boolean async, boolean ordered) {
             this.title = title + " on rank " + rank;
             this.salt = salt;
@@ -364,7 +364,8 @@ public final class Contract {
         }
 
         private CommBuffer filled(int[] values) {
-            CommBuffer buffer = buffers.make(comm, values.length, arena, salt + 2 * rank + made.size() * (1 + salt / 5));
+            CommBuffer buffer =
+                    buffers.make(comm, values.length, arena, salt + 2 * rank + made.size() * (1 + salt / 5));
             made.add(buffer);
             CommBuffer.of(values).copyTo(buffer);
             return buffer;

@@ -23,6 +23,7 @@ public enum Link {
             case SHM -> options.transport(CommOptions.Transport.SHM);
             case NIO -> options.transport(CommOptions.Transport.TCP).portable(true);
         }
-        LocalJob.run(ranks, this == MEMORY ? LocalJob.Network.IN_MEMORY : LocalJob.Network.LOOPBACK, options.build(), body);
+        LocalJob.run(
+                ranks, this == MEMORY ? LocalJob.Network.IN_MEMORY : LocalJob.Network.LOOPBACK, options.build(), body);
     }
 }

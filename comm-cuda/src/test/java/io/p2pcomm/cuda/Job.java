@@ -4,6 +4,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.p2pcomm.internal.bootstrap.RendezvousServer;
+import io.p2pcomm.testing.Jvms;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -30,16 +31,10 @@ final class Job implements AutoCloseable {
     Job(Path folder, int size, String settings, String... program) throws IOException {
         this.folder = Files.createTempDirectory(folder, "job");
         this.rendezvous = RendezvousServer.start("127.0.0.1", 0, size, SECRET);
-        List<String> command = new ArrayList<>(List.of(
-                Path.of(System.getProperty("java.home"), "bin", "java").toString(),
-                "--enable-native-access=ALL-UNNAMED",
-                "-XX:TieredStopAtLevel=1",
-                "-XX:+UseSerialGC",
-                "-XX:-UsePerfData",
-                "-Djava.io.tmpdir=" + Files.createDirectory(temporaryFolder()),
-                "-Dp2pcomm.test.gpu=" + TestDriver.REAL,
-                "-cp",
-                System.getProperty("java.class.path")));
+        List<String> command = Jvms.core()
+                .command(
+                        "-Djava.io.tmpdir=" + Files.createDirectory(temporaryFolder()),
+                        "-Dp2pcomm.test.gpu=" + TestDriver.REAL);
         command.addAll(List.of(program));
         for (int rank = 0; rank < size; rank++) {
             ProcessBuilder builder = new ProcessBuilder(command)

@@ -3,13 +3,13 @@ package io.p2pcomm.internal.cli;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import io.p2pcomm.testing.Jvms;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Callable;
@@ -17,6 +17,8 @@ import java.util.concurrent.Callable;
 /** The command, running as a real process in a folder, with a temporary folder of its own inside that. */
 final class Cli implements AutoCloseable {
     private static final Duration DEADLINE = Duration.ofSeconds(110);
+
+    private static final Jvms JVMS = new Jvms(QuickRehearsal.class);
 
     final Process process;
     private final Path out;
@@ -43,20 +45,9 @@ final class Cli implements AutoCloseable {
 
     static Cli start(Path folder, Map<String, String> environment, String... arguments) throws IOException {
         String temporary = "-Djava.io.tmpdir=" + Files.createDirectories(folder.resolve("tmp"));
-        List<String> command = new ArrayList<>(List.of(
-                Path.of(System.getProperty("java.home"), "bin", "java").toString(),
-                "-XX:TieredStopAtLevel=1",
-                "-XX:+UseSerialGC",
-                "-XX:-UsePerfData",
-                "--enable-native-access=ALL-UNNAMED",
-                temporary,
-                "-cp",
-                System.getProperty("java.class.path"),
-                Main.class.getName(),
-                arguments[0],
-                "-J-XX:TieredStopAtLevel=1",
-                "-J-XX:+UseSerialGC",
-                "-J" + temporary));
+        List<String> command = JVMS.command(temporary);
+        command.addAll(List.of(Main.class.getName(), arguments[0], "-J" + temporary));
+        JVMS.options().forEach(option -> command.add("-J" + option));
         command.addAll(List.of(arguments).subList(1, arguments.length));
         return new Cli(folder, environment, command);
     }

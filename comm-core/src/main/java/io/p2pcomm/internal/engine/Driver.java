@@ -25,8 +25,11 @@ final class Driver {
     /** Idle turns between looks at the clock and at the links that nothing is expected from. */
     private static final int TURNS_PER_SWEEP = 64;
 
-    private static final long SPIN_NANOS = Long.getLong("spin", 50) * 1000;
-    private static final long LONE_YIELD_NANOS = Long.getLong("lone", 3000);
+    private static final long SPIN_NANOS = 50_000;
+
+    /** A yield that returns sooner found no other thread that wanted the core. */
+    private static final long LONE_YIELD_NANOS = 3000;
+
     private static final long YIELD_NANOS = 2_000_000;
 
     /** For threads that take a core from somebody who has work: the background thread, or a virtual thread's carrier. */

@@ -25,6 +25,7 @@ import org.jspecify.annotations.Nullable;
 public final class Engine {
     private static final long ROOT_CONTEXT = 0;
     private static final int MAX_DRAIN_TURNS = 64;
+    private static final int MAX_TICK_POLLS = 256;
 
     final int rank;
     final int size;
@@ -74,7 +75,7 @@ public final class Engine {
         this.devices = parts.devices;
         this.scratch = new ScratchPool(devices);
         this.verdicts = new Verdicts(this);
-        this.messenger = new Messenger(parts.routes, devices, verdicts);
+        this.messenger = new Messenger(parts.routes, tuning.crowdedHere(), devices, verdicts);
         this.liveness = new Liveness(this);
         this.groups = new Groups(this);
         this.guard = new ArenaGuard(this);
@@ -209,7 +210,9 @@ public final class Engine {
 
     /** The slow duties: sockets that are quiet as a rule, heartbeats and timeouts. */
     void tick() {
-        poller.poll(0);
+        // A poll reads little from a socket, and a peer may have sent its whole credit to a rank that is busy
+        // elsewhere.
+        for (int polls = 0; polls < MAX_TICK_POLLS && poller.poll(0) > 0; polls++) {}
         sweep();
         turn();
         long now = System.nanoTime();

@@ -40,7 +40,8 @@ public final class Group {
     volatile boolean failureThrown;
 
     /** What it was shrunk to. */
-    @Nullable Group successor;
+    @Nullable
+    Group successor;
 
     boolean aborted;
     boolean shrunk;

@@ -1,9 +1,9 @@
 package io.p2pcomm.internal.engine;
 
-import io.p2pcomm.internal.message.Shortcut;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.message.Receive;
 import io.p2pcomm.internal.message.Send;
+import io.p2pcomm.internal.message.Shortcut;
 import io.p2pcomm.internal.schedule.Place;
 import io.p2pcomm.internal.schedule.Schedule;
 import io.p2pcomm.internal.schedule.Step;
@@ -37,12 +37,13 @@ final class Program {
     record Incoming(
             Runner runner,
             Receive receive,
- @Nullable Shortcut shortcut,
- Spot into,
+            @Nullable Shortcut shortcut,
+            Spot into,
             long bytes,
             @Nullable Spot local,
             boolean first,
-            long parking) implements Receive.Fold {
+            long parking)
+            implements Receive.Fold {
         @Override
         public void accept(Memory source, long sourceOffset, long messageOffset, long length) {
             runner.fold(this, source, sourceOffset, messageOffset, length);
@@ -89,19 +90,27 @@ final class Program {
         List<Incoming> receives = new ArrayList<>();
         List<Local> locals = new ArrayList<>();
         long parking = 0;
- boolean brief = true;
- for (Step step : steps) {
- long bytes = step.count() * elementBytes;
- brief &= bytes <= Shortcut.MAX_BYTES;
+        boolean brief = true;
+        for (Step step : steps) {
+            long bytes = step.count() * elementBytes;
+            brief &= bytes <= Shortcut.MAX_BYTES;
             switch (step) {
                 case Step.Send _ -> {}
                 case Step.Receive plain ->
-                    receives.add(
-                            new Incoming(runner, receive(plain.peer()), shortcut(plain.peer()), spot(plain.into()), bytes, null, false, 0));
+                    receives.add(new Incoming(
+                            runner,
+                            receive(plain.peer()),
+                            shortcut(plain.peer()),
+                            spot(plain.into()),
+                            bytes,
+                            null,
+                            false,
+                            0));
                 case Step.ReceiveReduce fused -> {
                     receives.add(new Incoming(
                             runner,
-                            receive(fused.peer()), shortcut(fused.peer()),
+                            receive(fused.peer()),
+                            shortcut(fused.peer()),
                             spot(fused.into()),
                             bytes,
                             spot(fused.local()),
@@ -135,7 +144,8 @@ final class Program {
                 List<Step.Send> twins = byContent.getOrDefault(content(send), List.of());
                 int contentIndex = twins.size() > 1 ? indexOfSame(steps, twins.getFirst()) : -1;
                 Send transfer = new Send(runner, members.jobRank(send.peer()));
-                sends.add(new Outgoing(transfer, shortcut(send.peer()), spot(send.from()), send.count() * elementBytes, contentIndex));
+                sends.add(new Outgoing(
+                        transfer, shortcut(send.peer()), spot(send.from()), send.count() * elementBytes, contentIndex));
             }
         }
         return sends;
@@ -165,10 +175,10 @@ final class Program {
     }
 
     private @Nullable Shortcut shortcut(int peer) {
- return runner.shortcutTo(members.jobRank(peer));
- }
+        return runner.shortcutTo(members.jobRank(peer));
+    }
 
- private Receive receive(int peer) {
+    private Receive receive(int peer) {
         return new Receive(runner, members.jobRank(peer));
     }
 

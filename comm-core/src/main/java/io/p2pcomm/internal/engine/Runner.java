@@ -1,8 +1,5 @@
 package io.p2pcomm.internal.engine;
 
-import io.p2pcomm.internal.reduce.CustomOp;
-import io.p2pcomm.internal.transport.Frame;
-import io.p2pcomm.internal.message.Shortcut;
 import io.p2pcomm.internal.collective.Planner;
 import io.p2pcomm.internal.engine.Program.Incoming;
 import io.p2pcomm.internal.engine.Program.Local;
@@ -14,9 +11,12 @@ import io.p2pcomm.internal.message.CollectiveMailbox;
 import io.p2pcomm.internal.message.Envelope;
 import io.p2pcomm.internal.message.Messenger;
 import io.p2pcomm.internal.message.Receive;
+import io.p2pcomm.internal.message.Shortcut;
 import io.p2pcomm.internal.message.Transfer;
 import io.p2pcomm.internal.reduce.BuiltInOp;
+import io.p2pcomm.internal.reduce.CustomOp;
 import io.p2pcomm.internal.schedule.Role;
+import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.Link;
 import java.util.Arrays;
 import java.util.BitSet;
@@ -32,7 +32,7 @@ final class Runner implements Transfer.Owner {
     private static final int INITIAL = Role.INITIAL.ordinal();
 
     /** How often a brief round looks for its messages, some microseconds in all, before the driver takes over. */
-    private static final int LOOKS = 512;
+    private static final int LOOKS = 2048;
 
     private final Group group;
     private final Engine engine;
@@ -194,7 +194,9 @@ final class Runner implements Transfer.Owner {
         for (Outgoing out : round.sends()) {
             Shortcut shortcut = out.shortcut();
             header.length = (int) out.bytes();
-            if (shortcut == null || !shortcut.send(header, buffers[out.from().role()], out.from().offset())) {
+            if (shortcut == null
+                    || !shortcut.send(
+                            header, buffers[out.from().role()], out.from().offset())) {
                 send(out, Link.UNIQUE);
             }
         }
@@ -203,7 +205,7 @@ final class Runner implements Transfer.Owner {
         }
         boolean waits = call.blocking && !engine.tuning.crowdedHere();
         for (Incoming in : round.receives()) {
-            if (!receiveAtOnce(in, waits && transfersLeft == 0 ? LOOKS : 0)) {
+            if (!receiveAtOnce(in, waits && transfersLeft == 0 ? LOOKS : 1)) {
                 receive(in);
             }
         }
@@ -216,12 +218,8 @@ final class Runner implements Transfer.Owner {
             return false;
         }
         header.length = bytes;
-        long payload;
-        int left = looks;
-        do {
-            payload = shortcut.look(header);
-        } while (payload == Shortcut.NOT_YET && left-- > 0);
-        if (payload == Shortcut.NOT_YET || payload == Shortcut.DECLINED) {
+        long payload = shortcut.await(header, looks);
+        if (payload == Shortcut.DECLINED) {
             return false;
         }
         if (in.local() == null) {
@@ -263,7 +261,8 @@ final class Runner implements Transfer.Owner {
     }
 
     /** The shortcut to a rank of the job, if it has one. */
-    @Nullable Shortcut shortcutTo(int jobRank) {
+    @Nullable
+    Shortcut shortcutTo(int jobRank) {
         return messenger.peer(jobRank).shortcut();
     }
 
@@ -321,7 +320,10 @@ final class Runner implements Transfer.Owner {
         }
         BitSet awaited = awaited();
         return plan.plan.algorithm() + ", pass " + (pass + 1) + " of " + plan.passes + ", round " + (round + 1) + " of "
-                + program.rounds.length + (awaited.isEmpty() ? "" : ", exchanging with " + Members.list(group.members().shown(awaited)));
+                + program.rounds.length
+                + (awaited.isEmpty()
+                        ? ""
+                        : ", exchanging with " + Members.list(group.members().shown(awaited)));
     }
 
     private void addIfActive(Transfer transfer, BitSet ranks) {

@@ -51,7 +51,7 @@ final class ScratchPool implements AutoCloseable {
         blocks.clear();
     }
 
-@SuppressWarnings("MustBeClosedChecker") // Closed when the block is freed.
+    @SuppressWarnings("MustBeClosedChecker") // Closed when the block is freed.
     private Block allocate(long bytes, Device device) {
         if (!device.isCuda()) {
             Arena arena = Arena.ofShared();

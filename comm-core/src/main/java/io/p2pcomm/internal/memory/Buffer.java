@@ -48,7 +48,7 @@ public final class Buffer implements CommBuffer {
     }
 
     /** Allocates ordinary host memory. */
-@SuppressWarnings("MustBeClosedChecker") // Closed with the buffer.
+    @SuppressWarnings("MustBeClosedChecker") // Closed with the buffer.
     public static Buffer allocate(DataType type, long bytes) {
         Arena arena = Arena.ofShared();
         MemorySegment segment = arena.allocate(bytes, 64);

@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 /** The offered messages from one peer, from their match to their end: takes their data, or copies what is lent. */
 final class InboundRendezvous {
     /** How much of a loan is copied before the links get another turn. */
-    private static final long COPY_BYTES = Long.getLong("pull", 16384) << 10;
+    private static final long COPY_BYTES = 16 << 20;
 
     private final Messenger messenger;
     private final Peer peer;
@@ -51,7 +51,11 @@ final class InboundRendezvous {
     }
 
     private boolean canReadProcessTo(Receive receive) {
-        return process != null && !process.isRefused() && !peer.isIgnored() && receive.fold == null && receive.memory.isNative();
+        return process != null
+                && !process.isRefused()
+                && !peer.isIgnored()
+                && receive.fold == null
+                && receive.memory.isNative();
     }
 
     /** Asks the sender to bring the data. */
@@ -223,7 +227,8 @@ final class InboundRendezvous {
         Receive receive;
 
         /** Where they are mapped; or null, and the offset is an address in the peer's process. */
-        @Nullable Memory source;
+        @Nullable
+        Memory source;
 
         long sourceOffset;
         long messageOffset;

@@ -25,6 +25,9 @@ public final class Messenger {
     }
 
     final int worldSize;
+    /** Whether this host has more ranks than cores. */
+    final boolean crowded;
+
     final Devices devices;
     final Listener listener;
     final Mailboxes mailboxes;
@@ -36,7 +39,8 @@ public final class Messenger {
     private final Peer[] peers;
     private boolean awaitsSockets;
 
-    public Messenger(List<Route> routes, Devices devices, Listener listener) {
+    public Messenger(List<Route> routes, boolean crowded, Devices devices, Listener listener) {
+        this.crowded = crowded;
         this.worldSize = routes.size();
         this.devices = devices;
         this.listener = listener;

@@ -8,10 +8,18 @@ import java.util.ArrayDeque;
 
 /** The sends to one peer: chooses each one's way from {@link Wire}, and keeps within the peer's credit. */
 final class Outbound {
-    private static final int EAGER_BYTES = Integer.getInteger("eager", 128) << 10;
+    private static final int EAGER_BYTES = 128 << 10;
 
     /** From this size, lending mappable memory saves more than its two extra frames cost. */
-    private static final int LEND_BYTES = Integer.getInteger("lend", 16) << 10;
+    private static final int LEND_BYTES = 16 << 10;
+
+    /**
+     * Between these sizes, the kernel's one copy from process to process beats the two through a ring. Larger messages
+     * come from main memory either way, and then the ring is quicker, unless its ends have to take turns on a core.
+     */
+    private static final int LEND_ADDRESS_BYTES = 256 << 10;
+
+    private static final int STREAM_AGAIN_BYTES = 4 << 20;
 
     private final Messenger messenger;
     private final Peer peer;
@@ -25,7 +33,6 @@ final class Outbound {
     private final ArrayDeque<Send> leaving = new ArrayDeque<>(0);
     private boolean needsPump;
     private boolean peerReadsProcess;
-    private static final long CMA_MIN = Long.getLong("cmin", 256) << 10, CMA_MAX = Long.getLong("cmax", 4096) << 10;
     private long credit;
     private int taggedOffers;
     private long bytesSent;
@@ -86,11 +93,14 @@ final class Outbound {
             return messenger.devices.sendsEagerly(send.bytes);
         }
         // Whether a tagged send waits for its receive must not depend on the kind of memory.
-        return send.bytes < LEND_BYTES || Mailbox.isTagged(send.context) || !(inSharedHeap(send.memory) || lendsAddress(send));
+        return send.bytes < LEND_BYTES || Mailbox.isTagged(send.context) || !inSharedHeap(send.memory);
     }
 
     private boolean lendsAddress(Send send) {
-        return peerReadsProcess && send.bytes >= CMA_MIN && send.bytes <= CMA_MAX && send.memory.isNative();
+        return peerReadsProcess
+                && send.bytes >= LEND_ADDRESS_BYTES
+                && (send.bytes <= STREAM_AGAIN_BYTES || messenger.crowded)
+                && send.memory.isNative();
     }
 
     private boolean takeCredit(long cost) {

@@ -28,7 +28,7 @@ public final class Peer implements FrameSink {
 
     private final Messenger messenger;
     private final @Nullable Shortcut shortcut;
- private final Link control;
+    private final Link control;
     private final boolean hasSideChannel;
     private final Frame controlFrame = new Frame();
     private boolean heard;
@@ -155,10 +155,10 @@ public final class Peer implements FrameSink {
     }
 
     boolean takesMessages() {
- return !ignored && !derailed;
- }
+        return !ignored && !derailed;
+    }
 
- boolean hasOutput() {
+    boolean hasOutput() {
         return !ignored && (!frames.isEmpty() || (overSocket && !link.passed(link.mark())));
     }
 

@@ -12,11 +12,7 @@ import io.p2pcomm.internal.transport.shm.ShmLink;
 public final class Shortcut {
     public static final int MAX_BYTES = ShmLink.INLINE_BYTES;
 
-    /** From {@link #look}: the message may yet come this way. */
-    public static final long NOT_YET = ShmLink.NO_FRAME;
-
-    /** From {@link #look}: something else has to be handled first. */
-    public static final long DECLINED = ShmLink.OTHER_FRAME;
+    public static final long DECLINED = ShmLink.NOWHERE;
 
     private final Peer peer;
     private final ShmLink link;
@@ -51,9 +47,12 @@ public final class Shortcut {
                 && peer.inbound.isWithinCredit(bytes);
     }
 
-    /** Returns the payload's address if the next frame has exactly this header. It is valid until {@link #taken}. */
-    public long look(Frame header) {
-        return link.peekInline(header);
+    /**
+     * Looks up to so many times for the next frame. If it has exactly this header, returns the address of its payload,
+     * which is valid until {@link #taken}; otherwise {@link #DECLINED}.
+     */
+    public long await(Frame header, int looks) {
+        return link.awaitFrame(looks) ? link.peekInline(header) : DECLINED;
     }
 
     public void taken(int bytes) {

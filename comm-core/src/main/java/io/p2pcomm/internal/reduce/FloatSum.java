@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class FloatSum {
     /** Shorter runs take a plain loop, which starts faster, and which keeps them out of the vector loops' profiles. */
-    private static final long VECTOR_BYTES = 256;
+    private static final long VECTOR_BYTES = 2048;
 
     private static final int TURN_BYTES = 4 * Float.BYTES;
 

@@ -6,6 +6,7 @@ import io.p2pcomm.P2PComm;
 import io.p2pcomm.Rendezvous;
 import io.p2pcomm.internal.Internals;
 import io.p2pcomm.internal.transport.tcp.Network;
+import io.p2pcomm.testing.Jvms;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -22,16 +23,8 @@ final class JoiningProcess implements AutoCloseable {
     JoiningProcess(List<String> prefix, Map<String, String> environment, Path temporary, String... arguments)
             throws IOException {
         List<String> command = new ArrayList<>(prefix);
-        command.addAll(List.of(
-                Path.of(System.getProperty("java.home"), "bin", "java").toString(),
-                "--enable-native-access=ALL-UNNAMED",
-                "-XX:TieredStopAtLevel=1",
-                "-XX:+UseSerialGC",
-                "-XX:-UsePerfData",
-                "-Djava.io.tmpdir=" + temporary,
-                "-cp",
-                System.getProperty("java.class.path"),
-                JoiningProcess.class.getName()));
+        command.addAll(Jvms.core().command("-Djava.io.tmpdir=" + temporary));
+        command.add(JoiningProcess.class.getName());
         command.addAll(List.of(arguments));
         ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true);
         builder.environment().keySet().retainAll(Set.of("PATH"));

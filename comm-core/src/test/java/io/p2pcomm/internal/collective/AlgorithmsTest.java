@@ -18,6 +18,8 @@ import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.api.parallel.ExecutionMode;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -44,6 +46,7 @@ class AlgorithmsTest {
 
     @ParameterizedTest
     @EnumSource
+    @Execution(ExecutionMode.CONCURRENT)
     void isRightForUpTo64Ranks(Algorithm algorithm) {
         Random random = new Random(1);
         for (Operation operation : operations(algorithm)) {
@@ -71,6 +74,7 @@ class AlgorithmsTest {
 
     @ParameterizedTest
     @EnumSource
+    @Execution(ExecutionMode.CONCURRENT)
     void isRightFor1000Ranks(Algorithm algorithm) {
         List<Integer> hosts =
                 IntStream.range(0, 1000).mapToObj(rank -> rank / 8).toList();

@@ -31,7 +31,12 @@ public final class Workout {
                     CommBuffer send = floats(comm, memory, largest, arena);
                     CommBuffer recv = floats(comm, memory, largest * comm.worldSize(), arena)) {
                 for (int bytes = 8; bytes <= largest; bytes *= 4) {
-                    exercise(comm, send, recv, bytes / Float.BYTES + lap, Math.clamp(BYTES_PER_SIZE / bytes, 1, MAX_CALLS));
+                    exercise(
+                            comm,
+                            send,
+                            recv,
+                            bytes / Float.BYTES + lap,
+                            Math.clamp(BYTES_PER_SIZE / bytes, 1, MAX_CALLS));
                 }
             }
         }

@@ -28,7 +28,7 @@ public record HubLayout(int channels, int cells, int slots, int slotBytes) {
     static final int NUMBER_SHIFT = 40;
 
     /** How many slots one channel may hold, so that a stalled peer leaves some for the others. */
-    static final int SLOTS_PER_CHANNEL = Integer.getInteger("spc", 8);
+    static final int SLOTS_PER_CHANNEL = 8;
 
     private static final int SLOTS_START = 4096;
     private static final int CELLS_START = 256;
@@ -52,7 +52,7 @@ public record HubLayout(int channels, int cells, int slots, int slotBytes) {
     /** The layout for a host with this many ranks, when memory is not short. */
     static HubLayout preferred(int localRanks) {
         int slots = SLOTS_PER_CHANNEL * Math.min(localRanks - 1, 4);
-        return new HubLayout(localRanks, localRanks <= 32 ? 64 : 16, slots, Integer.getInteger("slot", 128) << 10);
+        return new HubLayout(localRanks, localRanks <= 32 ? 64 : 16, slots, 128 << 10);
     }
 
     boolean canShrink() {

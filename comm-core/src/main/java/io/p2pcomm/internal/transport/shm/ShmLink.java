@@ -17,8 +17,7 @@ public final class ShmLink implements Link {
     /** The longest payload that lies in its frame's cell. */
     public static final int INLINE_BYTES = HubLayout.INLINE_BYTES;
 
-    public static final long NO_FRAME = 0;
-    public static final long OTHER_FRAME = -1;
+    public static final long NOWHERE = 0;
 
     private final Hub hub;
     private final HubLayout layout;
@@ -160,21 +159,25 @@ public final class ShmLink implements Link {
         return true;
     }
 
+    /** Looks up to so many times for the next frame, and returns whether it has come. A pause would add latency. */
+    public boolean awaitFrame(int looks) {
+        long cell = in + peerLayout.cell(read);
+        for (int left = sink == null ? 0 : looks; left > 0; left--) {
+            if (isNext(Words.getAcquire(cell))) {
+                return true;
+            }
+        }
+        return false;
+    }
+
     /**
-     * Returns the address of the next frame's payload, if that frame has this header and at most {@link #INLINE_BYTES}.
-     * It stays in the ring until {@link #consume}.
+     * Returns where the payload of the frame that has come lies, if it has this header and at most {@link #INLINE_BYTES};
+     * otherwise {@link #NOWHERE}. It stays in the ring until {@link #consume}.
      */
     public long peekInline(Frame expected) {
-        if (sink == null) {
-            return OTHER_FRAME;
-        }
         long cell = in + peerLayout.cell(read);
-        long first = Words.getAcquire(cell);
-        if (!isNext(first)) {
-            return NO_FRAME;
-        }
-        boolean same = first == firstWord(expected, NO_SLOT, read + 1) && expected.equalsWordsAt(cell);
-        return same ? cell + Frame.HEADER_BYTES : OTHER_FRAME;
+        boolean same = Words.get(cell) == firstWord(expected, NO_SLOT, read + 1) && expected.equalsWordsAt(cell);
+        return same ? cell + Frame.HEADER_BYTES : NOWHERE;
     }
 
     /** Gives the next frame's cell back to the peer. */
