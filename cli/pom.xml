@@ -44,6 +44,13 @@
     </resources>
     <plugins>
       <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <!-- These tests are too short to repay the optimising compiler. -->
+          <argLine>--enable-native-access=ALL-UNNAMED -XX:TieredStopAtLevel=1</argLine>
+        </configuration>
+      </plugin>
+      <plugin>
         <!-- src/main/sh/assemble copies the jars that this file lists. -->
         <artifactId>maven-dependency-plugin</artifactId>
         <executions>

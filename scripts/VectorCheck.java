@@ -122,7 +122,7 @@ Memory filled(MemorySegment segment) {
 
 void time(String name, LongConsumer reduction) {
     // Short buffers come first, as in a sweep of sizes: the loops must not be compiled to suit those alone.
-    for (int bytes = 8; bytes <= 512; bytes *= 2) {
+    for (int bytes = 8; bytes <= 4096; bytes *= 2) {
         for (int i = 0; i < 6_000; i++) {
             reduction.accept(bytes);
         }

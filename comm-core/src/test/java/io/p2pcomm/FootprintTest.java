@@ -1,15 +1,14 @@
 package io.p2pcomm;
 
-import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.p2pcomm.testing.Link;
 import java.lang.foreign.Arena;
 import java.lang.reflect.Method;
-import java.util.stream.LongStream;
+import java.util.concurrent.Callable;
 import org.junit.jupiter.api.Test;
 
-/** What the library itself uses: heap, processor time, and room for ranks. */
+/** What the library itself uses: heap and processor time. */
 class FootprintTest {
     @Test
     void smallBlockingCollectivesAllocateNothing() {
@@ -30,13 +29,14 @@ class FootprintTest {
                     comm.broadcast(small[0], 1);
                 };
                 // Heartbeats and other duties allocate a little each tick, so the quietest stretch is what counts.
+                Callable<Long> allocated = ownCounter("getCurrentThreadAllocatedBytes");
                 long least = Long.MAX_VALUE;
                 for (int stretch = 0; stretch < 40; stretch++) {
-                    long before = ownCounter("getCurrentThreadAllocatedBytes");
+                    long before = allocated.call();
                     for (int i = 0; i < 1000; i++) {
                         round.run();
                     }
-                    least = Math.min(least, ownCounter("getCurrentThreadAllocatedBytes") - before);
+                    least = Math.min(least, allocated.call() - before);
                 }
                 assertTrue(least < 1000, least + " bytes in 6,000 calls");
             }
@@ -52,24 +52,19 @@ class FootprintTest {
                 comm.barrier();
                 return;
             }
-            long before = ownCounter("getCurrentThreadCpuTime");
+            long before = ownCounter("getCurrentThreadCpuTime").call();
             comm.barrier();
-            long usedMillis = (ownCounter("getCurrentThreadCpuTime") - before) / 1_000_000;
+            long usedMillis = (ownCounter("getCurrentThreadCpuTime").call() - before) / 1_000_000;
             assertTrue(usedMillis < 300, usedMillis + " ms of processor time");
         });
     }
 
-    @Test
-    void joinsAndGathersWith128RanksOverTcp() {
-        Link.TCP.run(128, comm -> assertArrayEquals(LongStream.range(0, 128).toArray(), comm.allgather(comm.rank())));
-    }
-
     /** By reflection, as the tests are compiled into a module that does not read the management modules. */
-    private static long ownCounter(String getter) throws ReflectiveOperationException {
+    private static Callable<Long> ownCounter(String getter) throws ReflectiveOperationException {
         Object threads = Class.forName("java.lang.management.ManagementFactory")
                 .getMethod("getThreadMXBean")
                 .invoke(null);
         Method method = Class.forName("com.sun.management.ThreadMXBean").getMethod(getter);
-        return (Long) method.invoke(threads);
+        return () -> (Long) method.invoke(threads);
     }
 }

@@ -13,6 +13,8 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.api.parallel.ExecutionMode;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -52,6 +54,7 @@ class MismatchTest {
     /** Each case has a subgroup to itself, and all run at once. Rank 1 is the odd one. */
     @ParameterizedTest
     @EnumSource
+    @Execution(ExecutionMode.CONCURRENT)
     void everyRankLearnsWhatTheTwoCalled(Link link) {
         for (int size : new int[] {2, 3}) {
             try (Job job = Job.joined(link.setup(), size)) {

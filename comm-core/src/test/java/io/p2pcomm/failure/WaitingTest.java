@@ -10,6 +10,8 @@ import io.p2pcomm.ReduceOp;
 import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.api.parallel.ExecutionMode;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -22,6 +24,7 @@ class WaitingTest {
     /** On the ring, rank 0 waits for rank 4, which is not at fault. */
     @ParameterizedTest
     @EnumSource(names = {"SHM", "TCP"})
+    @Execution(ExecutionMode.CONCURRENT)
     void aTimeoutNamesTheOperationAndTheRanksThatHaveNotArrived(Link link) {
         Setup hasty = hasty(link, 1200).forcing(Algorithm.ALLGATHER_RING);
         try (Job job = Job.of(5).join(rank -> rank == 0 ? hasty : link.setup().forcing(Algorithm.ALLGATHER_RING))) {
@@ -75,6 +78,7 @@ class WaitingTest {
     /** The timeouts are the default ones, so waiting for the peer would count as a hang. */
     @ParameterizedTest
     @EnumSource(names = {"SHM", "TCP"})
+    @Execution(ExecutionMode.CONCURRENT)
     void abortAndTheCloseAfterItDoNotWaitForAFrozenPeer(Link link) {
         Setup patient = link.setup().and(builder -> builder.shutdownTimeout(Duration.ofMinutes(5)));
         try (Job job = Job.joined(patient, 2, 1)) {

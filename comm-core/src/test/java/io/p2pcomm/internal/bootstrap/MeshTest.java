@@ -15,6 +15,7 @@ import io.p2pcomm.CommAbortedException;
 import io.p2pcomm.CommException;
 import io.p2pcomm.CommTimeoutException;
 import io.p2pcomm.PeerFailedException;
+import io.p2pcomm.testing.Link;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.time.Duration;
@@ -27,6 +28,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.function.Function;
 import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -65,11 +67,9 @@ class MeshTest {
     }
 
     @Test
-    void aHundredAndTwentyEightThreadsJoin() {
+    void aHundredAndTwentyEightThreadsJoinAndGather() {
         assumeTrue(enoughDescriptorsFor(128), "this process may open too few files for 128 ranks");
-        assertJoined(Job.onLoopback(128).stream()
-                .map(job -> new Joiner(job, options()))
-                .toList());
+        Link.TCP.run(128, comm -> assertArrayEquals(LongStream.range(0, 128).toArray(), comm.allgather(comm.rank())));
     }
 
     private static boolean enoughDescriptorsFor(int ranks) {

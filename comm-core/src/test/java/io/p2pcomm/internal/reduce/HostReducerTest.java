@@ -94,7 +94,7 @@ class HostReducerTest {
     @ParameterizedTest
     @EnumSource(names = {"FLOAT32", "FLOAT64"})
     void addsFloatsOnEachOfTheirOwnPaths(DataType type) {
-        for (int count : new int[] {0, 1, 63, 64, 65, 67, 68, 131, 2051}) {
+        for (int count : new int[] {0, 1, 63, 64, 65, 67, 68, 131, 511, 512, 513, 517, 2051}) {
             for (int arrays = 0; arrays < 8; arrays++) {
                 List<Kind> kinds = Stream.of(arrays & 1, arrays & 2, arrays & 4)
                         .map(bit -> bit == 0 ? Kind.NATIVE : Kind.FLOATS)
