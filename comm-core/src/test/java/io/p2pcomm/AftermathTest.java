@@ -6,8 +6,6 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import io.p2pcomm.testing.Contract;
 import io.p2pcomm.testing.Link;
 import java.time.Duration;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.CyclicBarrier;
@@ -54,11 +52,10 @@ class AftermathTest {
                 try (P2PComm doomed = comm.split(0, 0)) {
                     comm.barrier();
                     if (comm.rank() == 0) {
-                        List<Request<Void>> unsent = new ArrayList<>();
                         for (int i = 0; i < 20; i++) {
-                            unsent.add(doomed.sendAsync(CommBuffer.of(new long[1]), 1, 1));
+                            doomed.sendAsync(CommBuffer.of(new long[1]), 1, 1);
                         }
-                        unsent.add(doomed.broadcastAsync(eager, 0));
+                        doomed.broadcastAsync(eager, 0);
                         doomed.abort();
                     }
                     aborted.await();
