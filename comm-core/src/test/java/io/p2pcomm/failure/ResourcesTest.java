@@ -157,7 +157,7 @@ class ResourcesTest {
             job.rank(1).run(seat -> {
                 CommBuffer message = CommBuffer.of(new byte[1024]);
                 Stream.generate(() -> seat.comm().recvAsync(message, 0, 0))
-                        .limit(2 * batch)
+                        .limit(2L * batch)
                         .toList()
                         .forEach(Request::await);
             });

@@ -1,5 +1,6 @@
 package io.p2pcomm.internal.cli.bench;
 
+import java.util.List;
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.DataType;
 import io.p2pcomm.Device;
@@ -13,7 +14,8 @@ import java.lang.foreign.Arena;
  * the engine again at each new size, on a core that a rank needs.
  */
 public final class Workout {
-    private static final int LARGEST_BYTES = 8 << 20;
+    private static final List<MemoryKind> KINDS = List.of(MemoryKind.values());
+ private static final int LARGEST_BYTES = 8 << 20;
 
     /** About what the calls at one size move in a lap. */
     private static final int BYTES_PER_SIZE = 2 << 20;
@@ -25,8 +27,8 @@ public final class Workout {
     /** A collective. Laps are short, as a method is only profiled until it is hot. */
     public static void run(P2PComm comm, int laps) {
         for (int lap = 0; lap < laps; lap++) {
-            MemoryKind memory = MemoryKind.values()[lap % MemoryKind.values().length];
-            int largest = lap < MemoryKind.values().length ? LARGEST_BYTES : LARGEST_BYTES / 16;
+            MemoryKind memory = KINDS.get(lap % KINDS.size());
+ int largest = lap < KINDS.size() ? LARGEST_BYTES : LARGEST_BYTES / 16;
             try (Arena arena = lap % 2 == 0 ? Arena.ofShared() : Arena.ofConfined();
                     CommBuffer send = floats(comm, memory, largest, arena);
                     CommBuffer recv = floats(comm, memory, largest * comm.worldSize(), arena)) {
