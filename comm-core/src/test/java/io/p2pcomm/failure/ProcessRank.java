@@ -49,9 +49,9 @@ final class ProcessRank implements Rank {
         Thread.ofPlatform().name("test-answers").daemon().start(this::readAnswers);
     }
 
-    static ProcessRank take(String... jvmOptionsIfNew) {
+    static ProcessRank take() {
         ProcessRank idle = IDLE.poll();
-        return idle != null ? idle : new ProcessRank(List.of(), List.of(jvmOptionsIfNew), true);
+        return idle != null ? idle : new ProcessRank(List.of(), List.of(), true);
     }
 
     /** Starts one for a single test, by way of a command such as {@code nsenter}. */

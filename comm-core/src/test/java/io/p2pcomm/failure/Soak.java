@@ -1,7 +1,5 @@
 package io.p2pcomm.failure;
 
-import java.io.IOException;
-import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.EnumMap;
@@ -32,20 +30,19 @@ final class Soak {
 
     private Soak() {}
 
-    /** Takes the number of faults, the first job's seed, how many jobs run at a time, and a folder to work in. */
-    public static void main(String[] args) throws InterruptedException, IOException {
+    /** Takes the number of faults, the first job's seed, and how many jobs run at a time. */
+    public static void main(String[] args) throws InterruptedException {
         int faults = Integer.parseInt(args[0]);
         AtomicLong seeds = new AtomicLong(Long.parseLong(args[1]));
-        String classArchive = archiveClasses(Path.of(args[3], "ranks.jsa"));
         long start = System.nanoTime();
         Soak soak = new Soak();
         List<Thread> lanes = new ArrayList<>();
         for (int lane = 0; lane < Integer.parseInt(args[2]); lane++) {
             // On a few cores, dozens of JVMs that start together would look frozen.
-            Thread.sleep(lane == 0 ? 0 : 15_000);
+            Thread.sleep(lane == 0 ? 0 : 3000);
             lanes.add(Thread.ofPlatform().start(() -> {
                 while (soak.faults() < faults && soak.problems() < 10) {
-                    soak.runJob(seeds.getAndIncrement(), classArchive);
+                    soak.runJob(seeds.getAndIncrement());
                 }
             }));
         }
@@ -67,23 +64,9 @@ final class Soak {
         totals.merge(count, amount, Long::sum);
     }
 
-    /** Every kill costs the start of a JVM, which an archive of its classes shortens. Returns the option that uses it. */
-    private static String archiveClasses(Path archive) throws IOException {
-        ProcessRank trainee = ProcessRank.special(List.of(), "-XX:ArchiveClassesAtExit=" + archive);
-        try (Job job = new Job(List.of(trainee, new ThreadRank())).join(_ -> Link.SHM.setup())) {
-            job.run(seat -> SoakJob.work(seat, 0, 40));
-            job.run(Seat::shrink);
-            job.run(Seat::shutDown);
-            trainee.closeInput();
-            trainee.awaitExit();
-        }
-        return "-XX:SharedArchiveFile=" + archive;
-    }
-
-    private void runJob(long seed, String jvmOption) {
-        List<ProcessRank> ranks = Stream.generate(() -> ProcessRank.take(jvmOption))
-                .limit(SoakJob.RANKS)
-                .toList();
+    private void runJob(long seed) {
+        List<ProcessRank> ranks =
+                Stream.generate(ProcessRank::take).limit(SoakJob.RANKS).toList();
         SoakJob soakJob = new SoakJob(this, seed, ranks);
         try (Job job = new Job(ranks)) {
             try {

@@ -21,11 +21,6 @@ public final class Planner {
         hosts = new Hosts(topology);
     }
 
-    /** Throws an {@link IllegalArgumentException} that names them if two different algorithms are for one operation. */
-    public static void requireOnePerOperation(Collection<Algorithm> algorithms) {
-        byOperation(algorithms);
-    }
-
     /** The operation that an algorithm is for; of those that have the same algorithms, the one that it is named after. */
     public static Operation operation(Algorithm algorithm) {
         return Catalog.operation(algorithm);

@@ -54,9 +54,9 @@ final class SelectionTable {
     private static final long LONG_BYTES = 64 * KIB;
 
     /** The same for two ranks over TCP, where blocks save no bytes and cost a round. */
- private static final long PAIR_LONG_BYTES = 512 * KIB;
+    private static final long PAIR_LONG_BYTES = 512 * KIB;
 
- private record Row(Operation operation, Predicate<Situation> condition, Algorithm algorithm) {}
+    private record Row(Operation operation, Predicate<Situation> condition, Algorithm algorithm) {}
 
     private static final List<Row> ROWS = List.of(
             new Row(BARRIER, s -> s.crowded() && s.ranks() > FEW_RANKS, BARRIER_ALL_TO_ONE),
@@ -77,7 +77,7 @@ final class SelectionTable {
             new Row(ALLREDUCE, s -> s.ranks() <= FEW_RANKS && s.bytes() <= SHORT_BYTES, ALLREDUCE_DIRECT),
             new Row(ALLREDUCE, s -> isShortForAllreduce(s.bytes()), ALLREDUCE_ELIMINATION),
             new Row(ALLREDUCE, s -> s.hosts() == 2 && s.bytes() < PAIR_LONG_BYTES, ALLREDUCE_ELIMINATION),
- new Row(ALLREDUCE, s -> s.oneHost() || s.ranks() <= FEW_RANKS, ALLREDUCE_REDUCE_SCATTER_ALLGATHER),
+            new Row(ALLREDUCE, s -> s.oneHost() || s.ranks() <= FEW_RANKS, ALLREDUCE_REDUCE_SCATTER_ALLGATHER),
             new Row(ALLREDUCE, s -> s.bytes() < s.ranks() * SHORT_BYTES, ALLREDUCE_ELIMINATION),
             new Row(ALLREDUCE, _ -> true, ALLREDUCE_RING),
             //

@@ -32,7 +32,7 @@ final class Driver {
 
     private static final long YIELD_NANOS = 2_000_000;
 
-    /** For threads that take a core from somebody who has work: the background thread, or a virtual thread's carrier. */
+    /** For the background thread, which takes a core from somebody who has work. */
     private static final long BRIEF_YIELD_NANOS = 100_000;
 
     private static final long NAP_NANOS = 200_000;
@@ -160,11 +160,12 @@ final class Driver {
                 idleSince = now;
             }
             long idle = now - idleSince;
-            boolean virtual = Thread.currentThread().isVirtual();
-            if (virtual && (crowded || idle > SPIN_NANOS)) {
+            long spinNanos = crowded || coreContested ? 0 : SPIN_NANOS;
+            // Its yield would leave the lock with a thread that has no carrier.
+            if (idle >= spinNanos && Thread.currentThread().isVirtual()) {
                 return Outcome.TIMED_OUT;
             }
-            if (idle(idle, crowded || coreContested ? 0 : SPIN_NANOS, YIELD_NANOS, deadline)) {
+            if (idle(idle, spinNanos, YIELD_NANOS, deadline)) {
                 idleTurns = 0;
             }
         }

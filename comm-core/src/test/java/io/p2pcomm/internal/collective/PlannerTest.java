@@ -13,6 +13,7 @@ import io.p2pcomm.internal.schedule.Schedule;
 import io.p2pcomm.internal.schedule.Shape;
 import io.p2pcomm.internal.schedule.Step;
 import io.p2pcomm.internal.schedule.Topology;
+import java.util.EnumSet;
 import java.util.List;
 import java.util.Random;
 import java.util.Set;
@@ -128,12 +129,9 @@ class PlannerTest {
 
     @Test
     void twoAlgorithmsForOneOperationAreRefusedByName() {
-        Planner.requireOnePerOperation(
-                List.of(Algorithm.ALLGATHER_RING, Algorithm.ALLGATHER_RING, Algorithm.FENCE_RING));
-        String message = assertThrows(
-                        IllegalArgumentException.class,
-                        () -> Planner.requireOnePerOperation(
-                                List.of(Algorithm.ALLGATHER_RING, Algorithm.ALLGATHER_BRUCK)))
+        Topology alone = new Topology(0, List.of(0), false);
+        Set<Algorithm> both = EnumSet.of(Algorithm.ALLGATHER_RING, Algorithm.ALLGATHER_BRUCK);
+        String message = assertThrows(IllegalArgumentException.class, () -> new Planner(alone, both))
                 .getMessage();
         assertTrue(message.contains("ALLGATHER_RING and ALLGATHER_BRUCK"), message);
     }

@@ -1,12 +1,12 @@
 package io.p2pcomm.internal.cli.bench;
 
-import java.util.List;
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.DataType;
 import io.p2pcomm.Device;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.ReduceOp;
 import java.lang.foreign.Arena;
+import java.util.List;
 
 /**
  * Takes the common collectives down every path that sizes and kinds of memory lead to, so that the AOT cache has a
@@ -15,7 +15,7 @@ import java.lang.foreign.Arena;
  */
 public final class Workout {
     private static final List<MemoryKind> KINDS = List.of(MemoryKind.values());
- private static final int LARGEST_BYTES = 8 << 20;
+    private static final int LARGEST_BYTES = 8 << 20;
 
     /** About what the calls at one size move in a lap. */
     private static final int BYTES_PER_SIZE = 2 << 20;
@@ -28,7 +28,7 @@ public final class Workout {
     public static void run(P2PComm comm, int laps) {
         for (int lap = 0; lap < laps; lap++) {
             MemoryKind memory = KINDS.get(lap % KINDS.size());
- int largest = lap < KINDS.size() ? LARGEST_BYTES : LARGEST_BYTES / 16;
+            int largest = lap < KINDS.size() ? LARGEST_BYTES : LARGEST_BYTES / 16;
             try (Arena arena = lap % 2 == 0 ? Arena.ofShared() : Arena.ofConfined();
                     CommBuffer send = floats(comm, memory, largest, arena);
                     CommBuffer recv = floats(comm, memory, largest * comm.worldSize(), arena)) {
