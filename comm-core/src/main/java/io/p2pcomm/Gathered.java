@@ -1,5 +1,7 @@
 package io.p2pcomm;
 
+import java.util.Arrays;
+
 /** Every rank's share and its length, from an allgatherv that found the counts out. Closing it frees the data. */
 public final class Gathered implements AutoCloseable {
     private final CommBuffer data;
@@ -23,5 +25,10 @@ public final class Gathered implements AutoCloseable {
     @Override
     public void close() {
         data.close();
+    }
+
+    @Override
+    public String toString() {
+        return data + " in shares of " + Arrays.toString(counts);
     }
 }

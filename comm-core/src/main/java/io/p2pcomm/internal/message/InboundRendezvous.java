@@ -77,6 +77,9 @@ final class InboundRendezvous {
             throw new ProtocolException("sent " + bytes + " bytes at " + frame.count + " of a message of "
                     + receive.bytes + ", of which " + receive.arrived + " had come");
         }
+        if (receive != null && bytes % Long.BYTES != 0 && bytes < receive.bytes - receive.arrived) {
+            throw new ProtocolException("sent a part of " + bytes + " bytes, which may end inside an element");
+        }
         return receive;
     }
 

@@ -18,6 +18,7 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.SplittableRandom;
 import org.junit.jupiter.api.Test;
@@ -76,6 +77,11 @@ public class EngineFuzzTest {
             survived += play(script) ? 1 : 0;
         }
         assertTrue(survived > runs / 20 && survived < runs * 0.95, survived + " groups outlived their scripts");
+    }
+
+    @Test
+    void aPartThatEndsInsideAnElementIsItsSendersFault() {
+        assertFalse(play(HexFormat.of().parseHex("47027a827a2eb77fffffff")));
     }
 
     /** Returns whether the group was still working at the end. */
