@@ -23,8 +23,6 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInstance;
 import org.junit.jupiter.api.io.TempDir;
-import org.junit.jupiter.api.parallel.Execution;
-import org.junit.jupiter.api.parallel.ExecutionMode;
 
 /** Three hosts, which are network namespaces, and the faults of the network between them. */
 @TestInstance(TestInstance.Lifecycle.PER_CLASS)
@@ -37,7 +35,6 @@ class NetworkTest {
     private Namespaces network;
 
     @BeforeAll
-    @Execution(ExecutionMode.CONCURRENT)
     void makeHosts() {
         network = Namespaces.createOrSkip();
         for (String peer : PEERS) {
@@ -48,14 +45,12 @@ class NetworkTest {
     }
 
     @AfterEach
-    @Execution(ExecutionMode.CONCURRENT)
     void leave() {
         hosts.getLast().run("nft flush ruleset 2>/dev/null || true");
         onAll(Seat::clear).forEach(Call::get);
     }
 
     @AfterAll
-    @Execution(ExecutionMode.CONCURRENT)
     void removeHosts() {
         ranks.forEach(ProcessRank::kill);
         if (network != null) {
@@ -64,7 +59,6 @@ class NetworkTest {
     }
 
     @Test
-    @Execution(ExecutionMode.CONCURRENT)
     void onlyTheLargerSideOfAPartitionCarriesOn() {
         require(hosts.getLast(), "nft list ruleset", "nftables");
         join(Link.TCP.setup().impatient());
@@ -93,7 +87,6 @@ class NetworkTest {
     }
 
     @Test
-    @Execution(ExecutionMode.CONCURRENT)
     void lostPacketsFailNothing() {
         require(hosts.getLast(), "nft list ruleset", "nftables");
         join(Link.TCP.setup());
@@ -108,7 +101,6 @@ class NetworkTest {
 
     /** The last host's link goes through two tap devices, with a program between them that holds each packet back. */
     @Test
-    @Execution(ExecutionMode.CONCURRENT)
     void delayedAndReorderedPacketsFailNothing(@TempDir Path folder) throws IOException {
         Host bridge = network.bridge();
         String port = hosts.getLast().port();
