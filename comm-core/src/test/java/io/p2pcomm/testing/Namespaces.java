@@ -50,6 +50,7 @@ public final class Namespaces implements AutoCloseable {
                 host.port,
                 host.pid);
         host.run("ip link set lo up && ip link set eth0 up");
+        host.awaitRunning("eth0");
         for (String address : addresses) {
             host.addAddress(address);
         }
@@ -98,6 +99,11 @@ public final class Namespaces implements AutoCloseable {
         /** Gives {@code eth0} an address, such as {@code 2001:db8::1/64}. */
         public void addAddress(String address) {
             run(address.contains(":") ? "ip address add $1 dev eth0 nodad" : "ip address add $1 dev eth0", address);
+        }
+
+        /** The kernel may take a second to notice a new link's carrier, and until then Java counts it as down. */
+        public void awaitRunning(String link) {
+            run("timeout 20 sh -c 'until ip link show dev $0 | grep -q \"state UP\"; do sleep 0.02; done' $1", link);
         }
 
         /** Returns the name of the bridge's end of this host's link. */

@@ -92,6 +92,8 @@ class TwoHostsTest {
         a.run("ip link add fast0 type veth peer name fast0 netns $1", b.pid());
         a.run("ip address add 198.51.100.1/24 dev fast0 && ip link set fast0 up");
         b.run("ip address add 198.51.100.2/24 dev fast0 && ip link set fast0 up");
+        a.awaitRunning("fast0");
+        b.awaitRunning("fast0");
         a.knowsHosts(folder, "192.0.2.1 n01");
         b.knowsHosts(folder, "192.0.2.1 n01");
         gather(rank -> Map.of(
@@ -148,6 +150,7 @@ class TwoHostsTest {
             host.run("ip link add docker0 type bridge && ip address add 172.17.0.1/16 dev docker0"
                     + " && ip link add inside type veth peer name outside && ip link set outside master docker0 up"
                     + " && ip link set inside up && ip link set docker0 up");
+            host.awaitRunning("docker0");
         }
     }
 
