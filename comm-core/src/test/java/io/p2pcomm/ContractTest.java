@@ -66,10 +66,10 @@ class ContractTest {
                 : IntStream.concat(IntStream.of(0, 0, 1, 7, 33_001), near).toArray();
     }
 
-    /** The contract's turns give every pairing of kinds of memory. */
+    /** The contract's turns mix the kinds of memory. The ring takes over only with a core for each rank. */
     @Test
-    void isRightWhereTheRingTakesOverAgainFromReadingTheSender() {
-        Link.SHM.run(2, comm -> {
+    void isRightWhereTheRingTakesOverAgainForSeveralReaders() {
+        Link.SHM.run(3, comm -> {
             Contract contract = new Contract(comm, Buffers.HOST);
             for (int call = 0; call < 10; call++) {
                 contract.check(Operation.ALLGATHER, (4 << 20) / 4 + call / 5, false, false);

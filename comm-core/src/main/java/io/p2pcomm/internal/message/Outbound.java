@@ -13,13 +13,14 @@ final class Outbound {
     /** From this size, lending mappable memory saves more than its two extra frames cost. */
     private static final int LEND_BYTES = 16 << 10;
 
-    /**
-     * Between these sizes, the kernel's one copy from process to process beats the two through a ring. Larger messages
-     * come from main memory either way, and then the ring is quicker, unless its ends have to take turns on a core.
-     */
+    /** From this size, the kernel's one copy from process to process beats the two through a ring. */
     private static final int LEND_ADDRESS_BYTES = 256 << 10;
 
-    private static final int STREAM_AGAIN_BYTES = 4 << 20;
+    /**
+     * Past this size each reader of a loan fetches it from main memory, while a ring fetches it once for all of them.
+     * That is no gain where its ends have to take turns on a core.
+     */
+    private static final int STREAM_TO_MANY_BYTES = 4 << 20;
 
     private final Messenger messenger;
     private final Peer peer;
@@ -99,7 +100,7 @@ final class Outbound {
     private boolean lendsAddress(Send send) {
         return peerReadsProcess
                 && send.bytes >= LEND_ADDRESS_BYTES
-                && (send.bytes <= STREAM_AGAIN_BYTES || messenger.crowded)
+                && (send.content == Link.UNIQUE || send.bytes <= STREAM_TO_MANY_BYTES || messenger.crowded)
                 && send.memory.isNative();
     }
 
