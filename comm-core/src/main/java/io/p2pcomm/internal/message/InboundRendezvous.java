@@ -36,7 +36,7 @@ final class InboundRendezvous {
         receive.peerId = offer.senderId;
         receive.arrived = 0;
         receive.unconfirmed = false;
-        if (offer.region == Wire.PROCESS && canReadProcessTo(receive)) {
+        if (offer.region == Wire.PROCESS && readsProcess(offer.regionOffset, receive)) {
             borrow(receive, null, offer.regionOffset, receive.bytes);
             return;
         }
@@ -50,12 +50,13 @@ final class InboundRendezvous {
         }
     }
 
-    private boolean canReadProcessTo(Receive receive) {
+    private boolean readsProcess(long address, Receive receive) {
         return process != null
                 && !process.isRefused()
                 && !peer.isIgnored()
                 && receive.fold == null
-                && receive.memory.isNative();
+                && receive.memory.isNative()
+                && !ProcessMemory.isSlowBetween(address, receive.memory.address() + receive.offset);
     }
 
     /** Asks the sender to bring the data. */

@@ -11,6 +11,7 @@ public final class ProcessMemory {
     private static final int SYS_PROCESS_VM_READV = 310;
     private static final int EFAULT = 14;
     private static final int IOVEC_BYTES = 16;
+    private static final int ALIASING_BYTES = 16;
 
     private final long pid;
 
@@ -27,6 +28,15 @@ public final class ProcessMemory {
     /** Whether a read has failed for a reason that will last, such as a lack of ptrace permission. */
     public boolean isRefused() {
         return refused;
+    }
+
+    /**
+     * Whether a read would crawl. The kernel copies by {@code rep movsb}, which on AMD Zen takes six times as long if the
+     * target lies a few bytes further into its page than the source.
+     */
+    public static boolean isSlowBetween(long remoteAddress, long localAddress) {
+        int ahead = Math.floorMod(localAddress - remoteAddress, Linux.PAGE_BYTES);
+        return ahead > 0 && ahead < ALIASING_BYTES;
     }
 
     /** Returns whether all the bytes were copied. */
