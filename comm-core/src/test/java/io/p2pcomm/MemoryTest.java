@@ -13,6 +13,7 @@ import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.LongStream;
@@ -25,22 +26,27 @@ class MemoryTest {
     private static final int BYTES = 48 << 20;
 
     /**
-     * The memory outlives its arena here, and the arena's own cleanup marks it, as freeing would: the library must have
-     * stopped using it by then.
+     * The memory outlives its arena here, and the arena's own cleanup marks it, as freeing would: its rank must have
+     * stopped using it by then. A peer that borrowed it by address may still copy marks, and then must not succeed. An
+     * array at the other end makes shared memory stream the message.
      */
     @ParameterizedTest
-    @CsvSource({"TCP,0", "TCP,1", "NIO,0", "NIO,1", "SHM,0", "SHM,1"})
+    @CsvSource({
+        "TCP,0,false", "TCP,1,false", "NIO,0,false", "NIO,1,false",
+        "SHM,0,false", "SHM,1,false", "SHM,0,true", "SHM,1,true"
+    })
     @SuppressWarnings({"restricted", "MustBeClosedChecker"}) // These arenas own no memory.
-    void closingAnArenaMidOperationFailsItAndNeverTouchesTheMemoryAgain(Link link, int closer) {
+    void closingAnArenaMidOperationFailsItAndNeverTouchesTheMemoryAgain(Link link, int closer, boolean otherHasArray) {
         try (Arena real = Arena.ofShared()) {
-            MemorySegment sent = real.allocate(BYTES).fill((byte) 1);
-            MemorySegment received = real.allocate(BYTES);
-            AtomicBoolean senderSucceeded = new AtomicBoolean();
+            MemorySegment closing = real.allocate(BYTES);
+            MemorySegment other = otherHasArray ? MemorySegment.ofArray(new byte[BYTES]) : real.allocate(BYTES);
+            MemorySegment received = closer == 1 ? closing : other;
+            (closer == 0 ? closing : other).fill((byte) 1);
+            AtomicBoolean anySucceeded = new AtomicBoolean();
             link.run(2, comm -> {
-                MemorySegment memory = comm.rank() == 0 ? sent : received;
                 Arena arena = Arena.ofShared();
                 CommBuffer buffer = CommBuffer.of(
-                        memory.reinterpret(arena, comm.rank() == closer ? _ -> memory.fill((byte) 2) : null),
+                        comm.rank() == closer ? closing.reinterpret(arena, _ -> closing.fill((byte) 2)) : other,
                         DataType.INT8);
                 Request<?> request = comm.rank() == 0 ? comm.sendAsync(buffer, 1, 0) : comm.recvAsync(buffer, 0, 0);
                 if (comm.rank() == closer) {
@@ -51,14 +57,17 @@ class MemoryTest {
                 }
                 try {
                     request.await();
-                    senderSucceeded.compareAndSet(false, comm.rank() == 0);
+                    anySucceeded.set(true);
                 } catch (CommException e) {
                     assertTrue(e.getMessage().contains("a buffer was closed"), e.getMessage());
                 }
             });
+            boolean borrowed = link == Link.SHM && !otherHasArray;
+            Set<Integer> afterAFailure = borrowed ? Set.of(0, 1, 2) : Set.of(0, 1);
+            Set<Integer> allowed = closer == 1 ? Set.of(2) : anySucceeded.get() ? Set.of(1) : afterAFailure;
             for (long at = 0; at < BYTES; at += 4096) {
-                byte value = received.get(JAVA_BYTE, at);
-                assertTrue(closer == 1 ? value == 2 : value == 1 || (value == 0 && !senderSucceeded.get()), "at " + at);
+                int value = received.get(JAVA_BYTE, at);
+                assertTrue(allowed.contains(value), value + " at " + at);
             }
         }
     }
