@@ -21,6 +21,8 @@
     <netty.version>4.2.21.Final</netty.version>
     <slf4j.version>2.0.20</slf4j.version>
     <logback.version>1.5.38</logback.version>
+    <!-- Tests with this tag run from .ci/run, which passes -DexcludedGroups= -Dgroups=slow. -->
+    <excludedGroups>slow</excludedGroups>
     <errorprone.checks>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode</errorprone.checks>
   </properties>
 

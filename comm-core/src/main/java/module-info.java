@@ -14,7 +14,7 @@ module io.p2pcomm {
     requires org.slf4j;
 
     exports io.p2pcomm;
-    exports io.p2pcomm.internal to
+    exports io.p2pcomm.internal.api to
             io.p2pcomm.cli,
             io.p2pcomm.cuda;
     exports io.p2pcomm.internal.bootstrap to

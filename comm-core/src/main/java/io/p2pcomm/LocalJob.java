@@ -1,7 +1,7 @@
 package io.p2pcomm;
 
-import io.p2pcomm.internal.Membership;
-import io.p2pcomm.internal.Startup;
+import io.p2pcomm.internal.wiring.Membership;
+import io.p2pcomm.internal.wiring.Startup;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicReference;

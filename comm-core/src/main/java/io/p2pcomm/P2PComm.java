@@ -1,16 +1,16 @@
 package io.p2pcomm;
 
-import io.p2pcomm.internal.Calls;
-import io.p2pcomm.internal.Membership;
-import io.p2pcomm.internal.Startup;
-import io.p2pcomm.internal.Task;
-import io.p2pcomm.internal.Tasks;
-import io.p2pcomm.internal.Unsized;
+import io.p2pcomm.internal.api.CollectiveCalls;
+import io.p2pcomm.internal.api.Task;
+import io.p2pcomm.internal.api.Tasks;
+import io.p2pcomm.internal.api.Unsized;
 import io.p2pcomm.internal.engine.Allocator;
 import io.p2pcomm.internal.engine.Collective;
 import io.p2pcomm.internal.engine.Group;
 import io.p2pcomm.internal.engine.Regrouping;
 import io.p2pcomm.internal.engine.Verb;
+import io.p2pcomm.internal.wiring.Membership;
+import io.p2pcomm.internal.wiring.Startup;
 import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -109,56 +109,56 @@ public final class P2PComm implements AutoCloseable {
     /** Waits until every rank has called it. */
     public void barrier() {
         Group group = group();
-        group.run(Calls.barrier(group.blockingCall()));
+        group.run(CollectiveCalls.barrier(group.blockingCall()));
     }
 
     /** Starts {@link #barrier()}. */
     public Request<@Nullable Void> barrierAsync() {
-        return start(Calls.barrier(new Collective()));
+        return start(CollectiveCalls.barrier(new Collective()));
     }
 
     /** Waits until every rank has called it, with all reporting to {@code root}. */
     public void barrier(int root) {
         Group group = group();
-        group.run(Calls.barrier(group.blockingCall(), group.members(), root));
+        group.run(CollectiveCalls.barrier(group.blockingCall(), group.members(), root));
     }
 
     /** Starts {@link #barrier(int)}. */
     public Request<@Nullable Void> barrierAsync(int root) {
-        return start(Calls.barrier(new Collective(), group().members(), root));
+        return start(CollectiveCalls.barrier(new Collective(), group().members(), root));
     }
 
     /** Copies the root's buffer to every other rank's. */
     public void broadcast(CommBuffer buffer, int root) {
         Group group = group();
-        group.run(Calls.broadcast(group.blockingCall(), group.members(), buffer, root));
+        group.run(CollectiveCalls.broadcast(group.blockingCall(), group.members(), buffer, root));
     }
 
     /** Starts {@link #broadcast(CommBuffer, int)}. */
     public Request<@Nullable Void> broadcastAsync(CommBuffer buffer, int root) {
-        return start(Calls.broadcast(new Collective(), group().members(), buffer, root));
+        return start(CollectiveCalls.broadcast(new Collective(), group().members(), buffer, root));
     }
 
     /** Fills {@code recv} with every rank's {@code send}, in rank order. {@code send} may be this rank's slice of it. */
     public void allgather(CommBuffer send, CommBuffer recv) {
         Group group = group();
-        group.run(Calls.allgather(group.blockingCall(), group.members(), send, recv));
+        group.run(CollectiveCalls.allgather(group.blockingCall(), group.members(), send, recv));
     }
 
     /** Starts {@link #allgather(CommBuffer, CommBuffer)}. */
     public Request<@Nullable Void> allgatherAsync(CommBuffer send, CommBuffer recv) {
-        return start(Calls.allgather(new Collective(), group().members(), send, recv));
+        return start(CollectiveCalls.allgather(new Collective(), group().members(), send, recv));
     }
 
     /** As {@link #allgather(CommBuffer, CommBuffer)}, where rank {@code r} gives {@code counts[r]} elements. */
     public void allgatherv(CommBuffer send, CommBuffer recv, long[] counts) {
         Group group = group();
-        group.run(Calls.allgatherv(group.blockingCall(), group.members(), send, recv, counts));
+        group.run(CollectiveCalls.allgatherv(group.blockingCall(), group.members(), send, recv, counts));
     }
 
     /** Starts {@link #allgatherv(CommBuffer, CommBuffer, long[])}. */
     public Request<@Nullable Void> allgathervAsync(CommBuffer send, CommBuffer recv, long[] counts) {
-        return start(Calls.allgatherv(new Collective(), group().members(), send, recv, counts.clone()));
+        return start(CollectiveCalls.allgatherv(new Collective(), group().members(), send, recv, counts.clone()));
     }
 
     /** Gathers shares whose lengths only their own ranks know, into a new buffer that the caller closes. */
@@ -174,114 +174,114 @@ public final class P2PComm implements AutoCloseable {
     /** Combines every rank's {@code send} into the root's {@code recv}, which may be its {@code send}. Others' are ignored. */
     public void reduce(CommBuffer send, @Nullable CommBuffer recv, ReduceOp op, int root) {
         Group group = group();
-        group.run(Calls.reduce(group.blockingCall(), group.members(), send, recv, op, root));
+        group.run(CollectiveCalls.reduce(group.blockingCall(), group.members(), send, recv, op, root));
     }
 
     /** Starts {@link #reduce(CommBuffer, CommBuffer, ReduceOp, int)}. */
     public Request<@Nullable Void> reduceAsync(CommBuffer send, @Nullable CommBuffer recv, ReduceOp op, int root) {
-        return start(Calls.reduce(new Collective(), group().members(), send, recv, op, root));
+        return start(CollectiveCalls.reduce(new Collective(), group().members(), send, recv, op, root));
     }
 
     /** Combines every rank's {@code send} into {@code recv}, which may be the same buffer. All ranks get the same bits. */
     public void allreduce(CommBuffer send, CommBuffer recv, ReduceOp op) {
         Group group = group();
-        group.run(Calls.allreduce(group.blockingCall(), send, recv, op));
+        group.run(CollectiveCalls.allreduce(group.blockingCall(), send, recv, op));
     }
 
     /** Starts {@link #allreduce(CommBuffer, CommBuffer, ReduceOp)}. */
     public Request<@Nullable Void> allreduceAsync(CommBuffer send, CommBuffer recv, ReduceOp op) {
-        return start(Calls.allreduce(new Collective(), send, recv, op));
+        return start(CollectiveCalls.allreduce(new Collective(), send, recv, op));
     }
 
     /** Combines every rank's {@code send}, and gives rank {@code r} share {@code r}. {@code recv} may be that slice of it. */
     public void reduceScatter(CommBuffer send, CommBuffer recv, ReduceOp op) {
         Group group = group();
-        group.run(Calls.reduceScatter(group.blockingCall(), group.members(), send, recv, op));
+        group.run(CollectiveCalls.reduceScatter(group.blockingCall(), group.members(), send, recv, op));
     }
 
     /** Starts {@link #reduceScatter(CommBuffer, CommBuffer, ReduceOp)}. */
     public Request<@Nullable Void> reduceScatterAsync(CommBuffer send, CommBuffer recv, ReduceOp op) {
-        return start(Calls.reduceScatter(new Collective(), group().members(), send, recv, op));
+        return start(CollectiveCalls.reduceScatter(new Collective(), group().members(), send, recv, op));
     }
 
     /** Fills the root's {@code recv} with every rank's {@code send}, in rank order. Other ranks' {@code recv} is ignored. */
     public void gather(CommBuffer send, @Nullable CommBuffer recv, int root) {
         Group group = group();
-        group.run(Calls.gather(group.blockingCall(), group.members(), send, recv, root));
+        group.run(CollectiveCalls.gather(group.blockingCall(), group.members(), send, recv, root));
     }
 
     /** Starts {@link #gather(CommBuffer, CommBuffer, int)}. */
     public Request<@Nullable Void> gatherAsync(CommBuffer send, @Nullable CommBuffer recv, int root) {
-        return start(Calls.gather(new Collective(), group().members(), send, recv, root));
+        return start(CollectiveCalls.gather(new Collective(), group().members(), send, recv, root));
     }
 
     /** Gives rank {@code r} share {@code r} of the root's {@code send}. Other ranks' {@code send} is ignored. */
     public void scatter(@Nullable CommBuffer send, CommBuffer recv, int root) {
         Group group = group();
-        group.run(Calls.scatter(group.blockingCall(), group.members(), send, recv, root));
+        group.run(CollectiveCalls.scatter(group.blockingCall(), group.members(), send, recv, root));
     }
 
     /** Starts {@link #scatter(CommBuffer, CommBuffer, int)}. */
     public Request<@Nullable Void> scatterAsync(@Nullable CommBuffer send, CommBuffer recv, int root) {
-        return start(Calls.scatter(new Collective(), group().members(), send, recv, root));
+        return start(CollectiveCalls.scatter(new Collective(), group().members(), send, recv, root));
     }
 
     /** Sends share {@code r} of {@code send} to rank {@code r}, and receives share {@code r} of {@code recv} from it. */
     public void alltoall(CommBuffer send, CommBuffer recv) {
         Group group = group();
-        group.run(Calls.alltoall(group.blockingCall(), group.members(), send, recv));
+        group.run(CollectiveCalls.alltoall(group.blockingCall(), group.members(), send, recv));
     }
 
     /** Starts {@link #alltoall(CommBuffer, CommBuffer)}. */
     public Request<@Nullable Void> alltoallAsync(CommBuffer send, CommBuffer recv) {
-        return start(Calls.alltoall(new Collective(), group().members(), send, recv));
+        return start(CollectiveCalls.alltoall(new Collective(), group().members(), send, recv));
     }
 
     /** As {@link #alltoall}, with shares of the given lengths, packed in rank order. */
     public void alltoallv(CommBuffer send, long[] sendCounts, CommBuffer recv, long[] recvCounts) {
         Group group = group();
-        group.run(Calls.alltoallv(group.blockingCall(), group.members(), send, sendCounts, recv, recvCounts));
+        group.run(CollectiveCalls.alltoallv(group.blockingCall(), group.members(), send, sendCounts, recv, recvCounts));
     }
 
     /** Starts {@link #alltoallv(CommBuffer, long[], CommBuffer, long[])}. */
     public Request<@Nullable Void> alltoallvAsync(
             CommBuffer send, long[] sendCounts, CommBuffer recv, long[] recvCounts) {
-        return start(Calls.alltoallv(
+        return start(CollectiveCalls.alltoallv(
                 new Collective(), group().members(), send, sendCounts.clone(), recv, recvCounts.clone()));
     }
 
     /** Combines the {@code send} of the ranks up to and including this one into {@code recv}, which may be the same. */
     public void prefixSum(CommBuffer send, CommBuffer recv, ReduceOp op) {
         Group group = group();
-        group.run(Calls.prefixSum(group.blockingCall(), group.members(), false, send, recv, op, null));
+        group.run(CollectiveCalls.prefixSum(group.blockingCall(), group.members(), false, send, recv, op, null));
     }
 
     /** Starts {@link #prefixSum(CommBuffer, CommBuffer, ReduceOp)}. */
     public Request<@Nullable Void> prefixSumAsync(CommBuffer send, CommBuffer recv, ReduceOp op) {
-        return start(Calls.prefixSum(new Collective(), group().members(), false, send, recv, op, null));
+        return start(CollectiveCalls.prefixSum(new Collective(), group().members(), false, send, recv, op, null));
     }
 
     /** As {@link #prefixSum(CommBuffer, CommBuffer, ReduceOp)}, with rank 0's {@code initial} before all else. */
     public void prefixSum(CommBuffer send, CommBuffer recv, ReduceOp op, CommBuffer initial) {
         Group group = group();
-        group.run(Calls.prefixSum(group.blockingCall(), group.members(), false, send, recv, op, initial));
+        group.run(CollectiveCalls.prefixSum(group.blockingCall(), group.members(), false, send, recv, op, initial));
     }
 
     /** Starts {@link #prefixSum(CommBuffer, CommBuffer, ReduceOp, CommBuffer)}. */
     public Request<@Nullable Void> prefixSumAsync(CommBuffer send, CommBuffer recv, ReduceOp op, CommBuffer initial) {
-        return start(Calls.prefixSum(new Collective(), group().members(), false, send, recv, op, initial));
+        return start(CollectiveCalls.prefixSum(new Collective(), group().members(), false, send, recv, op, initial));
     }
 
     /** Combines rank 0's {@code initial} and the {@code send} of the ranks before this one into {@code recv}. */
     public void exclusivePrefixSum(CommBuffer send, CommBuffer recv, ReduceOp op, CommBuffer initial) {
         Group group = group();
-        group.run(Calls.prefixSum(group.blockingCall(), group.members(), true, send, recv, op, initial));
+        group.run(CollectiveCalls.prefixSum(group.blockingCall(), group.members(), true, send, recv, op, initial));
     }
 
     /** Starts {@link #exclusivePrefixSum(CommBuffer, CommBuffer, ReduceOp, CommBuffer)}. */
     public Request<@Nullable Void> exclusivePrefixSumAsync(
             CommBuffer send, CommBuffer recv, ReduceOp op, CommBuffer initial) {
-        return start(Calls.prefixSum(new Collective(), group().members(), true, send, recv, op, initial));
+        return start(CollectiveCalls.prefixSum(new Collective(), group().members(), true, send, recv, op, initial));
     }
 
     /** Waits for every rank, and returns their blobs in rank order. Each may be from empty to 1 GiB long. */

@@ -1,9 +1,9 @@
 package io.p2pcomm;
 
-import io.p2pcomm.internal.Checks;
-import io.p2pcomm.internal.Task;
-import io.p2pcomm.internal.Tasks;
-import io.p2pcomm.internal.Unsized;
+import io.p2pcomm.internal.api.Checks;
+import io.p2pcomm.internal.api.Task;
+import io.p2pcomm.internal.api.Tasks;
+import io.p2pcomm.internal.api.Unsized;
 import io.p2pcomm.internal.engine.Group;
 import io.p2pcomm.internal.engine.Verb;
 import io.p2pcomm.internal.schedule.Operation;

@@ -14,6 +14,7 @@ import org.junit.jupiter.api.Test;
 
 class ArchitectureTest {
     private static final List<String> LAYERS_FROM_THE_TOP = List.of(
+            "wiring",
             "bootstrap",
             "engine",
             "collective",
@@ -31,7 +32,7 @@ class ArchitectureTest {
 
     @Test
     void importsPointDown() {
-        List<String> above = new ArrayList<>(List.of("io.p2pcomm.internal"));
+        List<String> above = new ArrayList<>(List.of("io.p2pcomm.internal.api"));
         for (String layer : LAYERS_FROM_THE_TOP) {
             String packages = "io.p2pcomm.internal." + layer + "..";
             noClasses()

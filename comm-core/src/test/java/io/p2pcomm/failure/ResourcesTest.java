@@ -8,7 +8,7 @@ import io.p2pcomm.CommBuffer;
 import io.p2pcomm.CommException;
 import io.p2pcomm.CommOptions.Transport;
 import io.p2pcomm.Request;
-import io.p2pcomm.internal.Internals;
+import io.p2pcomm.internal.api.Internals;
 import java.io.File;
 import java.nio.file.Path;
 import java.util.List;

@@ -3,7 +3,7 @@ package io.p2pcomm.cuda;
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.DataType;
 import io.p2pcomm.P2PComm;
-import io.p2pcomm.internal.Internals;
+import io.p2pcomm.internal.api.Internals;
 import io.p2pcomm.internal.cuda.CallerMemory;
 import io.p2pcomm.internal.cuda.CudaMemory;
 import io.p2pcomm.internal.cuda.driver.Handles;

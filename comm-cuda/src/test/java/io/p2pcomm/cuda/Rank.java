@@ -10,7 +10,7 @@ import io.p2pcomm.CommException;
 import io.p2pcomm.Device;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.PeerFailedException;
-import io.p2pcomm.internal.Internals;
+import io.p2pcomm.internal.api.Internals;
 import io.p2pcomm.internal.schedule.Operation;
 import java.io.IOException;
 import java.nio.file.Files;

@@ -13,7 +13,7 @@ import io.p2pcomm.Device;
 import io.p2pcomm.LocalJob;
 import io.p2pcomm.LocalJob.Network;
 import io.p2pcomm.Request;
-import io.p2pcomm.internal.Internals;
+import io.p2pcomm.internal.api.Internals;
 import java.util.concurrent.CopyOnWriteArrayList;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;

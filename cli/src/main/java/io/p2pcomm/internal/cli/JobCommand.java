@@ -3,7 +3,7 @@ package io.p2pcomm.internal.cli;
 import io.p2pcomm.CommOptions;
 import io.p2pcomm.Device;
 import io.p2pcomm.P2PComm;
-import io.p2pcomm.internal.Internals;
+import io.p2pcomm.internal.api.Internals;
 import io.p2pcomm.internal.cli.launch.Output;
 import io.p2pcomm.internal.cli.launch.Placement;
 import io.p2pcomm.internal.cli.launch.Program;

@@ -9,8 +9,8 @@ import io.p2pcomm.CommBuffer;
 import io.p2pcomm.DataType;
 import io.p2pcomm.ReduceOp;
 import io.p2pcomm.Request;
-import io.p2pcomm.internal.Calls;
-import io.p2pcomm.internal.Tasks;
+import io.p2pcomm.internal.api.CollectiveCalls;
+import io.p2pcomm.internal.api.Tasks;
 import io.p2pcomm.internal.transport.Frame;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -90,7 +90,7 @@ public class EngineFuzzTest {
             // Closing a shared arena would stop every thread of the JVM, in each run.
             MemorySegment memory = Arena.ofAuto().allocate(4 * (BYTES + GUARD), 8);
             Group world = rank.world;
-            Collective reduce = Calls.reduce(
+            Collective reduce = CollectiveCalls.reduce(
                     new Collective(), world.members(), buffer(memory, 0), buffer(memory, 1), ReduceOp.SUM, 0);
             Message send = (Message)
                     Tasks.send(world, Verb.SEND, buffer(memory, 2), 1, 0).op();

@@ -8,7 +8,7 @@ import io.p2pcomm.DataType;
 import io.p2pcomm.MismatchException;
 import io.p2pcomm.PeerFailedException;
 import io.p2pcomm.Request;
-import io.p2pcomm.internal.Tasks;
+import io.p2pcomm.internal.api.Tasks;
 import io.p2pcomm.internal.schedule.Shape;
 import io.p2pcomm.internal.transport.Frame;
 import java.nio.ByteBuffer;

@@ -8,7 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.p2pcomm.PeerFailedException;
 import io.p2pcomm.Request;
-import io.p2pcomm.internal.Tasks;
+import io.p2pcomm.internal.api.Tasks;
 import io.p2pcomm.internal.transport.Frame;
 import java.time.Duration;
 import java.util.concurrent.ExecutionException;

@@ -1,7 +1,7 @@
 package io.p2pcomm.internal.cli.bench;
 
 import io.p2pcomm.P2PComm;
-import io.p2pcomm.internal.Internals;
+import io.p2pcomm.internal.api.Internals;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;

@@ -1,4 +1,4 @@
-package io.p2pcomm.internal;
+package io.p2pcomm.internal.api;
 
 import io.p2pcomm.Request;
 import io.p2pcomm.internal.engine.Group;

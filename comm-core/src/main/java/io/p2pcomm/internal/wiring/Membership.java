@@ -1,4 +1,4 @@
-package io.p2pcomm.internal;
+package io.p2pcomm.internal.wiring;
 
 import io.p2pcomm.CommAbortedException;
 import io.p2pcomm.Device;

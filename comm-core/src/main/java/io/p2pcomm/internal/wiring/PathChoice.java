@@ -1,4 +1,4 @@
-package io.p2pcomm.internal;
+package io.p2pcomm.internal.wiring;
 
 import io.p2pcomm.internal.bootstrap.Mesh;
 import java.util.ArrayList;

@@ -1,4 +1,4 @@
-package io.p2pcomm.internal;
+package io.p2pcomm.internal.api;
 
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.DataType;
@@ -6,6 +6,7 @@ import io.p2pcomm.P2PComm;
 import io.p2pcomm.internal.engine.Allocator;
 import io.p2pcomm.internal.engine.Group;
 import io.p2pcomm.internal.memory.DeviceMemory;
+import io.p2pcomm.internal.wiring.Membership;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.util.ArrayList;

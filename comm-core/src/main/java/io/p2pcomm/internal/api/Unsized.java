@@ -1,4 +1,4 @@
-package io.p2pcomm.internal;
+package io.p2pcomm.internal.api;
 
 import static io.p2pcomm.internal.engine.Message.MAX_VALUE_BYTES;
 import static io.p2pcomm.internal.schedule.Shape.NO_ROOT;

@@ -1,4 +1,4 @@
-package io.p2pcomm.internal;
+package io.p2pcomm.internal.api;
 
 import static io.p2pcomm.internal.schedule.Shape.NO_ROOT;
 
@@ -13,8 +13,8 @@ import io.p2pcomm.internal.schedule.Operation;
 import org.jspecify.annotations.Nullable;
 
 /** Checks the arguments of each collective on buffers, and fills in its call, for blocking and async use alike. */
-public final class Calls {
-    private Calls() {}
+public final class CollectiveCalls {
+    private CollectiveCalls() {}
 
     public static Collective barrier(Collective call) {
         return fill(call, Verb.BARRIER, Operation.BARRIER, DataType.INT8, 0, NO_ROOT, null, null);
