@@ -47,8 +47,8 @@ final class BenchCommand extends JobCommand {
 
     @Parameters(
             paramLabel = "OP",
-            converter = BenchValues.Operation.class,
-            completionCandidates = BenchValues.Operation.class,
+            converter = BenchValues.OperationNames.class,
+            completionCandidates = BenchValues.OperationNames.class,
             description = "One of ${COMPLETION-CANDIDATES}.")
     Workload workload = Workload.ALLGATHER;
 

@@ -36,7 +36,7 @@ final class BenchValues {
         }
     }
 
-    static final class Operation implements ITypeConverter<Workload>, Iterable<String> {
+    static final class OperationNames implements ITypeConverter<Workload>, Iterable<String> {
         @Override
         public Workload convert(String text) {
             return choose(List.of(Workload.values()), "", text);

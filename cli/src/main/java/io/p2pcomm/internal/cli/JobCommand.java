@@ -4,9 +4,9 @@ import io.p2pcomm.CommOptions;
 import io.p2pcomm.Device;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.internal.api.Internals;
-import io.p2pcomm.internal.cli.launch.Output;
+import io.p2pcomm.internal.cli.launch.JobOutput;
 import io.p2pcomm.internal.cli.launch.Placement;
-import io.p2pcomm.internal.cli.launch.Program;
+import io.p2pcomm.internal.cli.launch.UserProgram;
 import io.p2pcomm.internal.cli.rank.RankProperties;
 import java.io.IOException;
 import java.util.List;
@@ -59,13 +59,13 @@ abstract class JobCommand implements Callable<Integer> {
         }
         Integer ranks = prepare();
         List<String> arguments = spec.root().commandLine().getParseResult().originalArgs();
-        Program self = new Program(List.of(), List.of(), Main.class.getName(), arguments);
+        UserProgram self = new UserProgram(List.of(), List.of(), Main.class.getName(), arguments);
         if (ranks == null) {
             throw rank.become(self, peers);
         } else if (peers.isGiven()) {
             throw new IllegalArgumentException("give a number of ranks to start, or --self with the peers, not both");
         }
-        try (Output output = new Output(false, RankProperties.onTerminal(), null)) {
+        try (JobOutput output = new JobOutput(false, RankProperties.onTerminal(), null)) {
             return rank.launch(self, Placement.local(ranks), output, false);
         }
     }

@@ -1,6 +1,6 @@
 package io.p2pcomm.internal.cli;
 
-import io.p2pcomm.internal.cli.launch.Output;
+import io.p2pcomm.internal.cli.launch.JobOutput;
 import io.p2pcomm.internal.cli.launch.Placement;
 import io.p2pcomm.internal.cli.rank.RankProperties;
 import java.io.IOException;
@@ -79,7 +79,7 @@ final class LaunchCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException, InterruptedException {
-        try (Output output = new Output(tagged, RankProperties.onTerminal(), logDir)) {
+        try (JobOutput output = new JobOutput(tagged, RankProperties.onTerminal(), logDir)) {
             return rank.launch(program.program(), placement(), output, keepGoing);
         }
     }

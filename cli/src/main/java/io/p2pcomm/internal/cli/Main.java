@@ -2,7 +2,7 @@ package io.p2pcomm.internal.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.p2pcomm.internal.cli.launch.Launcher;
+import io.p2pcomm.internal.cli.launch.HostLauncher;
 import io.p2pcomm.internal.cli.rank.Failures;
 import java.io.IOException;
 import java.io.InputStream;
@@ -61,7 +61,8 @@ public final class Main {
     static int execute(String... args) {
         CompletableFuture<?> loaded = args[0].equals("launch")
                 ? CompletableFuture.runAsync(
-                        Launcher::warmUp, task -> Thread.ofPlatform().daemon().start(task))
+                        HostLauncher::warmUp,
+                        task -> Thread.ofPlatform().daemon().start(task))
                 : CompletableFuture.completedFuture(null);
         return commandLine(COMMANDS.contains(args[0]) ? List.of(args[0]) : COMMANDS)
                 .setExecutionStrategy(parsed -> {

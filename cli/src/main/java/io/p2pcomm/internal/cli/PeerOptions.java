@@ -14,7 +14,7 @@ import picocli.CommandLine.Option;
 /** Which rank this process is to be, when it starts no others. */
 final class PeerOptions {
     /** A rank's number, and the variables that it needs beyond this process's. */
-    record Seat(int rank, int worldSize, Map<String, String> environment) {}
+    record RankAssignment(int rank, int worldSize, Map<String, String> environment) {}
 
     @Option(names = "--self", paramLabel = "ADDR", description = "This rank's address, as host:port or [v6]:port.")
     @Nullable
@@ -36,25 +36,25 @@ final class PeerOptions {
     }
 
     boolean namesJob() {
-        return isGiven() || seat().worldSize() > 1;
+        return isGiven() || assignment().worldSize() > 1;
     }
 
     /** For advice only, so variables that make no sense count as no job. */
     boolean isInOuterJob() {
         try {
-            return seat().worldSize() > 1;
+            return assignment().worldSize() > 1;
         } catch (IllegalArgumentException stale) {
             return false;
         }
     }
 
     /** Checks the options and the environment as the rank will, so that a mistake is reported before anything starts. */
-    Seat seat() {
+    RankAssignment assignment() {
         Map<String, String> added = isGiven() ? variables() : Map.of();
         Map<String, String> environment = new HashMap<>(System.getenv());
         environment.putAll(added);
         Job job = Job.fromEnvironment(Settings.resolve(CommOptions.defaults(), environment), environment);
-        return new Seat(job.rank(), job.worldSize(), added);
+        return new RankAssignment(job.rank(), job.worldSize(), added);
     }
 
     private Map<String, String> variables() {

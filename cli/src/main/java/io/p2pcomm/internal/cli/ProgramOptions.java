@@ -1,6 +1,6 @@
 package io.p2pcomm.internal.cli;
 
-import io.p2pcomm.internal.cli.launch.Program;
+import io.p2pcomm.internal.cli.launch.UserProgram;
 import java.util.ArrayList;
 import java.util.List;
 import picocli.CommandLine.Option;
@@ -20,7 +20,7 @@ final class ProgramOptions {
     @Parameters(index = "1..*", paramLabel = "ARGS", description = "The program's own arguments.")
     List<String> arguments = new ArrayList<>();
 
-    Program program() {
-        return Program.of(name, classPath, arguments);
+    UserProgram program() {
+        return UserProgram.of(name, classPath, arguments);
     }
 }

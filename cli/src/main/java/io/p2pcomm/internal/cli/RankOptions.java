@@ -3,11 +3,11 @@ package io.p2pcomm.internal.cli;
 import io.p2pcomm.CommOptions;
 import io.p2pcomm.internal.bootstrap.Settings;
 import io.p2pcomm.internal.cli.launch.Exec;
-import io.p2pcomm.internal.cli.launch.Jvm;
-import io.p2pcomm.internal.cli.launch.Launcher;
-import io.p2pcomm.internal.cli.launch.Output;
+import io.p2pcomm.internal.cli.launch.HostLauncher;
+import io.p2pcomm.internal.cli.launch.JobOutput;
 import io.p2pcomm.internal.cli.launch.Placement;
-import io.p2pcomm.internal.cli.launch.Program;
+import io.p2pcomm.internal.cli.launch.RankCommand;
+import io.p2pcomm.internal.cli.launch.UserProgram;
 import io.p2pcomm.internal.cli.rank.RankProperties;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -45,20 +45,20 @@ final class RankOptions {
     LogLevel logLevel;
 
     /** Runs this host's ranks, and returns the exit status. */
-    int launch(Program program, Placement placement, Output output, boolean keepGoing)
+    int launch(UserProgram program, Placement placement, JobOutput output, boolean keepGoing)
             throws IOException, InterruptedException {
-        return new Launcher(jvm(program), properties(), placement, keepGoing).run(output);
+        return new HostLauncher(jvm(program), properties(), placement, keepGoing).run(output);
     }
 
     /** Turns this process into one rank. Returns only if it cannot. */
-    RuntimeException become(Program program, PeerOptions peers) {
-        Jvm jvm = jvm(program);
-        PeerOptions.Seat seat = peers.seat();
-        properties().createLogFile(seat.rank());
-        return Exec.become(jvm, properties().options(seat.rank(), false), seat.environment());
+    RuntimeException become(UserProgram program, PeerOptions peers) {
+        RankCommand jvm = jvm(program);
+        PeerOptions.RankAssignment assignment = peers.assignment();
+        properties().createLogFile(assignment.rank());
+        return Exec.become(jvm, properties().options(assignment.rank(), false), assignment.environment());
     }
 
-    private Jvm jvm(Program program) {
+    private RankCommand jvm(UserProgram program) {
         for (String option : jvmOptions) {
             if (!option.startsWith("-")) {
                 throw new IllegalArgumentException("a JVM option begins with a dash, as in -J-Xmx8g, not " + option);
@@ -66,7 +66,7 @@ final class RankOptions {
         }
         // A wrong P2PCOMM_ variable is reported here, once, rather than by every rank.
         var _ = Settings.resolve(CommOptions.defaults(), System.getenv());
-        return new Jvm(jvmOptions, program);
+        return new RankCommand(jvmOptions, program);
     }
 
     private RankProperties properties() {

@@ -18,7 +18,7 @@ import java.util.concurrent.Callable;
 final class Cli implements AutoCloseable {
     private static final Duration DEADLINE = Duration.ofSeconds(110);
 
-    private static final Jvms JVMS = new Jvms(QuickRehearsal.class);
+    private static final Jvms JVMS = new Jvms(QuickTrainingRun.class);
 
     final Process process;
     private final Path out;

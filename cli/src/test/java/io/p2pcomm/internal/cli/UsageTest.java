@@ -80,7 +80,7 @@ class UsageTest {
     void aBadPeerListIsFoundBeforeTheRankStarts(String words, String cause) {
         PeerOptions peers = CommandLine.populateCommand(new PeerOptions(), words.split(" ", -1));
         String message =
-                assertThrows(IllegalArgumentException.class, peers::seat).getMessage();
+                assertThrows(IllegalArgumentException.class, peers::assignment).getMessage();
         assertTrue(message.contains(cause), message);
     }
 

@@ -29,7 +29,7 @@ public final class FileGather implements AutoCloseable {
     private final P2PComm comm;
     private final Path input;
     private final Path output;
-    private final Agreement agreement;
+    private final SharedFileErrors errors;
     private final Arena arena = Arena.ofConfined();
     private @Nullable FileChannel source;
     private @Nullable Shard shard;
@@ -42,17 +42,18 @@ public final class FileGather implements AutoCloseable {
         this.comm = comm;
         this.input = input;
         this.output = output;
-        this.agreement = new Agreement(comm);
+        this.errors = new SharedFileErrors(comm);
     }
 
     /**
      * A collective. Returns a description of the output. Trouble with any rank's files is the same
      * {@code IllegalArgumentException} on all ranks.
      */
-    public static String run(P2PComm comm, Path input, Path output, Device device, int chunkBytes, Progress progress)
+    public static String run(
+            P2PComm comm, Path input, Path output, Device device, int chunkBytes, ProgressListener progress)
             throws IOException {
         try (FileGather gather = new FileGather(comm, input, output)) {
-            Plan plan = gather.plan();
+            ConcatenationPlan plan = gather.plan();
             gather.prepare(plan);
             gather.transfer(plan.layout(), device, chunkBytes, progress);
             gather.commit();
@@ -63,33 +64,33 @@ public final class FileGather implements AutoCloseable {
         }
     }
 
-    private Plan plan() throws IOException {
-        agreement.attempt("read", input, () -> {
+    private ConcatenationPlan plan() throws IOException {
+        errors.attempt("read", input, () -> {
             if (Files.exists(input) && !Files.isRegularFile(input)) {
                 throw new IOException(Files.isDirectory(input) ? "it is a folder" : "it is not a regular file");
             }
             source = FileChannel.open(input);
             shard = Shard.read(comm.rank(), input, source);
         });
-        agreement.attempt("write", output, () -> {
+        errors.attempt("write", output, () -> {
             target = AtomicFile.resolve(output);
             targetIdentity = AtomicFile.identity(target);
         });
-        agreement.check();
+        errors.check();
 
         List<Shard> shards = new ArrayList<>();
         for (byte[] encoded : comm.fence(requireNonNull(shard).encode())) {
             shards.add(Shard.decode(encoded));
         }
-        return Plan.of(shards);
+        return ConcatenationPlan.of(shards);
     }
 
-    private void prepare(Plan plan) {
+    private void prepare(ConcatenationPlan plan) {
         byte[] mine = targetIdentity.getBytes(UTF_8);
         if (comm.fence(mine).stream().limit(comm.rank()).noneMatch(other -> Arrays.equals(other, mine))) {
-            agreement.attempt("write", output, () -> sink = new AtomicFile(requireNonNull(target)));
+            errors.attempt("write", output, () -> sink = new AtomicFile(requireNonNull(target)));
         }
-        agreement.attempt(
+        errors.attempt(
                 "read",
                 input,
                 () -> reader = ShardReader.of(requireNonNull(shard), requireNonNull(source), plan, arena));
@@ -97,10 +98,10 @@ public final class FileGather implements AutoCloseable {
         if (array != null) {
             write(ByteBuffer.wrap(array.encode()));
         }
-        agreement.check();
+        errors.check();
     }
 
-    private void transfer(Layout layout, Device device, int chunkBytes, Progress progress) {
+    private void transfer(Layout layout, Device device, int chunkBytes, ProgressListener progress) {
         if (layout.items() == 0) {
             return;
         }
@@ -113,8 +114,8 @@ public final class FileGather implements AutoCloseable {
                 long first = layout.before(comm.rank(), from);
                 long[] counts = layout.byteCounts(from, to);
                 MemorySegment mine = exchange.outgoing(counts[comm.rank()]);
-                agreement.attempt("read", input, () -> requireNonNull(reader).read(first, mine));
-                agreement.check();
+                errors.attempt("read", input, () -> requireNonNull(reader).read(first, mine));
+                errors.check();
 
                 MemorySegment chunk = exchange.gather(counts);
                 if (layout.interleaves() && sink != null) {
@@ -130,19 +131,19 @@ public final class FileGather implements AutoCloseable {
     private void write(ByteBuffer bytes) {
         AtomicFile file = sink;
         if (file != null) {
-            agreement.attempt("write", output, () -> file.write(bytes));
+            errors.attempt("write", output, () -> file.write(bytes));
         }
     }
 
     private void commit() {
         if (sink != null) {
-            agreement.attempt("write", output, sink::flush);
+            errors.attempt("write", output, sink::flush);
         }
-        agreement.check();
+        errors.check();
         if (sink != null) {
-            agreement.attempt("write", output, sink::commit);
+            errors.attempt("write", output, sink::commit);
         }
-        agreement.check();
+        errors.check();
     }
 
     @Override

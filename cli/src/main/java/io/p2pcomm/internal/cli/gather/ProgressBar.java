@@ -4,7 +4,7 @@ import java.io.PrintStream;
 import java.util.Locale;
 
 /** A bar on one line of a terminal. It leaves the cursor at the line's start, and erases itself when it is closed. */
-public final class ProgressBar implements Progress, AutoCloseable {
+public final class ProgressBar implements ProgressListener, AutoCloseable {
     private static final int CELLS = 24;
     private static final long REDRAW_NANOS = 100_000_000;
     private static final double MIB = 1 << 20;

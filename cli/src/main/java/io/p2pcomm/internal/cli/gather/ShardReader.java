@@ -15,7 +15,7 @@ interface ShardReader {
     /** Fills {@code into} with the items from number {@code first} on. */
     void read(long first, MemorySegment into) throws IOException;
 
-    static ShardReader of(Shard shard, FileChannel file, Plan plan, Arena arena) throws IOException {
+    static ShardReader of(Shard shard, FileChannel file, ConcatenationPlan plan, Arena arena) throws IOException {
         NpyHeader output = plan.array();
         if (output == null) {
             return (first, into) -> readFully(file, first, into);

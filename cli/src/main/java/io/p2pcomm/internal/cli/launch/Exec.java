@@ -18,7 +18,8 @@ public final class Exec {
     private Exec() {}
 
     /** Replaces this process, and returns only an exception that says that it could not. */
-    public static RuntimeException become(Jvm jvm, List<String> properties, Map<String, String> addedEnvironment) {
+    public static RuntimeException become(
+            RankCommand jvm, List<String> properties, Map<String, String> addedEnvironment) {
         List<String> command = jvm.command(properties, 1);
         try (Arena arena = Arena.ofConfined()) {
             addedEnvironment.forEach((name, value) -> Libc.call(

@@ -2,7 +2,7 @@ package io.p2pcomm.internal.cli.launch;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
-import io.p2pcomm.internal.cli.rank.Note;
+import io.p2pcomm.internal.cli.rank.FailureReport;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -30,7 +30,7 @@ final class RankProcess {
     private final Process process;
     private final List<LinePump> pumps = new ArrayList<>();
     private List<ProcessHandle> descendants = List.of();
-    private @Nullable Note note;
+    private @Nullable FailureReport note;
     private long firstSignNanos = Long.MAX_VALUE;
 
     private RankProcess(int rank, Process process) {
@@ -42,7 +42,7 @@ final class RankProcess {
             int rank,
             List<String> command,
             Consumer<Map<String, String>> environment,
-            Output output,
+            JobOutput output,
             Consumer<RankProcess> onExit)
             throws IOException {
         // With -p, bash reads no start-up file.
@@ -55,10 +55,10 @@ final class RankProcess {
         return started;
     }
 
-    private void watch(Output output, Consumer<RankProcess> onExit) {
+    private void watch(JobOutput output, Consumer<RankProcess> onExit) {
         Consumer<byte[]> out = line -> output.write(rank, System.out, line);
         Consumer<byte[]> err = line -> {
-            byte[] rest = Note.extract(line, this::noted);
+            byte[] rest = FailureReport.extract(line, this::noted);
             if (rest.length > 0) {
                 output.write(rank, System.err, rest);
             }
@@ -77,15 +77,15 @@ final class RankProcess {
     }
 
     /** The first note stands: what a rank does after it has lost a peer follows from that. */
-    private synchronized void noted(@Nullable Note received) {
+    private synchronized void noted(@Nullable FailureReport received) {
         firstSignNanos = Math.min(firstSignNanos, System.nanoTime());
         if (note == null) {
             note = received;
         }
     }
 
-    synchronized Ending ending() {
-        return new Ending(rank, process.isAlive() ? Ending.RUNNING : process.exitValue(), note, firstSignNanos);
+    synchronized RankState ending() {
+        return new RankState(rank, process.isAlive() ? RankState.RUNNING : process.exitValue(), note, firstSignNanos);
     }
 
     /** Whether a signal has stopped the process, where the system tells. */

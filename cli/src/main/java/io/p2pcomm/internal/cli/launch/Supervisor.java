@@ -24,12 +24,12 @@ final class Supervisor {
     /** For a rank that is stopped to be continued, once all others have ended. */
     private static final Duration TO_WAKE = Duration.ofSeconds(10);
 
-    private final Output output;
+    private final JobOutput output;
     private final List<RankProcess> ranks = new CopyOnWriteArrayList<>();
     private final BlockingQueue<RankProcess> exits = new LinkedBlockingQueue<>();
     private volatile boolean cancelled;
 
-    Supervisor(Output output) {
+    Supervisor(JobOutput output) {
         this.output = output;
     }
 
@@ -49,12 +49,12 @@ final class Supervisor {
         if (running() == 0) {
             drain();
         }
-        List<Ending> endings = endings();
+        List<RankState> endings = endings();
         stop();
-        if (cancelled || endings.stream().noneMatch(Ending::exitedBadly)) {
+        if (cancelled || endings.stream().noneMatch(RankState::exitedBadly)) {
             return cancelled ? 1 : 0;
         }
-        Verdict verdict = Verdict.of(endings);
+        FailureAttribution verdict = FailureAttribution.of(endings);
         output.say(verdict.message());
         return verdict.status();
     }
@@ -82,7 +82,7 @@ final class Supervisor {
     private void awaitEvidence() throws InterruptedException {
         long start = System.nanoTime();
         while (running() > 0) {
-            Duration patience = Verdict.culprit(endings()).isPresent() ? TO_REPORT : TO_FIND_CULPRIT;
+            Duration patience = FailureAttribution.culprit(endings()).isPresent() ? TO_REPORT : TO_FIND_CULPRIT;
             if (System.nanoTime() - start > patience.toNanos()) {
                 return;
             }
@@ -96,7 +96,7 @@ final class Supervisor {
             RankProcess exited = exits.poll(TO_WAKE.toMillis(), TimeUnit.MILLISECONDS);
             if (exited != null) {
                 ended++;
-                Ending ending = exited.ending();
+                RankState ending = exited.ending();
                 if (ending.exitedBadly() && running() > 0 && !cancelled) {
                     output.say("rank " + ending.rank() + " failed: " + ending.describe() + "; the others keep going");
                 }
@@ -133,11 +133,11 @@ final class Supervisor {
         }
     }
 
-    private List<Ending> endings() {
+    private List<RankState> endings() {
         return ranks.stream().map(RankProcess::ending).toList();
     }
 
     private long running() {
-        return endings().stream().filter(Ending::isRunning).count();
+        return endings().stream().filter(RankState::isRunning).count();
     }
 }

@@ -16,7 +16,7 @@ sealed interface Literal {
         }
     }
 
-    record Whole(long value) implements Literal {
+    record IntegerLiteral(long value) implements Literal {
         @Override
         public String toString() {
             return Long.toString(value);
@@ -125,7 +125,7 @@ sealed interface Literal {
             return new Text(quote, text.substring(start, at++));
         }
 
-        private Whole number() {
+        private IntegerLiteral number() {
             int start = at;
             while (at < text.length() && text.charAt(at) >= '0' && text.charAt(at) <= '9') {
                 at++;
@@ -135,7 +135,7 @@ sealed interface Literal {
             }
             long value = Long.parseLong(text, start, at, 10);
             take("L"); // Python 2 wrote one.
-            return new Whole(value);
+            return new IntegerLiteral(value);
         }
 
         private boolean take(String token) {

@@ -123,7 +123,7 @@ public record NpyHeader(Dtype type, boolean fortranOrder, List<Long> shape) {
         }
         List<Long> shape = new ArrayList<>();
         for (Literal item : items) {
-            if (!(item instanceof Literal.Whole(long length))) {
+            if (!(item instanceof Literal.IntegerLiteral(long length))) {
                 throw new IllegalArgumentException("a length in its header is not a number");
             }
             shape.add(length);

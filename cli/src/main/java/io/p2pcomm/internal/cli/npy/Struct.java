@@ -59,7 +59,8 @@ record Struct(List<Field> fields, int bytes) implements Dtype {
     private static String name(Literal name) {
         boolean titled = name instanceof Literal.Tuple(List<Literal> parts)
                 && parts.size() == 2
-                && parts.stream().allMatch(part -> part instanceof Literal.Text || part instanceof Literal.Whole);
+                && parts.stream()
+                        .allMatch(part -> part instanceof Literal.Text || part instanceof Literal.IntegerLiteral);
         if (!titled && !(name instanceof Literal.Text)) {
             throw damaged();
         }

@@ -81,30 +81,30 @@ public final class Failures {
 
     /** Tells the launcher that this rank has lost another. The program may yet catch what follows. */
     static void noteLoss(int blamed, String message) {
-        send(new Note.Follows(blamed, shorten(message)));
+        send(new FailureReport.Follows(blamed, shorten(message)));
     }
 
     /** Tells the launcher that all ranks fail together, so that it singles none out. */
     public static void noteShared(Throwable failure) {
-        send(new Note.Follows(-1, shorten(describe(failure))));
+        send(new FailureReport.Follows(-1, shorten(describe(failure))));
     }
 
     private static void tellLauncher(Throwable failure, String message) {
-        send(following(failure).orElseGet(() -> new Note.Threw(shorten(message))));
+        send(following(failure).orElseGet(() -> new FailureReport.Threw(shorten(message))));
     }
 
-    private static Optional<Note> following(Throwable failure) {
+    private static Optional<FailureReport> following(Throwable failure) {
         return Stream.iterate(failure, Objects::nonNull, Throwable::getCause)
                 .limit(MAX_CAUSES)
                 .filter(cause -> cause instanceof PeerFailedException
                         || cause instanceof CommTimeoutException
                         || cause instanceof MismatchException)
                 .findFirst()
-                .map(cause -> new Note.Follows(
+                .map(cause -> new FailureReport.Follows(
                         cause instanceof PeerFailedException peer ? peer.rank() : -1, shorten(describe(cause))));
     }
 
-    private static void send(Note note) {
+    private static void send(FailureReport note) {
         if (RankProperties.isSupervised()) {
             // The program may have redirected System.err.
             new PrintStream(new FileOutputStream(FileDescriptor.err)).writeBytes(note.encode());

@@ -156,7 +156,7 @@ class FileGatherTest {
     }
 
     /** Returns the message, which has to be the same on all ranks. */
-    private static String refusal(IntFunction<Path> input, IntFunction<Path> output, Progress progress) {
+    private static String refusal(IntFunction<Path> input, IntFunction<Path> output, ProgressListener progress) {
         Set<String> messages = ConcurrentHashMap.newKeySet();
         LocalJob.run(RANKS, LocalJob.Network.IN_MEMORY, comm -> {
             Path from = input.apply(comm.rank());

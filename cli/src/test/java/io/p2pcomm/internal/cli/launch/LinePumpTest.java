@@ -3,7 +3,7 @@ package io.p2pcomm.internal.cli.launch;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
-import io.p2pcomm.internal.cli.rank.Note;
+import io.p2pcomm.internal.cli.rank.FailureReport;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.PipedInputStream;
@@ -46,10 +46,10 @@ class LinePumpTest {
 
     @Test
     void aNoteIsTakenOutOfAnUnfinishedLine() {
-        Note note = new Note.Follows(-1, "größe");
-        List<Note> notes = new ArrayList<>();
+        FailureReport note = new FailureReport.Follows(-1, "größe");
+        List<FailureReport> notes = new ArrayList<>();
         byte[] line = ("so far" + new String(note.encode(), ISO_8859_1)).getBytes(ISO_8859_1);
-        assertEquals("so far\n", new String(Note.extract(line, notes::add), ISO_8859_1));
+        assertEquals("so far\n", new String(FailureReport.extract(line, notes::add), ISO_8859_1));
         assertEquals(List.of(note), notes);
     }
 

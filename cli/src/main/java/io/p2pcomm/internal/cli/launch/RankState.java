@@ -1,6 +1,6 @@
 package io.p2pcomm.internal.cli.launch;
 
-import io.p2pcomm.internal.cli.rank.Note;
+import io.p2pcomm.internal.cli.rank.FailureReport;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
  * @param status the exit status, which is 128 plus the number for a signal, or {@link #RUNNING}
  * @param firstSignNanos when the note or the exit was seen, whichever came first
  */
-record Ending(int rank, int status, @Nullable Note note, long firstSignNanos) {
+record RankState(int rank, int status, @Nullable FailureReport note, long firstSignNanos) {
     static final int RUNNING = -1;
 
     boolean isRunning() {
@@ -22,16 +22,16 @@ record Ending(int rank, int status, @Nullable Note note, long firstSignNanos) {
 
     /** Whether the rank said that its trouble came from another. */
     boolean follows() {
-        return note instanceof Note.Follows;
+        return note instanceof FailureReport.Follows;
     }
 
     /** Whether the rank is known to have failed by itself. A bare exit status could also be a follower's. */
     boolean certainlyAtFault() {
-        return note instanceof Note.Threw || (!follows() && !signal().isEmpty());
+        return note instanceof FailureReport.Threw || (!follows() && !signal().isEmpty());
     }
 
     String describe() {
-        if (note instanceof Note.Threw(String message)) {
+        if (note instanceof FailureReport.Threw(String message)) {
             return message;
         }
         return "exit status " + status + (signal().isEmpty() ? "" : " (" + signal() + ")");

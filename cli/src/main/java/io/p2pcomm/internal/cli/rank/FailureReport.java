@@ -9,14 +9,14 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /** What a failing rank tells its launcher: a marked line on standard error, which the launcher takes out. */
-public sealed interface Note {
+public sealed interface FailureReport {
     String MARK = "\0p2pcomm-note ";
 
     /** The program ended with an exception that is not a peer's doing. */
-    record Threw(String message) implements Note {}
+    record Threw(String message) implements FailureReport {}
 
     /** The rank's trouble came from another, whose number is {@code blamed}, or -1 if no single one is known. */
-    record Follows(int blamed, String message) implements Note {}
+    record Follows(int blamed, String message) implements FailureReport {}
 
     /** Returns the line to write. */
     default byte[] encode() {
@@ -28,7 +28,7 @@ public sealed interface Note {
     }
 
     /** Hands on the note in a line, if there is one, and returns the rest: what the rank had left without a line end. */
-    static byte[] extract(byte[] line, Consumer<Note> notes) {
+    static byte[] extract(byte[] line, Consumer<FailureReport> notes) {
         int at = new String(line, ISO_8859_1).indexOf(MARK);
         if (at < 0) {
             return line;

@@ -3,8 +3,8 @@ package io.p2pcomm.internal.cli;
 import io.p2pcomm.testing.Jvms;
 
 /** Loads what launchers and ranks load, for the cache that the tests' processes share. */
-public final class QuickRehearsal {
-    private QuickRehearsal() {}
+public final class QuickTrainingRun {
+    private QuickTrainingRun() {}
 
     public static void main(String[] arguments) {
         // The rank is a JVM that only prints its version.

@@ -2,6 +2,6 @@ package io.p2pcomm.internal.cli.gather;
 
 /** Hears how much of the output has been written. */
 @FunctionalInterface
-public interface Progress {
+public interface ProgressListener {
     void advance(long doneBytes, long totalBytes);
 }

@@ -18,18 +18,18 @@ import java.util.regex.Pattern;
  * @param classPath entries that follow the library's
  * @param main a class name or a source file
  */
-public record Program(List<String> jvmOptions, List<String> classPath, String main, List<String> arguments) {
+public record UserProgram(List<String> jvmOptions, List<String> classPath, String main, List<String> arguments) {
     private static final Pattern CLASS_NAME =
             Pattern.compile("\\p{javaJavaIdentifierStart}[\\p{javaJavaIdentifierPart}.]*");
 
     /** Understands PROGRAM as a user typed it: a source file, a jar or a class name. */
-    public static Program of(String name, String classPath, List<String> arguments) {
+    public static UserProgram of(String name, String classPath, List<String> arguments) {
         List<String> entries = classPath.isEmpty() ? List.of() : List.of(classPath.split(File.pathSeparator, -1));
         if (name.endsWith(".jar")) {
             return ofJar(existing(name), entries, arguments);
         }
         if (name.endsWith(".java")) {
-            return new Program(List.of(), entries, existing(name).toString(), arguments);
+            return new UserProgram(List.of(), entries, existing(name).toString(), arguments);
         }
         if (!CLASS_NAME.matcher(name).matches() || name.endsWith(".class") || Files.isRegularFile(Path.of(name))) {
             throw new IllegalArgumentException(name + " is not a .java file, a .jar or the name of a class");
@@ -37,7 +37,7 @@ public record Program(List<String> jvmOptions, List<String> classPath, String ma
         if (entries.isEmpty()) {
             throw new IllegalArgumentException("say with -cp, before the name, where the class " + name + " is");
         }
-        return new Program(List.of(), entries, name, arguments);
+        return new UserProgram(List.of(), entries, name, arguments);
     }
 
     /** Returns an absolute path, which the java command cannot take for an option or an argument file. */
@@ -50,7 +50,7 @@ public record Program(List<String> jvmOptions, List<String> classPath, String ma
     }
 
     /** {@code java -jar} would ignore the library's class path, so the manifest is acted on here. */
-    private static Program ofJar(Path jar, List<String> classPath, List<String> arguments) {
+    private static UserProgram ofJar(Path jar, List<String> classPath, List<String> arguments) {
         Attributes manifest = mainAttributes(jar);
         String main = manifest.getValue(Attributes.Name.MAIN_CLASS);
         if (main == null) {
@@ -62,7 +62,7 @@ public record Program(List<String> jvmOptions, List<String> classPath, String ma
         options.addAll(toUnnamedModule(manifest, "Add-Exports", "--add-exports"));
         List<String> entries = new ArrayList<>(List.of(jar.toString()));
         entries.addAll(classPath);
-        return new Program(options, entries, main.strip(), arguments);
+        return new UserProgram(options, entries, main.strip(), arguments);
     }
 
     private static Attributes mainAttributes(Path jar) {

@@ -8,7 +8,7 @@ import java.io.IOException;
 import java.util.List;
 
 /** Makes one rank's trouble with a file every rank's error. */
-final class Agreement {
+final class SharedFileErrors {
     private static final int MAX_NAMED = 4;
 
     /** Work on a file. */
@@ -20,7 +20,7 @@ final class Agreement {
     private final P2PComm comm;
     private String problem = "";
 
-    Agreement(P2PComm comm) {
+    SharedFileErrors(P2PComm comm) {
         this.comm = comm;
     }
 

@@ -13,15 +13,16 @@ import org.jspecify.annotations.Nullable;
  *
  * @param array the output's header; null when files are joined as bytes
  */
-record Plan(@Nullable NpyHeader array, Layout layout) {
-    static Plan of(List<Shard> shards) {
+record ConcatenationPlan(@Nullable NpyHeader array, Layout layout) {
+    static ConcatenationPlan of(List<Shard> shards) {
         boolean arrays = shards.stream()
                         .anyMatch(shard -> shard.name().toLowerCase(Locale.ROOT).endsWith(".npy"))
                 || shards.stream().allMatch(shard -> NpyHeader.hasMagic(shard.head()));
         if (arrays) {
-            return ofArrays(shards, shards.stream().map(Plan::header).toList());
+            return ofArrays(
+                    shards, shards.stream().map(ConcatenationPlan::header).toList());
         }
-        return new Plan(
+        return new ConcatenationPlan(
                 null, new Layout(1, shards.stream().mapToLong(Shard::bytes).toArray(), 1));
     }
 
@@ -43,7 +44,7 @@ record Plan(@Nullable NpyHeader array, Layout layout) {
         }
     }
 
-    private static Plan ofArrays(List<Shard> shards, List<NpyHeader> headers) {
+    private static ConcatenationPlan ofArrays(List<Shard> shards, List<NpyHeader> headers) {
         NpyHeader first = headers.getFirst();
         Dtype type = first.type();
         long rows = 0;
@@ -77,7 +78,7 @@ record Plan(@Nullable NpyHeader array, Layout layout) {
         long[] runs = headers.stream()
                 .mapToLong(header -> fortran ? header.shape().getFirst() : header.items())
                 .toArray();
-        return new Plan(array, new Layout(type.bytes(), runs, fortran ? array.items() / rows : 1));
+        return new ConcatenationPlan(array, new Layout(type.bytes(), runs, fortran ? array.items() / rows : 1));
     }
 
     private static List<Long> otherAxes(NpyHeader header) {

@@ -6,14 +6,14 @@ import java.util.ArrayList;
 import java.util.List;
 
 /** The command that starts a rank: this JVM's Java and class path, then the user's options and program. */
-public record Jvm(List<String> options, Program program) {
+public record RankCommand(List<String> options, UserProgram program) {
     /** The folder with the AOT cache and the native libraries, where the start script has one. */
     private static final String LIB_PROPERTY = "p2pcomm.lib";
 
     /** The code that every operation runs. */
-    private static final List<String> HOT_CODE = List.of(
+    static final List<String> HOT_CODE = List.of(
             "io.p2pcomm.P2PComm",
-            "io.p2pcomm.internal.Calls",
+            "io.p2pcomm.internal.api.*",
             "io.p2pcomm.internal.engine.*",
             "io.p2pcomm.internal.memory.*",
             "io.p2pcomm.internal.message.*",
@@ -35,7 +35,7 @@ public record Jvm(List<String> options, Program program) {
             if (localRanks >= Runtime.getRuntime().availableProcessors()) {
                 command.addAll(waitingForTheCompiler());
             }
-            if (options.stream().noneMatch(Jvm::choosesCache)) {
+            if (options.stream().noneMatch(RankCommand::choosesCache)) {
                 command.addAll(cacheOptions(Path.of(lib, "p2pcomm.aot")));
             }
         }

@@ -11,7 +11,7 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** Where the ranks' lines go. One lock covers both streams, which are often the same pipe. */
-public final class Output implements AutoCloseable {
+public final class JobOutput implements AutoCloseable {
     private final boolean tagged;
     private final boolean terminal;
     private final @Nullable Path logDir;
@@ -19,7 +19,7 @@ public final class Output implements AutoCloseable {
     private boolean redrawing;
 
     /** With a {@code logDir}, each rank's lines are also kept there in a file of its own. */
-    public Output(boolean tagged, boolean terminal, @Nullable Path logDir) {
+    public JobOutput(boolean tagged, boolean terminal, @Nullable Path logDir) {
         this.tagged = tagged;
         this.terminal = terminal;
         this.logDir = logDir;

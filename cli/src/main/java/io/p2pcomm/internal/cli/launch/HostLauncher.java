@@ -9,7 +9,7 @@ import java.util.List;
 import java.util.Map;
 
 /** Runs this host's ranks of a job, and on host 0 the rendezvous at which all of them meet. */
-public record Launcher(Jvm jvm, RankProperties properties, Placement placement, boolean keepGoing) {
+public record HostLauncher(RankCommand jvm, RankProperties properties, Placement placement, boolean keepGoing) {
     /** Loads and links what hosting a rendezvous takes. */
     public static void warmUp() {
         try {
@@ -20,7 +20,7 @@ public record Launcher(Jvm jvm, RankProperties properties, Placement placement, 
     }
 
     /** Returns the exit status once every rank has ended. */
-    public int run(Output output) throws IOException, InterruptedException {
+    public int run(JobOutput output) throws IOException, InterruptedException {
         boolean given = !System.getenv().getOrDefault("P2PCOMM_SECRET", "").isBlank();
         String secret = given || placement.hosts() > 1 ? Secrets.fromEnvironmentOrHome() : Secrets.generate();
         if (placement.host() > 0) {
@@ -32,7 +32,7 @@ public record Launcher(Jvm jvm, RankProperties properties, Placement placement, 
         }
     }
 
-    private int supervise(Output output, int port, String secret) throws IOException, InterruptedException {
+    private int supervise(JobOutput output, int port, String secret) throws IOException, InterruptedException {
         for (int local = 0; local < placement.ranksPerHost(); local++) {
             output.openLog(placement.rank(local));
             properties.createLogFile(placement.rank(local));

@@ -24,7 +24,7 @@ import java.util.concurrent.FutureTask;
 import java.util.spi.ToolProvider;
 
 /** Does in one JVM what launchers and ranks do. The build makes the AOT cache from this run. */
-public final class Rehearsal {
+public final class AotTrainingRun {
     private static final Duration TIMEOUT = Duration.ofSeconds(60);
 
     /** With the constructs that most programs have, each of which is a part of the compiler to load. */
@@ -44,7 +44,7 @@ public final class Rehearsal {
             }
             """;
 
-    private Rehearsal() {}
+    private AotTrainingRun() {}
 
     /** Takes a folder that it may write to. */
     public static void main(String[] args) throws ExecutionException, InterruptedException, IOException {
