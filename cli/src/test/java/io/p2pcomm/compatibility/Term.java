@@ -1,3 +1,5 @@
+package io.p2pcomm.compatibility;
+
 /**
  * One line of the contract with users. A later version may offer more than a release did, and demand less.
  *

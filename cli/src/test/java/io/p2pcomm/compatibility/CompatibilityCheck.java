@@ -1,3 +1,5 @@
+package io.p2pcomm.compatibility;
+
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -28,7 +30,9 @@ final class CompatibilityCheck {
     private static void record(Path file, Set<Term> terms) throws IOException {
         Files.write(
                 file,
-                Stream.concat(Stream.of(HEADER), terms.stream().map(Term::toString).sorted())
+                Stream.concat(
+                                Stream.of(HEADER),
+                                terms.stream().map(Term::toString).sorted())
                         .toList());
     }
 

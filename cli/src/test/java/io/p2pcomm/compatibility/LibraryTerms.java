@@ -1,3 +1,5 @@
+package io.p2pcomm.compatibility;
+
 import java.io.File;
 import java.io.IOException;
 import java.lang.module.ModuleFinder;

@@ -1,3 +1,5 @@
+package io.p2pcomm.compatibility;
+
 import java.lang.reflect.Method;
 import java.util.HashSet;
 import java.util.List;
