@@ -10,7 +10,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.List;
-import java.util.spi.ToolProvider;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
@@ -127,11 +126,7 @@ class ProcessesTest {
 
     @Test
     void shardedTrainingHasTheSameLossAsOnTheCpu() throws Exception {
-        Path source = Path.of("..", "examples", "ShardedTraining.java");
-        String classPath = System.getProperty("java.class.path");
-        var javac = ToolProvider.findFirst("javac").orElseThrow();
-        assertEquals(
-                0, javac.run(System.out, System.err, "-cp", classPath, "-d", folder.toString(), source.toString()));
+        TestDriver.compileExample("ShardedTraining", folder);
 
         List<Float> onGpu = losses("P2PCOMM_CUDA=auto", "cuda:0");
         assertEquals(losses("P2PCOMM_CUDA=off", "cpu"), onGpu);

@@ -20,6 +20,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.spi.ToolProvider;
 import jcuda.driver.CUdevice;
 import jcuda.driver.JCudaDriver;
 import org.junit.jupiter.api.extension.AfterEachCallback;
@@ -32,7 +33,12 @@ import org.junit.jupiter.api.extension.ExtensionContext;
  */
 public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
     public static final boolean REAL = Boolean.getBoolean("p2pcomm.test.gpu");
-    static final Path FOLDER = Path.of("target", "stand-in").toAbsolutePath();
+
+    /** The folder of a stand-in that is built already. The GPU kit, which has no compiler, gives one. */
+    private static final String PREBUILT = System.getProperty("p2pcomm.test.standIn", "");
+
+    static final Path FOLDER =
+            Path.of(PREBUILT.isEmpty() ? "target/stand-in" : PREBUILT).toAbsolutePath();
 
     private static final List<String> RESOURCES =
             List.of("allocations", "mappings", "pins", "contexts", "streams", "events", "modules");
@@ -68,6 +74,14 @@ public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
         if (built) {
             return;
         }
+        if (PREBUILT.isEmpty()) {
+            buildStandIn();
+        }
+        SymbolLookup.libraryLookup(FOLDER.resolve("libcuda.so.1"), Arena.global());
+        built = true;
+    }
+
+    private static void buildStandIn() throws IOException, InterruptedException {
         assumeTrue(System.getProperty("os.name").equals("Linux"), "the stand-in driver needs Linux");
         assumeTrue(System.getProperty("os.arch").equals("amd64"), "JCuda's natives are for x86-64");
         assumeTrue(isInstalled("gcc"), "there is no gcc to build the stand-in driver");
@@ -83,8 +97,16 @@ public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
                 "src/test/c/libcuda.c",
                 "src/test/c/ptx.c",
                 "-lm");
-        SymbolLookup.libraryLookup(library, Arena.global());
-        built = true;
+    }
+
+    /** Compiles examples/NAME.java into a folder, unless it is on the class path already, as in the GPU kit. */
+    public static void compileExample(String name, Path folder) {
+        if (ClassLoader.getSystemResource(name + ".class") == null) {
+            String source = Path.of("..", "examples", name + ".java").toString();
+            String classPath = System.getProperty("java.class.path");
+            ToolProvider javac = ToolProvider.findFirst("javac").orElseThrow();
+            assertEquals(0, javac.run(System.out, System.err, "-cp", classPath, "-d", folder.toString(), source));
+        }
     }
 
     public static boolean isInstalled(String program) {
