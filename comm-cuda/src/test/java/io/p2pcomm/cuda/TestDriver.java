@@ -7,7 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assumptions.assumeFalse;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
-import io.p2pcomm.internal.cuda.driver.Driver;
+import io.p2pcomm.internal.cuda.driver.CudaDriver;
 import java.io.File;
 import java.io.IOException;
 import java.lang.foreign.Arena;
@@ -55,7 +55,7 @@ public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
             set("STANDIN_KERNELS", "0");
             set("STANDIN_PIN", "1");
         }
-        Driver.start();
+        CudaDriver.start();
         before = resources();
     }
 
@@ -131,7 +131,7 @@ public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
     }
 
     public static void assumeTwoGpus() {
-        assumeTrue(Driver.start() > 1, "needs two GPUs");
+        assumeTrue(CudaDriver.start() > 1, "needs two GPUs");
     }
 
     static void assumeTwoGpusWithPeerAccess() {

@@ -3,7 +3,7 @@ package io.p2pcomm.internal.cuda;
 import io.p2pcomm.DataType;
 import io.p2pcomm.Device;
 import io.p2pcomm.internal.cuda.driver.Context;
-import io.p2pcomm.internal.cuda.driver.Driver;
+import io.p2pcomm.internal.cuda.driver.CudaDriver;
 import io.p2pcomm.internal.cuda.driver.Stream;
 import io.p2pcomm.internal.memory.Buffer;
 
@@ -17,11 +17,11 @@ public final class CallerMemory {
             throw new IllegalArgumentException(
                     "CU_STREAM_PER_THREAD is a different stream on each thread; give one from cuStreamCreate");
         }
-        Driver.start();
-        Driver.Allocation allocation = Driver.allocationAt(address);
+        CudaDriver.start();
+        CudaDriver.Allocation allocation = CudaDriver.allocationAt(address);
         if (allocation == null && bytes == 0) {
             // The last of several shares can be empty, and then begins just past the allocation.
-            allocation = Driver.allocationAt(address - 1);
+            allocation = CudaDriver.allocationAt(address - 1);
         }
         if (allocation == null) {
             throw refuse(address, "is not device memory, or has been freed");

@@ -3,7 +3,7 @@ package io.p2pcomm.internal.cuda;
 import io.p2pcomm.CommException;
 import io.p2pcomm.DataType;
 import io.p2pcomm.Device;
-import io.p2pcomm.internal.cuda.driver.Driver;
+import io.p2pcomm.internal.cuda.driver.CudaDriver;
 import io.p2pcomm.internal.device.Accelerator;
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;
@@ -44,7 +44,7 @@ final class CudaAccelerator implements Accelerator {
 
     @Override
     public String describe() {
-        return own + " (" + Driver.deviceName(own.ordinal()) + ", CUDA " + Driver.version() + ")";
+        return own + " (" + CudaDriver.deviceName(own.ordinal()) + ", CUDA " + CudaDriver.version() + ")";
     }
 
     @Override

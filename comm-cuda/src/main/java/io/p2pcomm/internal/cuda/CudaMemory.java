@@ -130,7 +130,7 @@ public final class CudaMemory implements DeviceMemory {
             Event event = new Event(context);
             giveUp = () -> Cleanup.runAll(List.of(event::destroy, context::close));
             event.record(Stream.existing(context, stream));
-            return new Completion(event, giveUp);
+            return new EventCompletion(event, giveUp);
         } catch (CommException e) {
             giveUp.run();
             throw new CommException(

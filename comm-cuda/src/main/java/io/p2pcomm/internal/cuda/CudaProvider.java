@@ -1,6 +1,6 @@
 package io.p2pcomm.internal.cuda;
 
-import io.p2pcomm.internal.cuda.driver.Driver;
+import io.p2pcomm.internal.cuda.driver.CudaDriver;
 import io.p2pcomm.internal.device.Accelerator;
 import io.p2pcomm.internal.device.AcceleratorProvider;
 
@@ -8,7 +8,7 @@ import io.p2pcomm.internal.device.AcceleratorProvider;
 public final class CudaProvider implements AcceleratorProvider {
     @Override
     public Accelerator open(int localRank) {
-        int deviceCount = Driver.start();
+        int deviceCount = CudaDriver.start();
         return new CudaAccelerator(localRank % deviceCount, deviceCount);
     }
 }

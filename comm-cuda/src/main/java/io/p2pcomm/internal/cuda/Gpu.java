@@ -23,7 +23,7 @@ final class Gpu {
     private final Kernels kernels;
     private final List<Stream> streams = new ArrayList<>();
     private final List<Event> events = new ArrayList<>();
-    private final List<Completion> latestUses = new ArrayList<>();
+    private final List<EventCompletion> latestUses = new ArrayList<>();
 
     /** Indexes of events that are free. Whichever thread sees a completion puts its event back. */
     private final Deque<Integer> idle = new ConcurrentLinkedDeque<>();
@@ -76,7 +76,7 @@ final class Gpu {
         Integer free = idle.poll();
         int index = free == null ? events.size() : free;
         Event event = free == null ? new Event(context) : events.get(index);
-        Completion completion = new Completion(event, () -> idle.push(index));
+        EventCompletion completion = new EventCompletion(event, () -> idle.push(index));
         if (free == null) {
             events.add(event);
             latestUses.add(completion);

@@ -11,7 +11,7 @@ import io.p2pcomm.CommException;
 import io.p2pcomm.Device;
 import io.p2pcomm.cuda.TestDriver;
 import io.p2pcomm.internal.cuda.driver.Context;
-import io.p2pcomm.internal.cuda.driver.Driver;
+import io.p2pcomm.internal.cuda.driver.CudaDriver;
 import io.p2pcomm.internal.cuda.driver.Handles;
 import io.p2pcomm.internal.device.Accelerator;
 import io.p2pcomm.internal.device.AcceleratorProvider;
@@ -53,7 +53,7 @@ class AcceleratorTest {
 
     @Test
     void localRanksTakeTheDevicesInTurn() {
-        int devices = Driver.start();
+        int devices = CudaDriver.start();
         try (Accelerator last = open(2 * devices - 1)) {
             assertEquals(Device.cuda(devices - 1), last.device());
             assertTrue(last.describe().matches("cuda:\\d+ \\(.+, CUDA \\d+\\.\\d+\\)"), last.describe());
@@ -100,7 +100,7 @@ class AcceleratorTest {
             assertEquals(
                     "cannot allocate 4398046511104 bytes on cuda:0: CUDA_ERROR_OUT_OF_MEMORY", failure.getMessage());
             DeviceMemory small = gpus.allocate(gpus.device(), 1);
-            assertEquals(2 << 20, Driver.allocationAt(small.address()).bytes());
+            assertEquals(2 << 20, CudaDriver.allocationAt(small.address()).bytes());
             small.release();
         }
     }
@@ -115,7 +115,8 @@ class AcceleratorTest {
         try (Accelerator gpus = open(0);
                 Context primary = new Context(0)) {
             DeviceMemory memory = gpus.allocate(gpus.device(), 8);
-            assertEquals(primary.handle(), Driver.allocationAt(memory.address()).context());
+            assertEquals(
+                    primary.handle(), CudaDriver.allocationAt(memory.address()).context());
             memory.release();
             assertThrows(CommException.class, () -> gpus.allocate(gpus.device(), 1L << 42));
         }

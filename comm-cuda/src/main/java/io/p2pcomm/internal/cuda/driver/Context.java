@@ -24,8 +24,8 @@ public final class Context implements AutoCloseable {
 
     public Context(int ordinal) {
         this.ordinal = ordinal;
-        this.device = Driver.device(ordinal);
-        Calls.check("cuDevicePrimaryCtxRetain", () -> JCudaDriver.cuDevicePrimaryCtxRetain(handle, device));
+        this.device = CudaDriver.device(ordinal);
+        DriverCalls.check("cuDevicePrimaryCtxRetain", () -> JCudaDriver.cuDevicePrimaryCtxRetain(handle, device));
     }
 
     public int ordinal() {
@@ -39,7 +39,7 @@ public final class Context implements AutoCloseable {
     public long allocate(long bytes) {
         CUdeviceptr pointer = new CUdeviceptr();
         String result = result(() -> JCudaDriver.cuMemAlloc(pointer, bytes));
-        if (!result.equals(Calls.SUCCESS)) {
+        if (!result.equals(DriverCalls.SUCCESS)) {
             throw new CommException("cannot allocate " + bytes + " bytes on cuda:" + ordinal + ": " + result);
         }
         return Handles.address(pointer);
@@ -88,7 +88,7 @@ public final class Context implements AutoCloseable {
     }
 
     void check(String function, IntSupplier call) {
-        Calls.check(function, result(call));
+        DriverCalls.check(function, result(call));
     }
 
     /**
@@ -96,16 +96,16 @@ public final class Context implements AutoCloseable {
      * the current context belongs to the carrier, which a virtual thread leaves when it blocks.
      */
     String result(IntSupplier call) {
-        Calls.check("cuCtxPushCurrent", () -> JCudaDriver.cuCtxPushCurrent(handle));
+        DriverCalls.check("cuCtxPushCurrent", () -> JCudaDriver.cuCtxPushCurrent(handle));
         try {
-            return Calls.result(call);
+            return DriverCalls.result(call);
         } finally {
-            Calls.check("cuCtxPopCurrent", () -> JCudaDriver.cuCtxPopCurrent(new CUcontext()));
+            DriverCalls.check("cuCtxPopCurrent", () -> JCudaDriver.cuCtxPopCurrent(new CUcontext()));
         }
     }
 
     @Override
     public void close() {
-        Calls.check("cuDevicePrimaryCtxRelease", () -> JCudaDriver.cuDevicePrimaryCtxRelease(device));
+        DriverCalls.check("cuDevicePrimaryCtxRelease", () -> JCudaDriver.cuDevicePrimaryCtxRelease(device));
     }
 }

@@ -23,7 +23,7 @@ public final class Event {
         if (result.equals("CUDA_ERROR_NOT_READY")) {
             return false;
         }
-        Calls.check("cuEventQuery", result);
+        DriverCalls.check("cuEventQuery", result);
         return true;
     }
 

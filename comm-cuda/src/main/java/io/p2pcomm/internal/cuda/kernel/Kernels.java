@@ -5,8 +5,8 @@ import static io.p2pcomm.internal.cuda.kernel.KernelSource.WIDE_BYTES;
 import io.p2pcomm.CommException;
 import io.p2pcomm.DataType;
 import io.p2pcomm.internal.cuda.driver.Context;
-import io.p2pcomm.internal.cuda.driver.Driver;
-import io.p2pcomm.internal.cuda.driver.Kernel;
+import io.p2pcomm.internal.cuda.driver.CudaDriver;
+import io.p2pcomm.internal.cuda.driver.LoadedKernel;
 import io.p2pcomm.internal.cuda.driver.Stream;
 import io.p2pcomm.internal.reduce.BuiltInOp;
 import java.util.EnumMap;
@@ -28,13 +28,13 @@ public final class Kernels {
 
     private final Context context;
     private final int maxBlocks;
-    private final Map<Key, Kernel> reductions = new HashMap<>();
-    private final Map<DataType, Kernel> divisions = new EnumMap<>(DataType.class);
+    private final Map<Key, LoadedKernel> reductions = new HashMap<>();
+    private final Map<DataType, LoadedKernel> divisions = new EnumMap<>(DataType.class);
     private @Nullable Boolean available;
 
     public Kernels(Context context) {
         this.context = context;
-        this.maxBlocks = Driver.multiprocessors(context.ordinal()) * BLOCKS_PER_MULTIPROCESSOR;
+        this.maxBlocks = CudaDriver.multiprocessors(context.ordinal()) * BLOCKS_PER_MULTIPROCESSOR;
     }
 
     /** Whether the driver compiles our PTX, judged by the commonest kernel. */
@@ -59,7 +59,7 @@ public final class Kernels {
 
     public void divide(Stream stream, DataType type, long values, long bytes, int divisor) {
         requireAligned(type, values | bytes);
-        Kernel kernel = divisions.computeIfAbsent(type, _ -> load(KernelSource.division(type)));
+        LoadedKernel kernel = divisions.computeIfAbsent(type, _ -> load(KernelSource.division(type)));
         launch(kernel, stream, type, values, divisor, values, bytes, true);
     }
 
@@ -71,7 +71,7 @@ public final class Kernels {
     }
 
     private void launch(
-            Kernel kernel,
+            LoadedKernel kernel,
             Stream stream,
             DataType type,
             long left,
@@ -87,17 +87,17 @@ public final class Kernels {
         kernel.launch(stream, blocks, THREADS_PER_BLOCK, left, right, into, head, wide, narrow);
     }
 
-    private Kernel reduction(BuiltInOp op, DataType type) {
+    private LoadedKernel reduction(BuiltInOp op, DataType type) {
         return reductions.computeIfAbsent(new Key(op, type), _ -> load(KernelSource.reduction(op, type)));
     }
 
-    private Kernel load(KernelSource source) {
-        return new Kernel(context, source.name(), source.ptx());
+    private LoadedKernel load(KernelSource source) {
+        return new LoadedKernel(context, source.name(), source.ptx());
     }
 
     /** No launch may still be running. */
     public void unload() {
-        reductions.values().forEach(Kernel::unload);
-        divisions.values().forEach(Kernel::unload);
+        reductions.values().forEach(LoadedKernel::unload);
+        divisions.values().forEach(LoadedKernel::unload);
     }
 }

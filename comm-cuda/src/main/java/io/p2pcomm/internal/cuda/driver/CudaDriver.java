@@ -13,8 +13,8 @@ import jcuda.driver.JCudaDriver;
 import org.jspecify.annotations.Nullable;
 
 /** The driver's calls that need no context. {@link #start} comes before any other use of this package. */
-public final class Driver {
-    private Driver() {}
+public final class CudaDriver {
+    private CudaDriver() {}
 
     /**
      * A device allocation, by whomever it was made.
@@ -27,11 +27,11 @@ public final class Driver {
     /** Loads and initialises the driver, if that is still to do, and returns the number of devices: at least 1. */
     public static int start() {
         NativeLibrary.load();
-        String result = Calls.result(() -> JCudaDriver.cuInit(0));
+        String result = DriverCalls.result(() -> JCudaDriver.cuInit(0));
         int[] count = new int[1];
         if (!result.equals("CUDA_ERROR_NO_DEVICE")) {
-            Calls.check("cuInit", result);
-            Calls.check("cuDeviceGetCount", () -> JCudaDriver.cuDeviceGetCount(count));
+            DriverCalls.check("cuInit", result);
+            DriverCalls.check("cuDeviceGetCount", () -> JCudaDriver.cuDeviceGetCount(count));
         }
         if (count[0] == 0) {
             throw new CommException("no CUDA device");
@@ -42,14 +42,14 @@ public final class Driver {
     /** The newest CUDA version that the driver supports, such as "12.6". */
     public static String version() {
         int[] version = new int[1];
-        Calls.check("cuDriverGetVersion", () -> JCudaDriver.cuDriverGetVersion(version));
+        DriverCalls.check("cuDriverGetVersion", () -> JCudaDriver.cuDriverGetVersion(version));
         return version[0] / 1000 + "." + version[0] % 1000 / 10;
     }
 
     public static String deviceName(int ordinal) {
         CUdevice device = device(ordinal);
         byte[] name = new byte[256];
-        Calls.check("cuDeviceGetName", () -> JCudaDriver.cuDeviceGetName(name, name.length, device));
+        DriverCalls.check("cuDeviceGetName", () -> JCudaDriver.cuDeviceGetName(name, name.length, device));
         String padded = new String(name, US_ASCII);
         return padded.substring(0, padded.indexOf(0));
     }
@@ -58,7 +58,7 @@ public final class Driver {
         CUdevice device = device(ordinal);
         int[] count = new int[1];
         int attribute = CUdevice_attribute.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
-        Calls.check("cuDeviceGetAttribute", () -> JCudaDriver.cuDeviceGetAttribute(count, attribute, device));
+        DriverCalls.check("cuDeviceGetAttribute", () -> JCudaDriver.cuDeviceGetAttribute(count, attribute, device));
         return count[0];
     }
 
@@ -89,14 +89,14 @@ public final class Driver {
     /** Attributes are 1, 4 or 8 bytes wide; a zeroed little-endian long reads them all. */
     private static OptionalLong attribute(long address, int attribute) {
         long[] value = new long[1];
-        String result = Calls.result(
+        String result = DriverCalls.result(
                 () -> JCudaDriver.cuPointerGetAttribute(Pointer.to(value), attribute, Handles.pointer(address)));
-        return result.equals(Calls.SUCCESS) ? OptionalLong.of(value[0]) : OptionalLong.empty();
+        return result.equals(DriverCalls.SUCCESS) ? OptionalLong.of(value[0]) : OptionalLong.empty();
     }
 
     static CUdevice device(int ordinal) {
         CUdevice device = new CUdevice();
-        Calls.check("cuDeviceGet", () -> JCudaDriver.cuDeviceGet(device, ordinal));
+        DriverCalls.check("cuDeviceGet", () -> JCudaDriver.cuDeviceGet(device, ordinal));
         return device;
     }
 }

@@ -6,18 +6,18 @@ import jcuda.driver.CUmodule;
 import jcuda.driver.JCudaDriver;
 
 /** A module of one function, compiled from PTX by the driver, whose parameters are all 64 bits wide. */
-public final class Kernel {
+public final class LoadedKernel {
     private final Context context;
     private final CUmodule module = new CUmodule();
     private final CUfunction function = new CUfunction();
 
-    public Kernel(Context context, String name, String ptx) {
+    public LoadedKernel(Context context, String name, String ptx) {
         this.context = context;
         context.check("cuModuleLoadData", () -> JCudaDriver.cuModuleLoadData(module, ptx));
         String result = context.result(() -> JCudaDriver.cuModuleGetFunction(function, module, name));
-        if (!result.equals(Calls.SUCCESS)) {
+        if (!result.equals(DriverCalls.SUCCESS)) {
             unload();
-            Calls.check("cuModuleGetFunction", result);
+            DriverCalls.check("cuModuleGetFunction", result);
         }
     }
 

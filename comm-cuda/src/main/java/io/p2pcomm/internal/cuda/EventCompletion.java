@@ -6,12 +6,12 @@ import io.p2pcomm.internal.memory.Pending;
 import java.util.List;
 
 /** The work ahead of a recorded event. The event is given up once, when the work is seen to have ended or failed. */
-final class Completion implements Pending {
+final class EventCompletion implements Pending {
     private final Event event;
     private final Runnable giveUpEvent;
     private boolean ended;
 
-    Completion(Event event, Runnable giveUpEvent) {
+    EventCompletion(Event event, Runnable giveUpEvent) {
         this.event = event;
         this.giveUpEvent = giveUpEvent;
     }

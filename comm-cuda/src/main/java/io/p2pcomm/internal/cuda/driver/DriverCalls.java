@@ -9,10 +9,10 @@ import jcuda.driver.CUresult;
  * Makes driver calls alike under both values of {@code JCudaDriver.setExceptionsEnabled}, which is the application's to
  * set. Results go by name, since that is all that JCuda's exception carries.
  */
-final class Calls {
+final class DriverCalls {
     static final String SUCCESS = "CUDA_SUCCESS";
 
-    private Calls() {}
+    private DriverCalls() {}
 
     static String result(IntSupplier call) {
         try {
