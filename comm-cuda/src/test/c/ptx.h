@@ -1,4 +1,5 @@
 /* An interpreter for as much PTX as comm-cuda writes. It checks the kernels' logic, not what a GPU makes of them. */
+#pragma once
 #include <stddef.h>
 #include <stdint.h>
 

@@ -16,11 +16,15 @@ import java.lang.foreign.Linker;
 import java.lang.foreign.SymbolLookup;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.spi.ToolProvider;
+import java.util.stream.Stream;
 import jcuda.driver.CUdevice;
 import jcuda.driver.JCudaDriver;
 import org.junit.jupiter.api.extension.AfterEachCallback;
@@ -43,6 +47,9 @@ public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
     private static final List<String> RESOURCES =
             List.of("allocations", "mappings", "pins", "contexts", "streams", "events", "modules");
 
+    /** The settings that tests have changed, which go back to their defaults before the next test. */
+    private static final Set<String> CHANGED = ConcurrentHashMap.newKeySet();
+
     private static boolean built;
 
     private Map<String, Integer> before;
@@ -51,9 +58,8 @@ public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
     public void beforeEach(ExtensionContext context) throws Exception {
         if (!REAL) {
             loadStandIn();
+            CHANGED.forEach(name -> set(name, ""));
             set("STANDIN_GPUS", "2");
-            set("STANDIN_KERNELS", "0");
-            set("STANDIN_PIN", "1");
         }
         CudaDriver.start();
         before = resources();
@@ -86,17 +92,21 @@ public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
         assumeTrue(System.getProperty("os.arch").equals("amd64"), "JCuda's natives are for x86-64");
         assumeTrue(isInstalled("gcc"), "there is no gcc to build the stand-in driver");
         Path library = Files.createDirectories(FOLDER).resolve("libcuda.so.1");
-        run(
-                "gcc",
-                "-O2",
-                "-shared",
-                "-fPIC",
-                "-Wl,-soname,libcuda.so.1",
-                "-o",
-                library.toString(),
-                "src/test/c/libcuda.c",
-                "src/test/c/ptx.c",
-                "-lm");
+        List<Path> sources;
+        try (Stream<Path> files = Files.list(Path.of("src", "test", "c"))) {
+            sources = files.toList();
+        }
+        long builtAt = library.toFile().lastModified();
+        if (sources.stream().anyMatch(source -> source.toFile().lastModified() >= builtAt)) {
+            List<String> gcc = new ArrayList<>(
+                    List.of("gcc", "-O2", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", library.toString()));
+            sources.stream()
+                    .map(Path::toString)
+                    .filter(name -> name.endsWith(".c"))
+                    .forEach(gcc::add);
+            gcc.add("-lm");
+            run(gcc.toArray(String[]::new));
+        }
     }
 
     /** Compiles examples/NAME.java into a folder, unless it is on the class path already, as in the GPU kit. */
@@ -145,9 +155,10 @@ public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
         assumeTrue(can[0] == 1, "needs two GPUs that can reach each other's memory");
     }
 
-    /** Changes a setting of the stand-in in this process; a real driver has none. */
+    /** Changes a setting of the stand-in in this process, until the next test; "" is its default. */
     public static void set(String name, String value) {
         if (!REAL) {
+            CHANGED.add(name);
             call("standin_set", FunctionDescriptor.ofVoid(ADDRESS, ADDRESS), name, value);
         }
     }
@@ -161,7 +172,7 @@ public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
         return counts;
     }
 
-    /** One of the resources, or the IPC "opens" or kernel "launches" so far. */
+    /** One of the resources, or one of the totals so far that the stand-in's README lists. */
     public static int count(String what) {
         return (int) call("standin_count", FunctionDescriptor.of(JAVA_INT, ADDRESS), what);
     }
