@@ -19,6 +19,10 @@ module io.p2pcomm {
             io.p2pcomm.cuda;
     exports io.p2pcomm.internal.bootstrap to
             io.p2pcomm.cli;
+    exports io.p2pcomm.internal.bootstrap.config to
+            io.p2pcomm.cli;
+    exports io.p2pcomm.internal.bootstrap.rendezvous to
+            io.p2pcomm.cli;
     exports io.p2pcomm.internal.device to
             io.p2pcomm.cli,
             io.p2pcomm.cuda;

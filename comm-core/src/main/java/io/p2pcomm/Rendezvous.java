@@ -1,6 +1,6 @@
 package io.p2pcomm;
 
-import io.p2pcomm.internal.bootstrap.Meeting;
+import io.p2pcomm.internal.bootstrap.rendezvous.RendezvousMethod;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.function.Function;
@@ -9,15 +9,15 @@ import java.util.function.Function;
  * Where ranks that have no peer list learn each other's addresses. Jobs that may be joining at one address or in one
  * folder at the same time need a {@linkplain CommOptions.Builder#jobId job id} or a secret each.
  */
-public sealed interface Rendezvous permits Meeting {
+public sealed interface Rendezvous permits RendezvousMethod {
     /** Meets at {@code host:port} or {@code [v6]:port}, where rank 0 listens unless {@code p2pcomm launch} does. */
     static Rendezvous at(String address) {
-        return Meeting.at(address);
+        return RendezvousMethod.at(address);
     }
 
     /** Meets through a folder that every rank can read and rank 0 can write. What earlier jobs left there is harmless. */
     static Rendezvous inFolder(Path folder) {
-        return Meeting.inFolder(folder);
+        return RendezvousMethod.inFolder(folder);
     }
 
     /**
@@ -25,6 +25,6 @@ public sealed interface Rendezvous permits Meeting {
      * order. It is called once, on the joining thread, and has to bring its own deadline.
      */
     static Rendezvous using(Function<String, List<String>> allgather) {
-        return Meeting.using(allgather);
+        return RendezvousMethod.using(allgather);
     }
 }

@@ -2,7 +2,7 @@ package io.p2pcomm.failure;
 
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.Rendezvous;
-import io.p2pcomm.internal.bootstrap.RendezvousServer;
+import io.p2pcomm.internal.bootstrap.rendezvous.RendezvousServer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;

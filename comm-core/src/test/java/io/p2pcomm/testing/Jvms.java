@@ -9,7 +9,7 @@ import io.p2pcomm.Device;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.ReduceOp;
 import io.p2pcomm.Rendezvous;
-import io.p2pcomm.internal.bootstrap.RendezvousServer;
+import io.p2pcomm.internal.bootstrap.rendezvous.RendezvousServer;
 import java.io.File;
 import java.io.IOException;
 import java.io.UncheckedIOException;

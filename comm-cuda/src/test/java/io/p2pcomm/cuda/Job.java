@@ -3,7 +3,7 @@ package io.p2pcomm.cuda;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import io.p2pcomm.internal.bootstrap.RendezvousServer;
+import io.p2pcomm.internal.bootstrap.rendezvous.RendezvousServer;
 import io.p2pcomm.testing.Jvms;
 import java.io.IOException;
 import java.nio.file.Files;

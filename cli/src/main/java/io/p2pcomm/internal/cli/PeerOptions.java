@@ -2,8 +2,8 @@ package io.p2pcomm.internal.cli;
 
 import io.p2pcomm.CommOptions;
 import io.p2pcomm.internal.bootstrap.Job;
-import io.p2pcomm.internal.bootstrap.PeerList;
-import io.p2pcomm.internal.bootstrap.Settings;
+import io.p2pcomm.internal.bootstrap.config.PeerList;
+import io.p2pcomm.internal.bootstrap.config.Settings;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;

@@ -1,7 +1,7 @@
 package io.p2pcomm.internal.cli;
 
 import io.p2pcomm.CommOptions;
-import io.p2pcomm.internal.bootstrap.Settings;
+import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.cli.launch.Exec;
 import io.p2pcomm.internal.cli.launch.HostLauncher;
 import io.p2pcomm.internal.cli.launch.JobOutput;

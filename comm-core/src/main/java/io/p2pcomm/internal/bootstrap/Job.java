@@ -1,49 +1,62 @@
 package io.p2pcomm.internal.bootstrap;
 
-import io.p2pcomm.CommOptions;
 import io.p2pcomm.Rendezvous;
+import io.p2pcomm.internal.bootstrap.config.DescriptorLimit;
+import io.p2pcomm.internal.bootstrap.config.PeerList;
+import io.p2pcomm.internal.bootstrap.config.RankAssignment;
+import io.p2pcomm.internal.bootstrap.config.Ranks;
+import io.p2pcomm.internal.bootstrap.config.Secrets;
+import io.p2pcomm.internal.bootstrap.config.Settings;
+import io.p2pcomm.internal.bootstrap.mesh.JoinAttempt;
+import io.p2pcomm.internal.bootstrap.mesh.Mesh;
+import io.p2pcomm.internal.bootstrap.mesh.PeerListConnector;
+import io.p2pcomm.internal.bootstrap.rendezvous.InProcessRendezvous;
+import io.p2pcomm.internal.bootstrap.rendezvous.RendezvousMethod;
 import io.p2pcomm.internal.transport.tcp.Network;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.function.BiFunction;
 import java.util.function.Function;
 import java.util.stream.IntStream;
 
-/** One rank's place in a job, and the way to its peers. Making one checks its arguments, and opens nothing. */
+/** One rank's place in a job, and the connector to its peers. Making one checks its arguments, and opens nothing. */
 public final class Job {
     private final int rank;
     private final int worldSize;
     private final OptionalInt localRank;
-    private final BiFunction<Network, Settings, Mesh> way;
+    private final BiFunction<Network, Settings, Mesh> connector;
 
-    private Job(int rank, int worldSize, OptionalInt localRank, BiFunction<Network, Settings, Mesh> way) {
+    private Job(int rank, int worldSize, OptionalInt localRank, BiFunction<Network, Settings, Mesh> connector) {
         Ranks.check(rank, worldSize);
         this.rank = rank;
         this.worldSize = worldSize;
         this.localRank = localRank;
-        this.way = way;
+        this.connector = connector;
     }
 
     public static Job ofPeers(String self, List<String> peers) {
         PeerList list = new PeerList(self, peers);
-        return ofProcess(list.rank(), list.size(), OptionalInt.empty(), list::connect);
+        return ofProcess(
+                list.rank(), list.size(), OptionalInt.empty(), attempt -> PeerListConnector.connect(attempt, list));
     }
 
     public static Job of(Rendezvous rendezvous, int rank, int worldSize) {
-        return of((Meeting) rendezvous, rank, worldSize, OptionalInt.empty());
+        return of((RendezvousMethod) rendezvous, rank, worldSize, OptionalInt.empty());
     }
 
     /** Returns the job of the innermost launcher, or a world of one if there is none. */
     public static Job fromEnvironment(Settings settings, Map<String, String> environment) {
-        CommOptions options = settings.join().options();
-        Variables variables = new Variables(environment);
-        if (options.self().isPresent() || options.peers().isPresent()) {
-            return Launcher.PEER_LIST.job(options, variables, Ancestor::ofThisProcess);
-        }
-        Optional<Launcher> launcher = Launcher.innermost(variables, Ancestor::ofThisProcess);
-        return launcher.isEmpty() ? alone() : launcher.get().job(options, variables, Ancestor::ofThisProcess);
+        return switch (RankAssignment.read(settings, environment)) {
+            case RankAssignment.Alone _ -> alone();
+            case RankAssignment.Listed listed -> ofPeers(listed.self(), listed.peers());
+            case RankAssignment.Launched launched ->
+                of(
+                        RendezvousMethod.at(launched.rendezvous(), launched.launchersJobName()),
+                        launched.rank(),
+                        launched.worldSize(),
+                        launched.localRank());
+        };
     }
 
     /** Returns the ranks of a job whose ranks are threads of this JVM. It can be connected once. */
@@ -52,34 +65,35 @@ public final class Job {
         if (ranks == 1) {
             return List.of(alone());
         }
-        Descriptors.requireForThreads(ranks);
+        DescriptorLimit.requireForThreads(ranks);
         String secret = Secrets.generate();
-        LoopbackMeeting meeting = new LoopbackMeeting(ranks);
+        InProcessRendezvous method = new InProcessRendezvous(ranks);
         return IntStream.range(0, ranks)
                 .mapToObj(rank -> new Job(
                         rank,
                         ranks,
                         OptionalInt.of(rank),
-                        (network, settings) -> meeting.connect(new Attempt(rank, ranks, network, settings, secret))))
+                        (network, settings) -> method.connect(new JoinAttempt(rank, ranks, network, settings, secret))))
                 .toList();
     }
 
-    static Job alone() {
+    private static Job alone() {
         return new Job(0, 1, OptionalInt.of(0), (_, _) -> Mesh.alone());
     }
 
-    static Job of(Meeting meeting, int rank, int worldSize, OptionalInt localRank) {
+    private static Job of(RendezvousMethod method, int rank, int worldSize, OptionalInt localRank) {
         return worldSize == 1
                 ? new Job(rank, 1, localRank, (_, _) -> Mesh.alone())
-                : ofProcess(rank, worldSize, localRank, meeting::connect);
+                : ofProcess(rank, worldSize, localRank, method::connect);
     }
 
-    private static Job ofProcess(int rank, int worldSize, OptionalInt localRank, Function<Attempt, Mesh> way) {
+    private static Job ofProcess(
+            int rank, int worldSize, OptionalInt localRank, Function<JoinAttempt, Mesh> connector) {
         return new Job(rank, worldSize, localRank, (network, settings) -> {
-            Descriptors.require(worldSize, 1);
+            DescriptorLimit.require(worldSize, 1);
             String secret =
                     worldSize == 1 ? Secrets.generate() : settings.join().secret();
-            return way.apply(new Attempt(rank, worldSize, network, settings, secret));
+            return connector.apply(new JoinAttempt(rank, worldSize, network, settings, secret));
         });
     }
 
@@ -101,6 +115,6 @@ public final class Job {
      * happens, no port is left listening; the caller closes the network.
      */
     public Mesh connect(Network network, Settings settings) {
-        return way.apply(network, settings);
+        return connector.apply(network, settings);
     }
 }

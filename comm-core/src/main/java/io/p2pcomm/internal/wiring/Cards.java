@@ -1,7 +1,7 @@
 package io.p2pcomm.internal.wiring;
 
 import io.p2pcomm.CommException;
-import io.p2pcomm.internal.bootstrap.Mesh;
+import io.p2pcomm.internal.bootstrap.mesh.Mesh;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;

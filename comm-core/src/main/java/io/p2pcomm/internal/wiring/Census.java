@@ -1,7 +1,7 @@
 package io.p2pcomm.internal.wiring;
 
-import io.p2pcomm.internal.bootstrap.Mesh;
-import io.p2pcomm.internal.bootstrap.Settings;
+import io.p2pcomm.internal.bootstrap.config.Settings;
+import io.p2pcomm.internal.bootstrap.mesh.Mesh;
 import io.p2pcomm.internal.os.Host;
 import io.p2pcomm.internal.os.Linux;
 import java.io.IOException;

@@ -2,7 +2,7 @@ package io.p2pcomm.internal.wiring;
 
 import io.p2pcomm.CommException;
 import io.p2pcomm.CommOptions.Cuda;
-import io.p2pcomm.internal.bootstrap.Mesh;
+import io.p2pcomm.internal.bootstrap.mesh.Mesh;
 import io.p2pcomm.internal.device.Accelerator;
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;

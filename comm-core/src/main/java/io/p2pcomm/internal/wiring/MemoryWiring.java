@@ -1,7 +1,7 @@
 package io.p2pcomm.internal.wiring;
 
 import io.p2pcomm.CommOptions.Cuda;
-import io.p2pcomm.internal.bootstrap.Settings;
+import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.engine.Engine;
 import io.p2pcomm.internal.engine.RankLock;
 import io.p2pcomm.internal.engine.Tuning;

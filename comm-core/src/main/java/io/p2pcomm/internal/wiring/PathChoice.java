@@ -1,6 +1,6 @@
 package io.p2pcomm.internal.wiring;
 
-import io.p2pcomm.internal.bootstrap.Mesh;
+import io.p2pcomm.internal.bootstrap.mesh.Mesh;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;

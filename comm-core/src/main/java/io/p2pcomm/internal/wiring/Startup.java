@@ -3,7 +3,7 @@ package io.p2pcomm.internal.wiring;
 import io.p2pcomm.CommOptions;
 import io.p2pcomm.Rendezvous;
 import io.p2pcomm.internal.bootstrap.Job;
-import io.p2pcomm.internal.bootstrap.Settings;
+import io.p2pcomm.internal.bootstrap.config.Settings;
 import java.util.List;
 import java.util.stream.IntStream;
 

@@ -8,6 +8,8 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.p2pcomm.CommOptions;
+import io.p2pcomm.internal.bootstrap.config.Settings;
+import io.p2pcomm.internal.bootstrap.mesh.Mesh;
 import io.p2pcomm.internal.transport.tcp.Network;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -23,8 +25,8 @@ import java.util.function.Function;
 import java.util.stream.IntStream;
 
 /** A rank that joins on a thread of its own, and keeps its connections until it is closed. */
-final class Joiner implements AutoCloseable {
-    static final String SECRET = "the tests' secret";
+public final class Joiner implements AutoCloseable {
+    public static final String SECRET = "the tests' secret";
 
     private final CompletableFuture<List<byte[]>> result = new CompletableFuture<>();
     private final CountDownLatch leave = new CountDownLatch(1);
@@ -32,11 +34,11 @@ final class Joiner implements AutoCloseable {
     private volatile boolean interruptKept;
 
     /** Joins, then gives the peers its rank as text. */
-    Joiner(Job job, CommOptions.Builder options) {
+    public Joiner(Job job, CommOptions.Builder options) {
         this(job, options, mesh -> mesh.exchange(Integer.toString(job.rank()).getBytes(UTF_8)));
     }
 
-    Joiner(Job job, CommOptions.Builder options, Function<Mesh, List<byte[]>> body) {
+    public Joiner(Job job, CommOptions.Builder options, Function<Mesh, List<byte[]>> body) {
         Settings settings = Settings.resolve(options.build(), Map.of());
         thread = Thread.ofPlatform().daemon().start(() -> run(job, settings, body));
     }
@@ -52,7 +54,7 @@ final class Joiner implements AutoCloseable {
         }
     }
 
-    static CommOptions.Builder options() {
+    public static CommOptions.Builder options() {
         return CommOptions.builder()
                 .secret(SECRET)
                 .networkInterface("127.0.0.1")
@@ -60,22 +62,22 @@ final class Joiner implements AutoCloseable {
     }
 
     /** Loads the classes, which could otherwise take up all of an impatient rank's time. */
-    static void warmUp() {
+    public static void warmUp() {
         assertJoined(Job.onLoopback(2).stream()
                 .map(job -> new Joiner(job, options()))
                 .toList());
     }
 
-    static CommOptions.Builder impatient() {
+    public static CommOptions.Builder impatient() {
         return options().initTimeout(Duration.ofSeconds(1));
     }
 
-    static Joiner ofPeers(List<String> peers, int rank, CommOptions.Builder options) {
+    public static Joiner ofPeers(List<String> peers, int rank, CommOptions.Builder options) {
         return new Joiner(Job.ofPeers(peers.get(rank), peers), options);
     }
 
     /** Returns loopback addresses whose ports were free a moment ago. */
-    static List<String> freeAddresses(int count) throws IOException {
+    public static List<String> freeAddresses(int count) throws IOException {
         List<ServerSocket> held = new ArrayList<>();
         for (int i = 0; i < count; i++) {
             held.add(new ServerSocket(0, 1, InetAddress.getLoopbackAddress()));
@@ -87,7 +89,7 @@ final class Joiner implements AutoCloseable {
     }
 
     /** Checks that each of a whole job's ranks heard from every one, and closes them. */
-    static void assertJoined(List<Joiner> ranks) {
+    public static void assertJoined(List<Joiner> ranks) {
         List<String> everybody =
                 IntStream.range(0, ranks.size()).mapToObj(Integer::toString).toList();
         try {
@@ -99,30 +101,30 @@ final class Joiner implements AutoCloseable {
         }
     }
 
-    static void assertMentions(Throwable failure, String... parts) {
+    public static void assertMentions(Throwable failure, String... parts) {
         for (String part : parts) {
             assertTrue(failure.getMessage().contains(part), "no '" + part + "' in: " + failure.getMessage());
         }
     }
 
-    List<byte[]> blobs() {
+    public List<byte[]> blobs() {
         return result.join();
     }
 
-    List<String> texts() {
+    public List<String> texts() {
         return blobs().stream().map(blob -> new String(blob, UTF_8)).toList();
     }
 
-    <T extends Throwable> T failure(Class<T> type) {
+    public <T extends Throwable> T failure(Class<T> type) {
         return assertInstanceOf(
                 type, assertThrows(CompletionException.class, result::join).getCause());
     }
 
-    void interrupt() {
+    public void interrupt() {
         thread.interrupt();
     }
 
-    boolean interruptKept() {
+    public boolean interruptKept() {
         return interruptKept;
     }
 

@@ -5,6 +5,7 @@ import io.p2pcomm.CommOptions;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.Rendezvous;
 import io.p2pcomm.internal.api.Internals;
+import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.transport.tcp.Network;
 import io.p2pcomm.testing.Jvms;
 import java.io.IOException;

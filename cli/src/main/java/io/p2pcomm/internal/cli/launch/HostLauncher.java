@@ -1,8 +1,8 @@
 package io.p2pcomm.internal.cli.launch;
 
 import io.p2pcomm.CommException;
-import io.p2pcomm.internal.bootstrap.RendezvousServer;
-import io.p2pcomm.internal.bootstrap.Secrets;
+import io.p2pcomm.internal.bootstrap.config.Secrets;
+import io.p2pcomm.internal.bootstrap.rendezvous.RendezvousServer;
 import io.p2pcomm.internal.cli.rank.RankProperties;
 import java.io.IOException;
 import java.util.List;

@@ -1,0 +1,172 @@
+package io.p2pcomm.internal.bootstrap.config;
+
+import io.p2pcomm.CommOptions;
+import java.net.InetAddress;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalInt;
+import java.util.function.Supplier;
+
+/**
+ * The programs that start ranks, and the variables by which they say so. The order is the one in which they usually
+ * nest, innermost first.
+ */
+enum LauncherKind {
+    LAUNCH("p2pcomm launch", "", "P2PCOMM_RANK", "P2PCOMM_WORLD_SIZE", "P2PCOMM_LOCAL_RANK", ""),
+    PEER_LIST("a peer list", "", "P2PCOMM_SELF", "P2PCOMM_PEERS", "", ""),
+    TORCHRUN("torchrun", "torchrun|pt_elastic", "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"),
+    OPEN_MPI(
+            "mpirun",
+            "prte.*|orte.*|mpirun|mpiexec",
+            "OMPI_COMM_WORLD_RANK",
+            "OMPI_COMM_WORLD_SIZE",
+            "OMPI_COMM_WORLD_LOCAL_RANK",
+            "OMPI_COMM_WORLD_LOCAL_SIZE"),
+    HYDRA("mpiexec", "(hydra_)?pmi_proxy", "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"),
+    SLURM("srun", "slurmstepd", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", "");
+
+    private final String title;
+    private final String parentNames;
+    private final String rank;
+    private final String size;
+    private final String localRank;
+    private final String localSize;
+
+    LauncherKind(String title, String parentNames, String rank, String size, String localRank, String localSize) {
+        this.title = title;
+        this.parentNames = parentNames;
+        this.rank = rank;
+        this.size = size;
+        this.localRank = localRank;
+        this.localSize = localSize;
+    }
+
+    /**
+     * Returns the launcher nearest to this process. Variables are inherited, so several may be present: the nearest is
+     * the one whose values are the first to be missing on the way up through the ancestors.
+     */
+    static Optional<LauncherKind> innermost(Variables variables, Supplier<List<AncestorProcess>> ancestors) {
+        List<LauncherKind> present = Arrays.stream(values())
+                .filter(each -> each.isPresent(variables))
+                .toList();
+        for (AncestorProcess ancestor : present.size() > 1 ? ancestors.get() : List.<AncestorProcess>of()) {
+            List<LauncherKind> added = present.stream()
+                    .filter(each -> each.wasAddedBelow(ancestor, variables))
+                    .toList();
+            if (!added.isEmpty()) {
+                // Slurm's daemon passes on a whole foreign environment, so all of it looks new. But a peer list that
+                // looks new came from a wrapper script.
+                return added.stream()
+                        .filter(each -> ancestor.name().matches(each.parentNames) && !added.contains(PEER_LIST))
+                        .filter(_ -> !ancestor.name().isEmpty())
+                        .findFirst()
+                        .or(() -> Optional.of(added.getFirst()));
+            }
+        }
+        return present.stream().findFirst();
+    }
+
+    private boolean isPresent(Variables variables) {
+        return switch (this) {
+            // Half of our own pair is a mistake to report, not the absence of a job.
+            case LAUNCH, PEER_LIST -> variables.has(rank) || variables.has(size);
+            // RANK is a common name, and srun can set PMI_RANK too.
+            case TORCHRUN -> variables.has(rank) && variables.has(size) && variables.has("MASTER_ADDR");
+            case HYDRA -> variables.has(rank) && variables.has(size) && variables.has(localSize);
+            // A batch script has SLURM_PROCID, but nothing of a step.
+            case OPEN_MPI, SLURM -> variables.has(rank) && variables.has(size);
+        };
+    }
+
+    /** Returns the variables that tell one of this launcher's jobs from another, alike on every rank. */
+    private List<String> idVariables() {
+        return switch (this) {
+            case LAUNCH -> List.of("P2PCOMM_RENDEZVOUS");
+            case PEER_LIST, HYDRA -> List.of();
+            case TORCHRUN -> List.of("MASTER_PORT", "TORCHELASTIC_RUN_ID");
+            case OPEN_MPI -> List.of("PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid");
+            case SLURM -> List.of("SLURM_JOB_ID", "SLURM_STEP_ID");
+        };
+    }
+
+    /** Tells whether this launcher's variables were set by the ancestor or by one of its descendants. */
+    private boolean wasAddedBelow(AncestorProcess ancestor, Variables variables) {
+        Variables theirs = new Variables(ancestor.environment());
+        return !variables.text(rank).equals(theirs.text(rank))
+                || !variables.text(size).equals(theirs.text(size))
+                || idVariables().stream().anyMatch(name -> !variables.text(name).equals(theirs.text(name)));
+    }
+
+    RankAssignment assignment(CommOptions options, Variables variables, Supplier<List<AncestorProcess>> ancestors) {
+        if (this == PEER_LIST) {
+            return new RankAssignment.Listed(
+                    options.self().or(() -> variables.text(rank)).orElseThrow(() -> unset(rank)),
+                    options.peers()
+                            .or(() -> variables.parsed(size, PeerList::parse))
+                            .orElseThrow(() -> unset(size)));
+        }
+        int ownRank = variables.number(rank).orElseThrow(() -> unset(rank));
+        int worldSize = variables.number(size).orElseThrow(() -> unset(size));
+        try {
+            Ranks.check(ownRank, worldSize);
+        } catch (IllegalArgumentException e) {
+            throw new IllegalArgumentException(rank + " and " + size + ": " + e.getMessage(), e);
+        }
+        OptionalInt local = variables.number(localRank).map(OptionalInt::of).orElse(OptionalInt.empty());
+        if (worldSize == 1) {
+            return new RankAssignment.Alone();
+        }
+        boolean oneHost = this == SLURM
+                ? variables.number("SLURM_STEP_NUM_NODES").equals(Optional.of(1))
+                : variables.number(localSize).equals(Optional.of(worldSize));
+        return new RankAssignment.Launched(
+                ownRank, worldSize, local, rendezvous(options, variables, oneHost), id(variables, oneHost, ancestors));
+    }
+
+    /** Returns where the job meets; port 0 leaves the port to be derived from the job's id. */
+    Endpoint rendezvous(CommOptions options, Variables variables, boolean oneHost) {
+        // If this job was started from inside a rank of `p2pcomm launch`, P2PCOMM_RENDEZVOUS belongs to the outer job.
+        boolean outers = this != LAUNCH && LAUNCH.isPresent(variables);
+        Optional<Endpoint> given = options.rendezvous()
+                .map(Endpoint::parse)
+                .or(() -> outers ? Optional.empty() : variables.parsed("P2PCOMM_RENDEZVOUS", Endpoint::parse));
+        if (given.isPresent() || oneHost) {
+            return given.orElse(Endpoint.of(InetAddress.getLoopbackAddress(), 0));
+        }
+        Optional<String> host = switch (this) {
+            case TORCHRUN -> variables.parsed("MASTER_ADDR", Endpoint::host);
+            case SLURM -> variables.parsed("SLURM_STEP_NODELIST", SlurmNodeList::first);
+            default -> Optional.empty();
+        };
+        String why = this == LAUNCH ? rank + " is set" : title + " started ranks on several hosts";
+        return new Endpoint(
+                host.orElseThrow(() -> new IllegalArgumentException(
+                        why + ", so set P2PCOMM_RENDEZVOUS to a free host:port of rank 0's host, for every rank")),
+                0);
+    }
+
+    String id(Variables variables, boolean oneHost, Supplier<List<AncestorProcess>> ancestors) {
+        if (this == LAUNCH) {
+            return "";
+        }
+        StringBuilder id = new StringBuilder(name());
+        idVariables().forEach(name -> id.append(' ').append(variables.text(name).orElse("")));
+        if (oneHost && this == TORCHRUN) {
+            // Agents on different hosts count restarts differently.
+            id.append(' ').append(variables.text("TORCHELASTIC_RESTART_COUNT").orElse(""));
+        }
+        if (oneHost && this == HYDRA) {
+            // Hydra gives a job no name, but one process of its own starts all the ranks on a host.
+            ancestors.get().stream()
+                    .filter(ancestor -> ancestor.name().matches(parentNames) || wasAddedBelow(ancestor, variables))
+                    .findFirst()
+                    .ifPresent(proxy -> id.append(' ').append(proxy.pid()));
+        }
+        return id.toString();
+    }
+
+    private IllegalArgumentException unset(String name) {
+        return new IllegalArgumentException(name + " is not set; " + rank + " and " + size + " go together");
+    }
+}

@@ -1,0 +1,140 @@
+package io.p2pcomm.internal.bootstrap.mesh;
+
+import java.nio.ByteBuffer;
+import java.security.MessageDigest;
+import java.util.Arrays;
+import java.util.HexFormat;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The three messages with which both ends of a connection prove that they know the secret.
+ *
+ * <pre>
+ * listener  challenge  magic, version, nonce
+ * dialer    response   magic, version, from, to, world size, job, nonce, HMAC('D', challenge, all of this)
+ * listener  result    a byte; if it is a welcome, then HMAC('L', challenge, response)
+ * </pre>
+ *
+ * <p>The listener speaks first, so a dialer sends nothing to a port that some other service holds. The dialer signs
+ * first, so a stranger who connects gets nothing to try guessed secrets against.
+ */
+final class Handshake {
+    /** Covers everything that ranks send each other, data frames included. */
+    static final int VERSION = 2;
+
+    static final int LIMIT_BYTES = 256;
+
+    private static final long MAGIC = 0x503250436f6d6d0aL; // "P2PComm\n"
+    private static final int PREAMBLE_BYTES = Long.BYTES + Integer.BYTES;
+    private static final int JOB_BYTES = 32;
+    private static final int CHALLENGE_BYTES = PREAMBLE_BYTES + Signer.NONCE_BYTES;
+    private static final int SIGNED_BYTES = PREAMBLE_BYTES + 3 * Integer.BYTES + JOB_BYTES + Signer.NONCE_BYTES;
+    private static final int RESPONSE_BYTES = SIGNED_BYTES + Signer.SIGNATURE_BYTES;
+    private static final byte[] DIALER = {'D'};
+    private static final byte[] LISTENER = {'L'};
+
+    /** The end of a handshake that failed. */
+    static final class Refused extends Exception {
+        private static final long serialVersionUID = 1;
+
+        private final HandshakeResult result;
+
+        Refused(HandshakeResult result) {
+            super(result.reason(), null, false, false);
+            this.result = result;
+        }
+
+        HandshakeResult result() {
+            return result;
+        }
+    }
+
+    private Handshake() {}
+
+    static byte[] challenge(Signer signer) {
+        return preamble(CHALLENGE_BYTES).put(signer.nonce()).array();
+    }
+
+    /** Answers a challenge. One of another version is answered too, so that both ends can say what is wrong. */
+    static byte[] response(Signer signer, byte[] challenge, Hello hello) throws Refused {
+        if (versionOf(challenge) != VERSION) {
+            return preamble(PREAMBLE_BYTES).array();
+        }
+        require(challenge.length == CHALLENGE_BYTES, HandshakeResult.NOT_OURS);
+        byte[] signed = preamble(SIGNED_BYTES)
+                .putInt(hello.from())
+                .putInt(hello.to())
+                .putInt(hello.worldSize())
+                .put(HexFormat.of().parseHex(hello.job()))
+                .put(signer.nonce())
+                .array();
+        return ByteBuffer.allocate(RESPONSE_BYTES)
+                .put(signed)
+                .put(dialersProof(signer, challenge, signed))
+                .array();
+    }
+
+    /** Returns what a response says, if it was signed with the secret. */
+    static Hello verify(Signer signer, byte[] challenge, byte[] response) throws Refused {
+        require(versionOf(response) == VERSION, HandshakeResult.OTHER_VERSION);
+        require(response.length == RESPONSE_BYTES, HandshakeResult.NOT_OURS);
+        byte[] proof = Arrays.copyOfRange(response, SIGNED_BYTES, RESPONSE_BYTES);
+        require(MessageDigest.isEqual(proof, dialersProof(signer, challenge, response)), HandshakeResult.OTHER_SECRET);
+        ByteBuffer fields = ByteBuffer.wrap(response).position(PREAMBLE_BYTES);
+        int job = PREAMBLE_BYTES + 3 * Integer.BYTES;
+        return new Hello(
+                fields.getInt(),
+                fields.getInt(),
+                fields.getInt(),
+                HexFormat.of().formatHex(response, job, job + JOB_BYTES));
+    }
+
+    /** Returns the rank that a response claims to come from, unproven: for messages only. */
+    static @Nullable Integer claimedRank(byte[] response) {
+        return response.length == RESPONSE_BYTES ? ByteBuffer.wrap(response).getInt(PREAMBLE_BYTES) : null;
+    }
+
+    static byte[] welcome(Signer signer, byte[] challenge, byte[] response) {
+        return ByteBuffer.allocate(1 + Signer.SIGNATURE_BYTES)
+                .put(refusal(HandshakeResult.WELCOME))
+                .put(signer.sign(LISTENER, challenge, response))
+                .array();
+    }
+
+    @SuppressWarnings("EnumOrdinal")
+    static byte[] refusal(HandshakeResult result) {
+        return new byte[] {(byte) result.ordinal()};
+    }
+
+    /** Returns if the result is a welcome that was signed with the secret. */
+    @SuppressWarnings("EnumOrdinal")
+    static void requireWelcome(Signer signer, byte[] challenge, byte[] response, byte[] result) throws Refused {
+        require(versionOf(challenge) == VERSION, HandshakeResult.OTHER_VERSION);
+        require(
+                result.length > 0 && result[0] >= 0 && result[0] < HandshakeResult.values().length,
+                HandshakeResult.NOT_OURS);
+        HandshakeResult said = HandshakeResult.values()[result[0]];
+        require(said == HandshakeResult.WELCOME, said);
+        require(MessageDigest.isEqual(result, welcome(signer, challenge, response)), HandshakeResult.OTHER_SECRET);
+    }
+
+    private static byte[] dialersProof(Signer signer, byte[] challenge, byte[] response) {
+        return signer.sign(DIALER, challenge, Arrays.copyOf(response, SIGNED_BYTES));
+    }
+
+    private static ByteBuffer preamble(int messageBytes) {
+        return ByteBuffer.allocate(messageBytes).putLong(MAGIC).putInt(VERSION);
+    }
+
+    private static int versionOf(byte[] message) throws Refused {
+        ByteBuffer fields = ByteBuffer.wrap(message);
+        require(message.length >= PREAMBLE_BYTES && fields.getLong() == MAGIC, HandshakeResult.NOT_OURS);
+        return fields.getInt();
+    }
+
+    private static void require(boolean condition, HandshakeResult otherwise) throws Refused {
+        if (!condition) {
+            throw new Refused(otherwise);
+        }
+    }
+}

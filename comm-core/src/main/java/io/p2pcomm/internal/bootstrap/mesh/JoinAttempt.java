@@ -1,0 +1,168 @@
+package io.p2pcomm.internal.bootstrap.mesh;
+
+import io.p2pcomm.CommAbortedException;
+import io.p2pcomm.CommException;
+import io.p2pcomm.CommTimeoutException;
+import io.p2pcomm.internal.bootstrap.config.DescriptorLimit;
+import io.p2pcomm.internal.bootstrap.config.Durations;
+import io.p2pcomm.internal.bootstrap.config.Endpoint;
+import io.p2pcomm.internal.bootstrap.config.JoinSettings;
+import io.p2pcomm.internal.bootstrap.config.Settings;
+import io.p2pcomm.internal.transport.tcp.Connection;
+import io.p2pcomm.internal.transport.tcp.Listener;
+import io.p2pcomm.internal.transport.tcp.Network;
+import io.p2pcomm.internal.transport.tcp.Sockets;
+import java.io.IOException;
+import java.net.BindException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * One rank's attempt to join: its sockets, its secret and its deadline, which every stage of joining shares. It is used
+ * by the joining thread alone, which holds the rank's lock.
+ */
+public final class JoinAttempt {
+    private static final Logger LOG = LoggerFactory.getLogger(JoinAttempt.class);
+    /** Polls are short, because neither an interrupt nor a retry that falls due wakes one. */
+    private static final long POLL_NANOS = Duration.ofMillis(20).toNanos();
+
+    private static final int WARNINGS = 8;
+    private static final int TRIES_FOR_ANY_PORT = 8;
+
+    private final int rank;
+    private final int worldSize;
+    private final Network network;
+    private final Sockets sockets;
+    private final Settings settings;
+    private final String secret;
+    private final Signer signer;
+    private final Set<String> warned = new HashSet<>();
+    private long deadlineNanos;
+
+    public JoinAttempt(int rank, int worldSize, Network network, Settings settings, String secret) {
+        this.rank = rank;
+        this.worldSize = worldSize;
+        this.network = network;
+        this.sockets = new Sockets(network);
+        this.settings = settings;
+        this.secret = secret;
+        this.signer = new Signer(secret);
+        restartClock();
+    }
+
+    public int rank() {
+        return rank;
+    }
+
+    public int worldSize() {
+        return worldSize;
+    }
+
+    public JoinSettings settings() {
+        return settings.join();
+    }
+
+    public String secret() {
+        return secret;
+    }
+
+    public boolean portable() {
+        return settings.portable();
+    }
+
+    public Signer signer() {
+        return signer;
+    }
+
+    public void restartClock() {
+        deadlineNanos = System.nanoTime() + settings.initTimeout().toNanos();
+    }
+
+    public long nanosLeft() {
+        return deadlineNanos - System.nanoTime();
+    }
+
+    public boolean isOverdue() {
+        return nanosLeft() <= 0;
+    }
+
+    public CommTimeoutException timeout(String awaited) {
+        return new CommTimeoutException("rank " + rank + " timed out after " + Durations.format(settings.initTimeout())
+                + " of joining, waiting for " + awaited);
+    }
+
+    public CommAbortedException interrupted() {
+        return new CommAbortedException("rank " + rank + " was interrupted while joining");
+    }
+
+    /** Waits a moment for the sockets, unless the thread has been interrupted. */
+    public void await() {
+        if (Thread.currentThread().isInterrupted()) {
+            throw interrupted();
+        }
+        poll();
+    }
+
+    public void poll() {
+        network.poll(POLL_NANOS);
+    }
+
+    /** Logs the first few distinct messages, so that a rank that retries for minutes does not flood the log. */
+    public void warn(String message) {
+        if (warned.size() < WARNINGS && warned.add(message)) {
+            LOG.warn("rank {}: {}", rank, message);
+        }
+    }
+
+    public Connection dial(InetSocketAddress address) {
+        try {
+            return sockets.dial(address);
+        } catch (IOException e) {
+            throw DescriptorLimit.noSocket(worldSize, e);
+        }
+    }
+
+    /** Listens on any port that the settings allow. */
+    public Listener listen(List<InetAddress> addresses) {
+        List<Integer> ports = settings()
+                .ports()
+                .map(range -> range.from(rank, Integer.MAX_VALUE))
+                .orElse(Collections.nCopies(TRIES_FOR_ANY_PORT, 0));
+        String range = settings()
+                .ports()
+                .map(allowed -> " in P2PCOMM_PORTS=" + allowed)
+                .orElse("");
+        return listen(addresses, ports, "any port" + range + " at " + Endpoint.of(addresses.getFirst(), 0));
+    }
+
+    /** Listens on the first of the ports that is free; {@code where} is for the error if none is. */
+    public Listener listen(List<InetAddress> addresses, List<Integer> ports, String where) {
+        try {
+            return listenOnFirstFree(sockets, addresses, ports);
+        } catch (BindException e) {
+            throw new CommException("rank " + rank + " cannot listen on " + where + ": " + e.getMessage(), e);
+        } catch (IOException e) {
+            throw DescriptorLimit.noSocket(worldSize, e);
+        }
+    }
+
+    public static Listener listenOnFirstFree(Sockets sockets, List<InetAddress> addresses, List<Integer> ports)
+            throws IOException {
+        for (int i = 0; ; i++) {
+            try {
+                return sockets.listen(addresses, ports.get(i));
+            } catch (BindException e) {
+                if (i == ports.size() - 1) {
+                    throw e;
+                }
+            }
+        }
+    }
+}

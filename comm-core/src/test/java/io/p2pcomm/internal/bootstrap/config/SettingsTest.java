@@ -1,0 +1,138 @@
+package io.p2pcomm.internal.bootstrap.config;
+
+import static io.p2pcomm.internal.bootstrap.Joiner.assertMentions;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import io.p2pcomm.Algorithm;
+import io.p2pcomm.CommOptions;
+import io.p2pcomm.CommOptions.Cuda;
+import io.p2pcomm.CommOptions.Native;
+import io.p2pcomm.CommOptions.Transport;
+import io.p2pcomm.Device;
+import java.time.Duration;
+import java.time.temporal.ChronoUnit;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class SettingsTest {
+    @Test
+    void blankVariablesLeaveTheDefaults() {
+        Settings settings = Settings.resolve(CommOptions.defaults(), Map.of("P2PCOMM_TRANSPORT", " "));
+        assertEquals(Transport.AUTO, settings.transport());
+        assertEquals(Cuda.AUTO, settings.cuda());
+        assertFalse(settings.portable());
+        assertEquals(
+                List.of(Duration.ofMinutes(5), Duration.ofSeconds(60), Duration.ofMinutes(10), Duration.ofSeconds(30)),
+                timeouts(settings));
+    }
+
+    @Test
+    void variablesAreReadAndTheBuilderWins() {
+        Map<String, String> environment = Map.of(
+                "P2PCOMM_TRANSPORT", " TCP ",
+                "P2PCOMM_CUDA", "off",
+                "P2PCOMM_PORTABLE", "1",
+                "P2PCOMM_INIT_TIMEOUT", "1.5",
+                "P2PCOMM_PEER_TIMEOUT", "250ms",
+                "P2PCOMM_OPERATION_TIMEOUT", "2h",
+                "P2PCOMM_SHUTDOWN_TIMEOUT", "3 min",
+                "P2PCOMM_SECRET", "hush",
+                "P2PCOMM_ALGORITHM", "allgather_ring, reduce_binomial_tree,,reduce-scatter-direct");
+        Settings read = Settings.resolve(CommOptions.defaults(), environment);
+        assertEquals(List.of(Transport.TCP, Cuda.OFF, true), List.of(read.transport(), read.cuda(), read.portable()));
+        assertEquals(
+                List.of(Duration.ofMillis(1500), Duration.ofMillis(250), Duration.ofHours(2), Duration.ofMinutes(3)),
+                timeouts(read));
+        assertEquals("hush", read.join().secret());
+
+        CommOptions options = CommOptions.builder()
+                .transport(Transport.SHM)
+                .portable(false)
+                .secret("quiet")
+                .algorithm(Algorithm.ALLGATHER_BRUCK)
+                .initTimeout(ChronoUnit.FOREVER.getDuration())
+                .build();
+        Settings both = Settings.resolve(options.toBuilder().build(), environment);
+        assertEquals(List.of(Transport.SHM, Cuda.OFF, false), List.of(both.transport(), both.cuda(), both.portable()));
+        assertEquals(
+                Set.of(Algorithm.ALLGATHER_BRUCK, Algorithm.REDUCE_BINOMIAL_TREE, Algorithm.REDUCE_SCATTER_DIRECT),
+                both.algorithms());
+        assertTrue(both.initTimeout().toNanos() > Duration.ofDays(10_000).toNanos());
+        assertEquals("quiet", both.join().secret());
+        assertFalse(both.toString().matches(".*(hush|quiet).*"));
+    }
+
+    @Test
+    void theGpuTheCLibraryAndEncryptionAreChosenByVariableOrByOption() {
+        Map<String, String> environment =
+                Map.of("P2PCOMM_DEVICE", "3", "P2PCOMM_NATIVE", "off", "P2PCOMM_ENCRYPT", "1");
+        CommOptions options = CommOptions.builder()
+                .device(Device.cuda(1))
+                .nativeKernels(Native.ON)
+                .encrypt(false)
+                .build();
+        assertEquals(List.of(Optional.empty(), Native.AUTO, false), choices(CommOptions.defaults(), Map.of()));
+        assertEquals(
+                List.of(Optional.of(Device.cuda(3)), Native.OFF, true), choices(CommOptions.defaults(), environment));
+        assertEquals(List.of(Optional.of(Device.cuda(1)), Native.ON, false), choices(options, environment));
+        assertThrows(IllegalArgumentException.class, () -> CommOptions.builder().device(Device.CPU));
+    }
+
+    private static List<Object> choices(CommOptions options, Map<String, String> environment) {
+        Settings settings = Settings.resolve(options, environment);
+        return List.of(settings.device(), settings.nativeKernels(), settings.encrypt());
+    }
+
+    private static List<Duration> timeouts(Settings settings) {
+        return List.of(
+                settings.initTimeout(),
+                settings.peerTimeout(),
+                settings.operationTimeout(),
+                settings.shutdownTimeout());
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            P2PCOMM_TRANSPORT    | udp                            | auto, shm, tcp
+            P2PCOMM_CUDA         | on                             | auto, ipc, staged, off
+            P2PCOMM_DEVICE       | -1                             | whole number
+            P2PCOMM_NATIVE       | yes                            | auto, on, off
+            P2PCOMM_ENCRYPT      | tls                            | 1 or 0
+            P2PCOMM_PORTABLE     | maybe                          | 1 or 0
+            P2PCOMM_INIT_TIMEOUT | soon                           | 30s
+            P2PCOMM_PEER_TIMEOUT | -1s                            | 30s
+            P2PCOMM_PEER_TIMEOUT | 0                              | positive
+            P2PCOMM_ALGORITHM    | ring                           | allgather_ring
+            P2PCOMM_ALGORITHM    | allgather_ring,allgather_bruck | same operation
+            P2PCOMM_PORTS        | 5000-4000                      | lowest port first
+            P2PCOMM_PORTS        | 5000-70000                     | 65535
+            P2PCOMM_ADVERTISE    | host:port                      | the port 'port'
+            """)
+    void aBadValueNamesItsVariable(String name, String value, String hint) {
+        assertMentions(
+                assertThrows(
+                        IllegalArgumentException.class,
+                        () -> Settings.resolve(CommOptions.defaults(), Map.of(name, value))),
+                name + "=" + value,
+                hint);
+    }
+
+    @Test
+    void optionsAreCheckedAndDoNotFollowTheirBuilder() {
+        CommOptions.Builder builder = CommOptions.builder();
+        CommOptions before = builder.build();
+        builder.algorithm(Algorithm.ALLGATHER_RING);
+        assertEquals(Set.of(), before.algorithms());
+        assertThrows(IllegalArgumentException.class, () -> builder.peerTimeout(Duration.ZERO));
+        assertThrows(IllegalArgumentException.class, () -> builder.secret(" "));
+        assertThrows(IllegalArgumentException.class, () -> builder.ports(0, 10));
+    }
+}
