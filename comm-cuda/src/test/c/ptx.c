@@ -9,11 +9,11 @@
 enum opcode { LD, ST, MOV, CVT, ADD, MUL, DIV, MIN, MAX, AND, OR, XOR, SHL, SHR, BFE, BFI, SETP, SELP, BRA, RET, OPCODES };
 static const char *opcodes[] = {"ld", "st", "mov", "cvt", "add", "mul", "div", "min", "max", "and", "or", "xor",
                                 "shl", "shr", "bfe", "bfi", "setp", "selp", "bra", "ret"};
-enum modifier { LT, GT, EQ, GE, IS_NAN, PARAM, WIDE, V2, V4, GLOBAL, LO, RN, MODIFIERS };
-static const char *modifiers[] = {"lt", "gt", "eq", "ge", "nan", "param", "wide", "v2", "v4", "global", "lo", "rn"};
+enum modifier { LT, GT, EQ, GE, IS_NAN, PARAM, WIDE, V2, V4, GLOBAL, LO, RN, RZ, NE, MODIFIERS };
+static const char *modifiers[] = {"lt", "gt", "eq", "ge", "nan", "param", "wide", "v2", "v4", "global", "lo", "rn", "rz", "ne"};
 
 /* Registers, literals, parameters and labels are all slots with a name and a first value. */
-enum { SLOTS = 128, CODE = 512, ALWAYS = -1 };
+enum { SLOTS = 192, CODE = 2048, ALWAYS = -1 };
 typedef struct { char kind; int bits; } type;
 typedef struct { enum opcode opcode; int modifiers, guard, operands[5]; type type, source; } instruction;
 struct program { char name[64], names[SLOTS][24]; uint64_t values[SLOTS]; int slots, parameters, length; instruction code[CODE]; };
@@ -99,7 +99,7 @@ static uint64_t from_double(double value, int bits) {
 }
 
 #define HAS(modifier) (in->modifiers >> (modifier) & 1)
-#define COMPARE(a, b) (HAS(LT) ? (a) < (b) : HAS(GT) ? (a) > (b) : HAS(EQ) ? (a) == (b) : HAS(GE) ? (a) >= (b) : (a) != (a) || (b) != (b))
+#define COMPARE(a, b) (HAS(LT) ? (a) < (b) : HAS(GT) ? (a) > (b) : HAS(EQ) ? (a) == (b) : HAS(GE) ? (a) >= (b) : HAS(NE) ? (a) < (b) || (a) > (b) : (a) != (a) || (b) != (b))
 
 static uint64_t compute(const instruction *in, const uint64_t *slots) {
   int bits = in->type.bits;
@@ -108,7 +108,9 @@ static uint64_t compute(const instruction *in, const uint64_t *slots) {
   if (in->opcode == CVT) {
     a = extend(a, in->source.kind, in->source.bits);
     if (kind != 'f') return extend(a, kind, bits);
-    return from_double(in->source.kind == 'f' ? to_double(a, in->source.bits) : (double)(int64_t)a, bits);
+    double exact = in->source.kind == 'f' ? to_double(a, in->source.bits) : (double)(int64_t)a;
+    uint64_t nearest = from_double(exact, bits);
+    return nearest - (HAS(RZ) && fabs(to_double(nearest, bits)) > fabs(exact));
   }
   if (kind == 'f') {
     double x = to_double(a, bits), y = to_double(b, bits);

@@ -32,13 +32,13 @@ final class Arithmetic {
     }
 
     static String loadDivisor(DataType type) {
-        return sized(type, "cvt.u32.u64 %divisor, %right;\ncvt.rn.f#.s32 %y, %divisor;");
+        return sized(type, "cvt.u32.u64 %single, %divisor;\ncvt.rn.f#.s32 %by, %single;");
     }
 
     static String divide(DataType type) {
         return sized(
                 type,
-                widen(type, "%x", "%a") + "div.rn.f# %z, %x, %y;\n" + narrow(type)
+                widen(type, "%x", "%a") + "div.rn.f# %z, %x, %by;\n" + narrow(type)
                         + keepNan("%x", "%a", quietBit(type)));
     }
 
@@ -88,7 +88,7 @@ final class Arithmetic {
                 """.replace("WINS", wins).replace("MERGE", merge);
     }
 
-    private static String widen(DataType type, String to, String from) {
+    static String widen(DataType type, String to, String from) {
         return switch (type) {
             case FLOAT16 -> "cvt.u16.u32 %h, " + from + ";\ncvt.f32.f16 " + to + ", %h;\n";
             case BFLOAT16 -> "shl.b32 " + to + ", " + from + ", 16;\n";
@@ -96,19 +96,25 @@ final class Arithmetic {
         };
     }
 
-    /** Rounds {@code %z} into {@code %r}. PTX leaves the bits of a NaN open, so a new one is made as x86-64 makes it. */
-    private static String narrow(DataType type) {
-        String rounding = switch (type) {
-            case FLOAT16 -> "cvt.rn.f16.f32 %h, %z;\ncvt.u32.u16 %r, %h;\n";
+    /** Rounds a float that is not NaN into {@code %r}. */
+    static String round(DataType type, String from) {
+        String ptx = switch (type) {
+            case FLOAT16 -> "cvt.rn.f16.f32 %h, FROM;\ncvt.u32.u16 %r, %h;\n";
             // To nearest even: add just under a half, and one more if the part that is kept is odd.
             case BFLOAT16 -> """
-                    bfe.u32 %r, %z, 16, 1;
+                    bfe.u32 %r, FROM, 16, 1;
                     add.u32 %r, %r, 0x7FFF;
-                    add.u32 %r, %r, %z;
+                    add.u32 %r, %r, FROM;
                     shr.u32 %r, %r, 16;
                     """;
-            default -> "mov.b# %r, %z;\n";
+            default -> "mov.b# %r, FROM;\n";
         };
+        return ptx.replace("FROM", from);
+    }
+
+    /** Rounds {@code %z} into {@code %r}. PTX leaves the bits of a NaN open, so a new one is made as x86-64 makes it. */
+    private static String narrow(DataType type) {
+        String rounding = round(type, "%z");
         long signExponentAndQuietBit = -quietBit(type) & (-1L >>> (Long.SIZE - 8 * type.byteSize()));
         return rounding + "setp.nan.f# %p, %z, %z;\n@%p mov.b# %r, " + literal(signExponentAndQuietBit) + ";\n";
     }
@@ -120,7 +126,7 @@ final class Arithmetic {
     }
 
     /** The highest bit of the fraction. */
-    private static long quietBit(DataType type) {
+    static long quietBit(DataType type) {
         return switch (type) {
             case FLOAT16 -> 1L << 9;
             case BFLOAT16 -> 1L << 6;
@@ -129,7 +135,7 @@ final class Arithmetic {
         };
     }
 
-    private static String literal(long bits) {
+    static String literal(long bits) {
         return "0x" + Long.toHexString(bits);
     }
 }

@@ -3,18 +3,22 @@ package io.p2pcomm.internal.cuda.kernel;
 import io.p2pcomm.DataType;
 import io.p2pcomm.internal.reduce.BuiltInOp;
 import java.util.Locale;
+import java.util.function.IntFunction;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 
 /**
- * The PTX of one kernel: two grid-stride loops, in 64-bit byte offsets, around the {@link Arithmetic} of one element.
+ * The PTX of one kernel: two grid-stride loops, in 64-bit element indexes, around the code for one element.
  *
  * <pre>
  *   | head: by elements | wide: by 16 bytes | tail: by elements |      narrow = head + tail
  * </pre>
  *
- * The parameters are {@code left, right, into, head, wide, narrow}; a division takes its divisor for {@code right}.
+ * The parameters are {@code into, head, wide, narrow, divisor} and then the inputs. A thread loads from all inputs before
+ * it stores, so that the loads overlap and {@code into} may be one of the inputs.
  */
 record KernelSource(String name, String ptx) {
-    static final int WIDE_BYTES = 16;
+    private static final int WIDE_BYTES = 16;
 
     /** PTX 6.0 came with CUDA 9, and sm_50 is the oldest architecture that CUDA 12 runs on. */
     private static final String TEMPLATE = """
@@ -22,20 +26,21 @@ record KernelSource(String name, String ptx) {
             .target sm_50
             .address_size 64
 
-            .visible .entry $NAME(.param .u64 p0, .param .u64 p1, .param .u64 p2,
-                                  .param .u64 p3, .param .u64 p4, .param .u64 p5)
+            .visible .entry $NAME(.param .u64 into, .param .u64 head, .param .u64 wide, .param .u64 narrow,
+                                  .param .u64 divisor$INPUTS)
             {
             .reg .pred %p;
             .reg .b16 %h;
-            .reg .b32 %block, %blockSize, %blocks, %lane, %divisor;
-            .reg .b64 %left, %right, %into, %head, %wide, %narrow, %thread, %threads, %i, %step, %offset, %at;
-            .reg .b$BITS %a, %b, %r, %x, %y, %z, %a<4>, %b<4>;
-            ld.param.u64 %left, [p0];
-            ld.param.u64 %right, [p1];
-            ld.param.u64 %into, [p2];
-            ld.param.u64 %head, [p3];
-            ld.param.u64 %wide, [p4];
-            ld.param.u64 %narrow, [p5];
+            .reg .b32 %block, %blockSize, %blocks, %lane, %single;
+            .reg .b64 %into, %head, %wide, %narrow, %divisor, %input<$COUNT>;
+            .reg .b64 %thread, %threads, %i, %step, %index, %offset, %at, %double, %other;
+            .reg .b$FROM_BITS %a, %b, %x, %y, %z, %by, %in<$WORDS>;
+            .reg .b$TO_BITS %r, %out<4>;
+            ld.param.u64 %into, [into];
+            ld.param.u64 %head, [head];
+            ld.param.u64 %wide, [wide];
+            ld.param.u64 %narrow, [narrow];
+            ld.param.u64 %divisor, [divisor];
             mov.u32 %block, %ctaid.x;
             mov.u32 %blockSize, %ntid.x;
             mov.u32 %blocks, %nctaid.x;
@@ -45,101 +50,161 @@ record KernelSource(String name, String ptx) {
             cvt.u64.u32 %i, %lane;
             add.u64 %thread, %thread, %i;
             $PREPARE
-            mul.lo.u64 %i, %thread, 16;
-            mul.lo.u64 %step, %threads, 16;
+            mul.lo.u64 %i, %thread, $LANES;
+            mul.lo.u64 %step, %threads, $LANES;
             WIDE:
             setp.ge.u64 %p, %i, %wide;
             @%p bra EDGES;
-            add.u64 %offset, %head, %i;
+            add.u64 %index, %head, %i;
             $WIDE
             add.u64 %i, %i, %step;
             bra WIDE;
             EDGES:
-            mul.lo.u64 %i, %thread, $SIZE;
-            mul.lo.u64 %step, %threads, $SIZE;
+            mov.b64 %i, %thread;
             NARROW:
             setp.ge.u64 %p, %i, %narrow;
             @%p bra DONE;
-            mov.b64 %offset, %i;
+            mov.b64 %index, %i;
             setp.ge.u64 %p, %i, %head;
-            @%p add.u64 %offset, %i, %wide;
+            @%p add.u64 %index, %i, %wide;
             $NARROW
-            add.u64 %i, %i, %step;
+            add.u64 %i, %i, %threads;
             bra NARROW;
             DONE:
             ret;
             }
             """;
 
-    static KernelSource reduction(BuiltInOp op, DataType type) {
-        return write(op.name(), type, "", true, Arithmetic.combine(op, type));
+    /** How many elements a thread takes at once: 16 bytes of the wider type. */
+    static int lanes(DataType from, DataType to) {
+        return WIDE_BYTES / Math.max(from.byteSize(), to.byteSize());
     }
 
-    static KernelSource division(DataType type) {
-        return write("divide", type, Arithmetic.loadDivisor(type), false, Arithmetic.divide(type));
+    /** Combines the inputs from left to right, rounding after each as the host does, and then perhaps divides. */
+    static KernelSource reduction(BuiltInOp op, DataType type, int inputs, boolean divides) {
+        String combine = Arithmetic.combine(op, type);
+        String resultBecomesLeft = "mov.b" + Arithmetic.registerBits(type) + " %a, %r;\n";
+        Element element = operands -> {
+            StringBuilder ptx = new StringBuilder(operands.fetch(0, "%r"));
+            for (int input = 1; input < inputs; input++) {
+                ptx.append(resultBecomesLeft)
+                        .append(operands.fetch(input, "%b"))
+                        .append(combine);
+            }
+            return divides ? ptx + resultBecomesLeft + Arithmetic.divide(type) : ptx.toString();
+        };
+        String name = op + "_" + inputs + "_" + type + (divides ? "_divided" : "");
+        return write(name, type, type, inputs, divides ? Arithmetic.loadDivisor(type) : "", element);
     }
 
-    private static KernelSource write(String verb, DataType type, String prepare, boolean binary, String element) {
-        String name = (verb + "_" + type).toLowerCase(Locale.ROOT);
+    static KernelSource conversion(DataType from, DataType to) {
+        String convert = Conversion.between(from, to);
+        return write("convert_" + from + "_" + to, from, to, 1, "", operands -> operands.fetch(0, "%a") + convert);
+    }
+
+    /** The code that leaves one element's result in {@code %r}. */
+    private interface Element {
+        String compute(Operands operands);
+    }
+
+    /** The code that puts one input's element in a register. */
+    private interface Operands {
+        String fetch(int input, String register);
+    }
+
+    private static KernelSource write(
+            String title, DataType from, DataType to, int inputs, String prepare, Element element) {
+        String name = title.toLowerCase(Locale.ROOT);
+        int lanes = lanes(from, to);
         return new KernelSource(
                 name,
                 TEMPLATE.replace("$NAME", name)
-                        .replace("$BITS", Integer.toString(Arithmetic.registerBits(type)))
-                        .replace("$SIZE", Integer.toString(type.byteSize()))
-                        .replace("$PREPARE", prepare)
-                        .replace("$WIDE", wide(type, binary, element))
-                        .replace("$NARROW", narrow(type, binary, element)));
+                        .replace("$INPUTS", each(inputs, i -> ", .param .u64 input" + i))
+                        .replace("$COUNT", Integer.toString(inputs))
+                        .replace("$WORDS", Integer.toString(4 * inputs))
+                        .replace("$FROM_BITS", Integer.toString(Arithmetic.registerBits(from)))
+                        .replace("$TO_BITS", Integer.toString(Arithmetic.registerBits(to)))
+                        .replace("$LANES", Integer.toString(lanes))
+                        .replace(
+                                "$PREPARE",
+                                each(inputs, i -> "ld.param.u64 %input" + i + ", [input" + i + "];\n") + prepare)
+                        .replace("$WIDE", step(from, to, inputs, lanes, element))
+                        .replace("$NARROW", step(from, to, inputs, 1, element)));
     }
 
-    private static String narrow(DataType type, boolean binary, String element) {
-        String form = "." + Arithmetic.signedness(type) + 8 * type.byteSize();
-        return load("%left", form, "%a") + (binary ? load("%right", form, "%b") : "") + element + store(form, "%r");
+    /** One turn of a loop, for {@code lanes} elements from {@code %index}. */
+    private static String step(DataType from, DataType to, int inputs, int lanes, Element element) {
+        IntFunction<Words> in = input -> new Words(from, lanes, "%in", 4 * input);
+        Words out = new Words(to, lanes, "%out", 0);
+        return offset(from)
+                + each(inputs, input -> in.apply(input).load("%input" + input))
+                + each(
+                        lanes,
+                        lane -> element.compute(
+                                        (input, register) -> in.apply(input).extract(lane, register))
+                                + out.insert(lane))
+                + offset(to)
+                + out.store();
     }
 
-    /** Each result takes the place of its left operand in the words {@code %a0} and up. */
-    private static String wide(DataType type, boolean binary, String element) {
-        int wordBits = Arithmetic.registerBits(type);
-        String form = wordBits == 64 ? ".v2.b64" : ".v4.b32";
-        String words = wordBits == 64 ? "{%a0, %a1}" : "{%a0, %a1, %a2, %a3}";
-        StringBuilder ptx = new StringBuilder(load("%left", form, words));
-        if (binary) {
-            ptx.append(load("%right", form, words.replace('a', 'b')));
+    private static String offset(DataType type) {
+        return "mul.lo.u64 %offset, %index, " + type.byteSize() + ";\n";
+    }
+
+    private static String each(int count, IntFunction<String> text) {
+        return IntStream.range(0, count).mapToObj(text).collect(Collectors.joining());
+    }
+
+    /** Consecutive registers that hold {@code lanes} elements as they lie in memory. */
+    private record Words(DataType type, int lanes, String prefix, int first) {
+        String load(String base) {
+            return "add.u64 %at, " + base + ", %offset;\nld.global" + form() + " " + registers() + ", [%at];\n";
         }
-        for (int bit = 0; bit < 8 * WIDE_BYTES; bit += 8 * type.byteSize()) {
-            ptx.append(extract(type, "%a", bit));
-            if (binary) {
-                ptx.append(extract(type, "%b", bit));
-            }
-            ptx.append(element).append(insert(type, bit));
+
+        String store() {
+            return "add.u64 %at, %into, %offset;\nst.global" + form() + " [%at], " + registers() + ";\n";
         }
-        return ptx.append(store(form, words)).toString();
-    }
 
-    private static String extract(DataType type, String operand, int bit) {
-        int wordBits = Arithmetic.registerBits(type);
-        String word = operand + bit / wordBits;
-        return type.byteSize() >= 4
-                ? "mov.b" + wordBits + " " + operand + ", " + word + ";\n"
-                : "bfe." + Arithmetic.signedness(type) + "32 " + operand + ", " + word + field(type, bit);
-    }
+        String extract(int lane, String register) {
+            return type.byteSize() >= 4
+                    ? "mov.b" + bits() + " " + register + ", " + word(lane) + ";\n"
+                    : "bfe." + Arithmetic.signedness(type) + "32 " + register + ", " + word(lane) + field(lane);
+        }
 
-    private static String insert(DataType type, int bit) {
-        int wordBits = Arithmetic.registerBits(type);
-        String word = "%a" + bit / wordBits;
-        return type.byteSize() >= 4
-                ? "mov.b" + wordBits + " " + word + ", %r;\n"
-                : "bfi.b32 " + word + ", %r, " + word + field(type, bit);
-    }
+        /** The first element of a word may fill all of it, since the later ones overwrite their parts. */
+        String insert(int lane) {
+            return bit(lane) % bits() == 0
+                    ? "mov.b" + bits() + " " + word(lane) + ", %r;\n"
+                    : "bfi.b32 " + word(lane) + ", %r, " + word(lane) + field(lane);
+        }
 
-    private static String field(DataType type, int bit) {
-        return ", " + bit % 32 + ", " + 8 * type.byteSize() + ";\n";
-    }
+        private int count() {
+            return Math.ceilDiv(bit(lanes), bits());
+        }
 
-    private static String load(String base, String form, String registers) {
-        return "add.u64 %at, " + base + ", %offset;\nld.global" + form + " " + registers + ", [%at];\n";
-    }
+        private String form() {
+            return count() == 1 ? ".u" + bit(lanes) : ".v" + count() + ".b" + bits();
+        }
 
-    private static String store(String form, String registers) {
-        return "add.u64 %at, %into, %offset;\nst.global" + form + " [%at], " + registers + ";\n";
+        private String registers() {
+            String all = each(count(), i -> ", " + prefix + (first + i)).substring(2);
+            return count() == 1 ? all : "{" + all + "}";
+        }
+
+        private String word(int lane) {
+            return prefix + (first + bit(lane) / bits());
+        }
+
+        private String field(int lane) {
+            return ", " + bit(lane) % 32 + ", " + bit(1) + ";\n";
+        }
+
+        private int bit(int lane) {
+            return 8 * type.byteSize() * lane;
+        }
+
+        private int bits() {
+            return Arithmetic.registerBits(type);
+        }
     }
 }

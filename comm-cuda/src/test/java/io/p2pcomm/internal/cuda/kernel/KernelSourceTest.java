@@ -9,6 +9,7 @@ import io.p2pcomm.internal.reduce.BuiltInOp;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -21,11 +22,15 @@ class KernelSourceTest {
         for (DataType type : DataType.values()) {
             for (BuiltInOp op : BuiltInOp.values()) {
                 if (op.accepts(type)) {
-                    kernels.add(KernelSource.reduction(op, type));
+                    kernels.add(KernelSource.reduction(op, type, 2, false));
                 }
             }
             if (type.isFloatingPoint()) {
-                kernels.add(KernelSource.division(type));
+                kernels.add(KernelSource.reduction(BuiltInOp.SUM, type, 1, true));
+                kernels.add(KernelSource.reduction(BuiltInOp.AVG, type, Kernels.MAX_INPUTS, true));
+                Arrays.stream(DataType.values())
+                        .filter(to -> to != type && to.isFloatingPoint())
+                        .forEach(to -> kernels.add(KernelSource.conversion(type, to)));
             }
         }
         // As one module, under the first one's header, to start ptxas only once.

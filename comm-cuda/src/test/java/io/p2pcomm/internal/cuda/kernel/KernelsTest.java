@@ -169,7 +169,7 @@ class KernelsTest {
         return bytes;
     }
 
-    private static long[] extremes(DataType type) {
+    static long[] extremes(DataType type) {
         long sign = 1L << (8 * type.byteSize() - 1);
         LongStream magnitudes = LongStream.of(0, 1, 2, 3, sign - 1);
         if (type.isFloatingPoint()) {
@@ -192,7 +192,7 @@ class KernelsTest {
         return magnitudes.flatMap(bits -> LongStream.of(bits, bits | sign)).toArray();
     }
 
-    private static long infinity(DataType type) {
+    static long infinity(DataType type) {
         return switch (type) {
             case FLOAT16 -> 0x7C00;
             case BFLOAT16 -> 0x7F80;
@@ -201,11 +201,11 @@ class KernelsTest {
         };
     }
 
-    private static boolean isNan(DataType type, long bits) {
+    static boolean isNan(DataType type, long bits) {
         return type.isFloatingPoint() && (bits & ((1L << (8 * type.byteSize() - 1)) - 1)) > infinity(type);
     }
 
-    private static long get(byte[] bytes, DataType type, int index) {
+    static long get(byte[] bytes, DataType type, int index) {
         long bits = 0;
         for (int i = 0; i < type.byteSize(); i++) {
             bits |= (bytes[index * type.byteSize() + i] & 0xFFL) << (8 * i);
@@ -213,7 +213,7 @@ class KernelsTest {
         return bits;
     }
 
-    private static void set(byte[] bytes, DataType type, int index, long bits) {
+    static void set(byte[] bytes, DataType type, int index, long bits) {
         for (int i = 0; i < type.byteSize(); i++) {
             bytes[index * type.byteSize() + i] = (byte) (bits >> (8 * i));
         }
