@@ -1,6 +1,6 @@
 package io.p2pcomm.internal.engine;
 
-import io.p2pcomm.internal.message.ProtocolException;
+import io.p2pcomm.internal.message.wire.ProtocolException;
 import java.util.BitSet;
 import java.util.HashMap;
 import java.util.Map;

@@ -7,7 +7,7 @@ import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.SharedBlock;
-import io.p2pcomm.internal.message.Exports;
+import io.p2pcomm.internal.message.staging.Exports;
 import io.p2pcomm.internal.transport.shm.SharedHeap;
 import java.io.IOException;
 import java.util.concurrent.atomic.AtomicBoolean;

@@ -1,7 +1,7 @@
 package io.p2pcomm.internal.engine;
 
 import io.p2pcomm.internal.collective.Planner;
-import io.p2pcomm.internal.message.CollectiveMailbox;
+import io.p2pcomm.internal.message.match.CollectiveMailbox;
 import io.p2pcomm.internal.reduce.CustomOp;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;

@@ -12,7 +12,7 @@ import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
-import io.p2pcomm.internal.message.DeviceStaging;
+import io.p2pcomm.internal.message.staging.DeviceStaging;
 import io.p2pcomm.internal.reduce.BuiltInOp;
 import io.p2pcomm.internal.schedule.Role;
 import java.util.ArrayList;

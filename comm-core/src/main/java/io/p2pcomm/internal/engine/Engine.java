@@ -1,10 +1,10 @@
 package io.p2pcomm.internal.engine;
 
 import io.p2pcomm.internal.collective.Planner;
-import io.p2pcomm.internal.message.Devices;
 import io.p2pcomm.internal.message.Messenger;
 import io.p2pcomm.internal.message.Peer;
 import io.p2pcomm.internal.message.Route;
+import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.reduce.HostReducer;
 import io.p2pcomm.internal.schedule.Topology;
 import io.p2pcomm.internal.transport.Link;

@@ -1,8 +1,8 @@
 package io.p2pcomm.internal.engine;
 
-import io.p2pcomm.internal.message.Mailbox;
 import io.p2pcomm.internal.message.Receive;
 import io.p2pcomm.internal.message.Send;
+import io.p2pcomm.internal.message.match.Mailbox;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import java.util.BitSet;

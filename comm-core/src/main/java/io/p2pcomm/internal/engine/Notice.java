@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.p2pcomm.internal.message.Messenger;
 import io.p2pcomm.internal.message.Peer;
-import io.p2pcomm.internal.message.ProtocolException;
+import io.p2pcomm.internal.message.wire.ProtocolException;
 import io.p2pcomm.internal.transport.Frame;
 import java.util.Arrays;
 

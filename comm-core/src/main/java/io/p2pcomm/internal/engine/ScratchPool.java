@@ -3,7 +3,7 @@ package io.p2pcomm.internal.engine;
 import io.p2pcomm.Device;
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;
-import io.p2pcomm.internal.message.Devices;
+import io.p2pcomm.internal.message.staging.Devices;
 import java.lang.foreign.Arena;
 import java.util.ArrayList;
 import java.util.List;

@@ -1,7 +1,7 @@
 package io.p2pcomm.internal.engine;
 
 import io.p2pcomm.internal.message.Messenger;
-import io.p2pcomm.internal.message.ProtocolException;
+import io.p2pcomm.internal.message.wire.ProtocolException;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.FrameSink;
 import java.util.ArrayDeque;

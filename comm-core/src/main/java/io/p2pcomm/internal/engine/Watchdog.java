@@ -1,6 +1,6 @@
 package io.p2pcomm.internal.engine;
 
-import io.p2pcomm.internal.message.Envelope;
+import io.p2pcomm.internal.message.match.Envelope;
 import java.util.BitSet;
 import java.util.HashMap;
 import java.util.Map;

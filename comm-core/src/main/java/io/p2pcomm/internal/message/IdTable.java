@@ -10,8 +10,6 @@ import org.jspecify.annotations.Nullable;
  * frame for a cancelled transfer finds nothing.
  */
 final class IdTable<T extends Transfer> {
-    static final long NONE = -1;
-
     private final List<@Nullable T> slots = new ArrayList<>(0);
     private int[] freeSlots = new int[0];
     private int freeCount;
@@ -40,6 +38,6 @@ final class IdTable<T extends Transfer> {
         }
         freeSlots[freeCount++] = (int) transfer.id;
         slots.set((int) transfer.id, null);
-        transfer.id = NONE;
+        transfer.id = Transfer.NO_ID;
     }
 }

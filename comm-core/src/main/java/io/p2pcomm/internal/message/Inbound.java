@@ -1,178 +1,193 @@
 package io.p2pcomm.internal.message;
 
 import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.message.match.Envelope;
+import io.p2pcomm.internal.message.match.EnvelopePool;
+import io.p2pcomm.internal.message.match.Mailbox;
+import io.p2pcomm.internal.message.match.Mailboxes;
+import io.p2pcomm.internal.message.match.ReceiveCredit;
+import io.p2pcomm.internal.message.staging.DevicePath;
+import io.p2pcomm.internal.message.wire.FrameQueue;
+import io.p2pcomm.internal.message.wire.LoanDescriptor;
+import io.p2pcomm.internal.message.wire.ProtocolException;
+import io.p2pcomm.internal.message.wire.Wire;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.FrameSink;
-import java.lang.foreign.MemorySegment;
+import io.p2pcomm.internal.transport.Link;
 import org.jspecify.annotations.Nullable;
 
-/** The messages from one peer up to their match: delivers or keeps each, and holds the peer to its credit. */
+/**
+ * The messages from one peer, up to their match. An eager message is copied to its receive or kept in its mailbox. An
+ * offer that has matched passes to {@link InboundRendezvous}.
+ */
 final class Inbound {
-    final InboundRendezvous rendezvous;
+    private final int rank;
+    private final Link link;
+    private final FrameQueue frames;
+    private final ReceiveCredit credit;
+    private final Mailboxes mailboxes;
+    private final EnvelopePool envelopes;
+    private final ActiveTransfers transfers;
+    private final ActiveTransfers wildcards;
+    private final DevicePath device;
+    private final InboundRendezvous rendezvous;
 
-    private final Messenger messenger;
-    private final Peer peer;
-    private final int window;
-    private final Envelope incoming = new Envelope();
-    private final long[] words = new long[Wire.WORDS];
-    private final Memory wordsMemory = Memory.of(MemorySegment.ofArray(words));
+    /** Describes the message that is being read. */
+    private final Envelope incoming;
 
-    /** Credit that the peer has spent and not been given back. */
-    private long creditSpent;
+    private final LoanDescriptor loan = new LoanDescriptor();
 
-    private long creditToReturn;
-    private int unmatchedOffers;
-
-    /** The receive that the link is writing a payload to. */
+    /** The receive whose memory the link is reading a payload into. */
     private @Nullable Receive landing;
 
-    Inbound(Messenger messenger, Peer peer) {
-        this.messenger = messenger;
-        this.peer = peer;
-        this.window = Wire.creditWindow(messenger.worldSize);
-        this.rendezvous = new InboundRendezvous(messenger, peer, this);
-        incoming.source = peer.rank;
+    /** False if that receive's owner refused the message, so that it must not finish. */
+    private boolean landingAdmitted;
+
+    private boolean heard;
+    private boolean stopped;
+
+    Inbound(
+            int rank,
+            Link link,
+            FrameQueue frames,
+            ReceiveCredit credit,
+            Mailboxes mailboxes,
+            EnvelopePool envelopes,
+            ActiveTransfers transfers,
+            ActiveTransfers wildcards,
+            DevicePath device,
+            InboundRendezvous rendezvous) {
+        this.rank = rank;
+        this.link = link;
+        this.frames = frames;
+        this.credit = credit;
+        this.mailboxes = mailboxes;
+        this.envelopes = envelopes;
+        this.transfers = transfers;
+        this.wildcards = wildcards;
+        this.device = device;
+        this.rendezvous = rendezvous;
+        this.incoming = new Envelope(rank);
     }
 
-    int pump() {
-        return rendezvous.pump();
+    void onHeard() {
+        heard = true;
+    }
+
+    /** Whether anything came from the peer since the last call. */
+    boolean takeHeard() {
+        boolean was = heard;
+        heard = false;
+        return was;
+    }
+
+    boolean takesMessages() {
+        return !stopped;
+    }
+
+    /** Takes no more messages from this peer. */
+    void stop() {
+        stopped = true;
     }
 
     void onEager(Frame frame, Memory payload, long offset) {
-        openEager(frame);
-        Mailbox mailbox = messenger.mailboxes.of(frame.context);
-        Receive receive = mailbox.match(peer.rank, frame.tag);
-        if (receive != null) {
-            deliver(receive, incoming, payload, offset);
-        } else if (mailbox.closed) {
-            release(incoming);
-        } else {
-            Memory.copy(payload, offset, keep(mailbox, frame.length).stored, 0, frame.length);
-        }
+        credit.onEager(frame.length);
+        incoming.describeEager(frame);
+        matchOrKeep(frame, payload, offset);
     }
 
     void onOffer(Frame frame, Memory payload, long offset) {
-        readWords(frame, payload, offset);
-        open(frame, words[Wire.WORD_BYTES], true);
-        incoming.senderId = words[Wire.WORD_ID];
-        incoming.region = words[Wire.WORD_REGION];
-        incoming.regionOffset = words[Wire.WORD_OFFSET];
-        if (incoming.bytes < 0) {
-            throw new ProtocolException("offered a message of " + incoming.bytes + " bytes");
+        incoming.describeOffer(frame, loan.read(frame, payload, offset));
+        if (incoming.bytes() < 0) {
+            throw new ProtocolException("offered a message of " + incoming.bytes() + " bytes");
         }
-        if (++unmatchedOffers > Wire.MAX_UNMATCHED_OFFERS) {
-            throw new ProtocolException("offered more than " + Wire.MAX_UNMATCHED_OFFERS + " messages at once");
-        }
-        Mailbox mailbox = messenger.mailboxes.of(frame.context);
-        Receive receive = mailbox.match(peer.rank, frame.tag);
+        credit.onOffer();
+        matchOrKeep(frame, Memory.EMPTY, 0);
+    }
+
+    private void matchOrKeep(Frame frame, Memory payload, long offset) {
+        Mailbox mailbox = mailboxes.of(frame.context);
+        Receive receive = Receive.of(mailbox.match(rank, frame.tag));
         if (receive != null) {
-            deliver(receive, incoming, Memory.EMPTY, 0);
-        } else if (mailbox.closed) {
+            deliver(receive, incoming, payload, offset);
+        } else if (mailbox.isClosed()) {
             release(incoming);
         } else {
-            keep(mailbox, 0);
-        }
-    }
-
-    long[] readWords(Frame frame, Memory payload, long offset) {
-        if (frame.length != Wire.WORDS_BYTES) {
-            throw new ProtocolException("sent a frame of kind " + frame.kind + " with " + frame.length + " bytes");
-        }
-        Memory.copy(payload, offset, wordsMemory, 0, Wire.WORDS_BYTES);
-        return words;
-    }
-
-    private void openEager(Frame frame) {
-        open(frame, frame.length, false);
-        creditSpent += frame.length + Wire.EAGER_OVERHEAD;
-        if (creditSpent > window) {
-            throw new ProtocolException("sent more than its credit of " + window + " bytes");
+            mailbox.keep(envelopes.copyOf(incoming, payload, offset));
         }
     }
 
     boolean isWithinCredit(int bytes) {
-        return creditSpent + bytes + Wire.EAGER_OVERHEAD <= window;
+        return credit.allows(bytes);
     }
 
+    /** Accounts for an eager message that a {@code Shortcut} has read. */
     void onTakenAtOnce(int bytes) {
-        creditSpent += bytes + Wire.EAGER_OVERHEAD;
+        heard = true;
+        credit.onEager(bytes);
         returnCredit(bytes);
-    }
-
-    private void open(Frame frame, long bytes, boolean offered) {
-        incoming.tag = frame.tag;
-        incoming.signature = frame.signature;
-        incoming.count = frame.count;
-        incoming.bytes = bytes;
-        incoming.offered = offered;
-    }
-
-    private Envelope keep(Mailbox mailbox, int payloadBytes) {
-        Envelope kept = messenger.envelopes.take(payloadBytes);
-        kept.copyHeaderFrom(incoming);
-        mailbox.keep(kept);
-        return kept;
     }
 
     /** Gives a message to the receive that it matched. */
     void deliver(Receive receive, Envelope envelope, Memory payload, long offset) {
         if (admit(receive, envelope)) {
-            if (envelope.offered) {
+            if (envelope.isOffer()) {
                 rendezvous.begin(receive, envelope);
             } else {
                 if (receive.toDevice()) {
-                    messenger.devices.staging().upload(receive, 0, payload, offset, receive.bytes);
+                    receive.upload = device.upload(
+                            payload, offset, receive.memory, receive.offset, receive.bytes, receive.upload);
                     receive.upload.await();
                 } else {
                     receive.put(payload, offset, 0, receive.bytes);
                 }
-                finish(receive);
+                transfers.finish(receive);
             }
         }
         release(envelope);
     }
 
+    /** Binds a receive to this peer, and returns whether its owner wants the message. */
     private boolean admit(Receive receive, Envelope envelope) {
         receive.matched = true;
         if (receive.peer == Transfer.ANY_PEER) {
-            receive.peer = peer.rank;
-            messenger.wildcards--;
-            peer.transfers++;
+            receive.peer = rank;
+            wildcards.end(receive);
+            transfers.begin(receive);
         }
         if (!receive.owner.admit(receive, envelope)) {
             return false;
         }
-        if (envelope.bytes > receive.bytes) {
+        if (envelope.bytes() > receive.bytes) {
             throw new IllegalStateException("a message was admitted to a buffer that is too short for it");
         }
-        receive.bytes = envelope.bytes;
+        receive.bytes = envelope.bytes();
         return true;
     }
 
     /** Lets the peer send another message in place of this one. */
     void release(Envelope envelope) {
-        if (envelope.offered) {
-            unmatchedOffers--;
+        if (envelope.isOffer()) {
+            credit.releaseOffer();
         } else {
-            returnCredit(envelope.bytes);
+            returnCredit(envelope.bytes());
         }
     }
 
     private void returnCredit(long payloadBytes) {
-        creditToReturn += payloadBytes + Wire.EAGER_OVERHEAD;
-        if (creditToReturn >= window / 2) {
-            peer.frames.send(Wire.CREDIT, 0, 0, creditToReturn);
-            creditSpent -= creditToReturn;
-            creditToReturn = 0;
+        long due = credit.releaseEager(payloadBytes);
+        if (due > 0) {
+            frames.send(Wire.CREDIT, 0, 0, due);
         }
     }
 
+    /** See {@link FrameSink#landing}. Only a plain copy to native memory can be left to the link. */
     long landing(Frame frame) {
         Receive receive = null;
         if (frame.kind == Wire.DATA) {
             receive = rendezvous.receiverOf(frame);
         } else if (frame.kind == Wire.EAGER) {
-            receive = messenger.mailboxes.of(frame.context).peek(peer.rank, frame.tag);
+            receive = Receive.of(mailboxes.of(frame.context).peek(rank, frame.tag));
         }
         if (receive == null || receive.fold != null || !receive.memory.isNative() || receive.bytes < frame.length) {
             return FrameSink.NOWHERE;
@@ -181,11 +196,12 @@ final class Inbound {
             landing = receive;
             return receive.memory.address() + receive.offset + frame.count;
         }
-        openEager(frame);
-        messenger.mailboxes.of(frame.context).match(peer.rank, frame.tag);
+        credit.onEager(frame.length);
+        incoming.describeEager(frame);
+        mailboxes.of(frame.context).match(rank, frame.tag);
         // A refused message lands all the same: the receive is about to fail, and has the room.
         landing = receive;
-        receive.arrived = admit(receive, incoming) ? 0 : -1;
+        landingAdmitted = admit(receive, incoming);
         return receive.memory.address() + receive.offset;
     }
 
@@ -194,27 +210,20 @@ final class Inbound {
         landing = null;
         if (frame.kind == Wire.EAGER) {
             returnCredit(frame.length);
-            if (receive != null && receive.arrived == 0) {
-                finish(receive);
+            if (receive != null && landingAdmitted) {
+                transfers.finish(receive);
             }
         } else if (receive != null) {
             rendezvous.onArrived(receive, frame.length);
         }
     }
 
-    void finish(Receive receive) {
-        receive.active = false;
-        peer.transfers--;
-        receive.owner.finished(receive);
-    }
-
     /** Stops writing to the memory of a receive that has matched. It must not be used again. */
     void cancel(Receive receive) {
-        receive.active = false;
-        peer.transfers--;
+        transfers.end(receive);
         if (landing == receive) {
             landing = null;
-            peer.link.abandonLanding();
+            link.abandonLanding();
         }
         rendezvous.cancel(receive);
     }

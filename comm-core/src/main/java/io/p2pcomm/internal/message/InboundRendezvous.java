@@ -2,76 +2,106 @@ package io.p2pcomm.internal.message;
 
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
-import io.p2pcomm.internal.os.ProcessMemory;
+import io.p2pcomm.internal.message.RemoteRead.MappedRead;
+import io.p2pcomm.internal.message.RemoteRead.ProcessRead;
+import io.p2pcomm.internal.message.match.Envelope;
+import io.p2pcomm.internal.message.staging.DevicePath;
+import io.p2pcomm.internal.message.wire.FrameQueue;
+import io.p2pcomm.internal.message.wire.LoanDescriptor;
+import io.p2pcomm.internal.message.wire.ProtocolException;
+import io.p2pcomm.internal.message.wire.Wire;
 import io.p2pcomm.internal.transport.Frame;
+import io.p2pcomm.internal.transport.PeerMemory;
+import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** The offered messages from one peer, from their match to their end: takes their data, or copies what is lent. */
+/**
+ * The offered messages from one peer, from their match to their end. It copies what the peer lends where it can, and
+ * otherwise accepts the offer and takes the frames that follow. {@link Wire} shows the exchanges.
+ */
 final class InboundRendezvous {
     /** How much of a loan is copied before the links get another turn. */
     private static final long COPY_BYTES = 16 << 20;
 
-    private final Messenger messenger;
-    private final Peer peer;
-    private final Inbound inbound;
-    private final @Nullable ProcessMemory process;
+    private static final RemoteRead MAPPED = new MappedRead();
+
+    private final FrameQueue frames;
+    private final @Nullable PeerMemory peerMemory;
+    private final @Nullable ProcessRead processRead;
+    private final DevicePath device;
+    private final ActiveTransfers transfers;
     private final IdTable<Receive> receives = new IdTable<>();
+    private final LoanDescriptor piece = new LoanDescriptor();
+
+    /** Copied oldest first. A cancelled receive's loans stay until they reach the head, so cancelling never searches. */
     private final ArrayDeque<Loan> loans = new ArrayDeque<>(0);
+
     private final ArrayDeque<Loan> spareLoans = new ArrayDeque<>(0);
+
+    /** Receives whose data has all come, but is still on its way to a device. */
     private final List<Receive> uploading = new ArrayList<>(0);
+
     private boolean needsPump;
 
-    InboundRendezvous(Messenger messenger, Peer peer, Inbound inbound) {
-        this.messenger = messenger;
-        this.peer = peer;
-        this.inbound = inbound;
-        this.process = peer.shm == null ? null : peer.shm.peerHeap().process();
+    InboundRendezvous(
+            FrameQueue frames, @Nullable PeerMemory peerMemory, DevicePath device, ActiveTransfers transfers) {
+        this.frames = frames;
+        this.peerMemory = peerMemory;
+        this.processRead = peerMemory == null ? null : new ProcessRead(peerMemory.process());
+        this.device = device;
+        this.transfers = transfers;
     }
 
     void begin(Receive receive, Envelope offer) {
         receives.add(receive);
-        receive.peerId = offer.senderId;
+        receive.peerId = offer.senderId();
         receive.arrived = 0;
         receive.unconfirmed = false;
-        if (offer.region == Wire.PROCESS && readsProcess(offer.regionOffset, receive)) {
-            borrow(receive, null, offer.regionOffset, receive.bytes);
+        if (frames.isClosed()) {
+            // The peer's memory may be gone. The engine is about to cancel the receive.
             return;
         }
-        Memory lent = offer.region < Wire.HEAP || peer.isIgnored()
-                ? null
-                : peer.imports.borrowWhole(offer.region, offer.regionOffset, receive.bytes, receive.toDevice());
+        long offset = offer.regionOffset();
+        if (offer.region() == Wire.PROCESS && processRead != null && processRead.suits(offset, receive)) {
+            borrow(receive, processRead, Memory.ANYWHERE, offset, receive.bytes);
+            return;
+        }
+        Memory lent = map(offer.region(), offset, receive);
         if (lent == null) {
             accept(receive);
         } else {
-            borrow(receive, lent, offer.regionOffset, receive.bytes);
+            borrow(receive, MAPPED, lent, offset, receive.bytes);
         }
     }
 
-    private boolean readsProcess(long address, Receive receive) {
-        return process != null
-                && !process.isRefused()
-                && !peer.isIgnored()
-                && receive.fold == null
-                && receive.memory.isNative()
-                && !ProcessMemory.isSlowBetween(address, receive.memory.address() + receive.offset);
+    /** Returns the memory that an offer lends, or null to have the message sent another way. */
+    private @Nullable Memory map(long region, long offset, Receive receive) {
+        if (receive.toDevice()) {
+            return region > Wire.HEAP ? device.borrowWhole(region, offset, receive.bytes) : null;
+        }
+        try {
+            return region == Wire.HEAP && peerMemory != null ? peerMemory.covering(offset, receive.bytes) : null;
+        } catch (IOException _) {
+            return null;
+        }
     }
 
     /** Asks the sender to bring the data. */
     private void accept(Receive receive) {
-        long refused = process != null && process.isRefused() ? Wire.PROCESS_REFUSED : 0;
-        peer.frames.send(Wire.ACCEPT, receive.peerId, receive.id, refused | (receive.toDevice() ? Wire.TO_DEVICE : 0));
+        long refused = processRead != null && processRead.isRefused() ? Wire.PROCESS_REFUSED : 0;
+        frames.send(Wire.ACCEPT, receive.peerId, receive.id, refused | (receive.toDevice() ? Wire.TO_DEVICE : 0));
     }
 
-    /** The receive that a DATA frame goes on with, unless that was cancelled. */
+    /** The receive that a DATA frame belongs to, unless that was cancelled. */
     @Nullable
     Receive receiverOf(Frame frame) {
-        return continued(frame, frame.length);
+        return receiverOf(frame, frame.length);
     }
 
-    private @Nullable Receive continued(Frame frame, long bytes) {
+    private @Nullable Receive receiverOf(Frame frame, long bytes) {
         Receive receive = receives.find(frame.tag);
         if (receive != null
                 && (frame.count != receive.arrived || bytes < 0 || bytes > receive.bytes - receive.arrived)) {
@@ -90,13 +120,15 @@ final class InboundRendezvous {
             return;
         }
         if (receive.toDevice()) {
-            messenger.devices.staging().upload(receive, frame.count, payload, offset, frame.length);
+            receive.upload = device.upload(
+                    payload, offset, receive.memory, receive.offset + frame.count, frame.length, receive.upload);
         } else {
             receive.put(payload, offset, frame.count, frame.length);
         }
         onArrived(receive, frame.length);
     }
 
+    /** Notes that a DATA frame's payload is in its receive, or on its way to the device. */
     void onArrived(Receive receive, int bytes) {
         receive.arrived += bytes;
         if (receive.arrived < receive.bytes || receive.unconfirmed) {
@@ -107,20 +139,16 @@ final class InboundRendezvous {
             uploading.add(receive);
             needsPump = true;
         } else {
-            inbound.finish(receive);
+            transfers.finish(receive);
         }
     }
 
-    void onPiece(Frame frame, long[] words) {
-        long bytes = words[Wire.WORD_BYTES];
-        Receive receive = continued(frame, bytes);
+    void onPiece(Frame frame, Memory payload, long offset) {
+        piece.read(frame, payload, offset);
+        Receive receive = receiverOf(frame, piece.bytes());
         if (receive != null) {
-            long offset = words[Wire.WORD_OFFSET];
-            borrow(
-                    receive,
-                    peer.imports.borrowPiece(words[Wire.WORD_REGION], offset, bytes, receive.toDevice()),
-                    offset,
-                    bytes);
+            Memory pool = device.borrowPiece(piece.region(), piece.offset(), piece.bytes(), receive.toDevice());
+            borrow(receive, MAPPED, pool, piece.offset(), piece.bytes());
         }
     }
 
@@ -129,38 +157,39 @@ final class InboundRendezvous {
         if (receive == null) {
             return;
         }
-        if (receive.arrived < receive.bytes || isCopying(receive)) {
+        if (receive.arrived < receive.bytes || receive.loans > 0) {
             throw new ProtocolException("confirmed a message that had not been taken");
         }
         receives.remove(receive);
-        inbound.finish(receive);
+        transfers.finish(receive);
     }
 
-    private boolean isCopying(Receive receive) {
-        return !loans.isEmpty() && loans.element().receive == receive;
-    }
-
-    private void borrow(Receive receive, @Nullable Memory lent, long offset, long bytes) {
+    /** Queues a loan. A device starts on it at once; the CPU's copying is left to {@link #pump}. */
+    private void borrow(Receive receive, RemoteRead reader, Memory lent, long offset, long bytes) {
         Loan loan = spareLoans.isEmpty() ? new Loan(receive) : spareLoans.pop();
         loan.receive = receive;
+        loan.reader = reader;
         loan.source = lent;
         loan.sourceOffset = offset;
         loan.messageOffset = receive.arrived;
         loan.bytes = bytes;
         loan.copied = 0;
-        if (lent != null && receive.toDevice()) {
-            loan.copy = messenger
-                    .devices
-                    .accelerator()
-                    .copy(lent, offset, receive.memory, receive.offset + receive.arrived, bytes);
+        if (receive.toDevice()) {
+            if (receive.loanCopies == null) {
+                receive.loanCopies = new ArrayDeque<>();
+            }
+            loan.copy = device.copy(lent, offset, receive.memory, receive.offset + receive.arrived, bytes);
+            receive.loanCopies.add(loan.copy);
             loan.copied = bytes;
         }
         receive.arrived += bytes;
         receive.unconfirmed = true;
+        receive.loans++;
         loans.add(loan);
         needsPump = true;
     }
 
+    /** Copies some of the oldest loan, finishes the receives that are uploaded, and returns how much was done. */
     int pump() {
         return needsPump ? pumpQueues() : 0;
     }
@@ -169,7 +198,7 @@ final class InboundRendezvous {
         int work = loans.isEmpty() ? 0 : copy(loans.element());
         for (int i = uploading.size() - 1; i >= 0; i--) {
             if (uploading.get(i).upload.isDone()) {
-                inbound.finish(uploading.remove(i));
+                transfers.finish(uploading.remove(i));
                 work++;
             }
         }
@@ -178,18 +207,16 @@ final class InboundRendezvous {
     }
 
     private int copy(Loan loan) {
+        Receive receive = loan.receive;
         long step = Math.min(loan.bytes - loan.copied, COPY_BYTES);
         if (step > 0) {
-            Receive receive = loan.receive;
             long from = loan.sourceOffset + loan.copied;
-            long at = loan.messageOffset + loan.copied;
-            if (loan.source != null) {
-                receive.put(loan.source, from, at, step);
-            } else if (process == null || !process.read(from, receive.memory.address() + receive.offset + at, step)) {
+            if (!loan.reader.read(loan.source, from, receive, loan.messageOffset + loan.copied, step)) {
+                // Streaming starts the message again. If one rank's memory is at fault, that rank's own copy fails.
                 receive.arrived = 0;
                 receive.unconfirmed = false;
                 accept(receive);
-                spareLoans.push(loans.remove());
+                retire(loan);
                 return 1;
             }
             loan.copied += step;
@@ -197,21 +224,38 @@ final class InboundRendezvous {
         if (loan.copied < loan.bytes || !loan.copy.isDone()) {
             return step > 0 ? 1 : 0;
         }
-        peer.frames.send(Wire.TAKEN, loan.receive.peerId, loan.receive.id, loan.bytes);
-        loan.copy = Pending.DONE;
-        spareLoans.push(loans.remove());
+        frames.send(Wire.TAKEN, receive.peerId, receive.id, loan.bytes);
+        retire(loan);
         return 1;
     }
 
+    private void retire(Loan oldest) {
+        Receive receive = oldest.receive;
+        receive.loans--;
+        if (receive.loanCopies != null) {
+            receive.loanCopies.poll();
+        }
+        oldest.copy = Pending.DONE;
+        spareLoans.push(loans.remove());
+        dropCancelledLoans();
+    }
+
+    private void dropCancelledLoans() {
+        while (!loans.isEmpty() && !loans.element().receive.active) {
+            loans.remove();
+        }
+    }
+
+    /** Forgets a receive that is no longer active, and waits until no device writes to it. */
     void cancel(Receive receive) {
-        if (receive.id != IdTable.NONE) {
+        if (receive.id != Transfer.NO_ID) {
             receives.remove(receive);
         }
         uploading.remove(receive);
-        List<Loan> cancelled =
-                loans.stream().filter(loan -> loan.receive == receive).toList();
-        loans.removeAll(cancelled);
-        cancelled.forEach(loan -> loan.copy.settle());
+        dropCancelledLoans();
+        if (receive.loanCopies != null) {
+            receive.loanCopies.forEach(Pending::settle);
+        }
         receive.upload.settle();
     }
 
@@ -226,18 +270,17 @@ final class InboundRendezvous {
         loans.clear();
     }
 
-    /** Bytes in the peer's memory that a receive is copying. */
+    /** Bytes in the peer's memory that a receive is copying. These are recycled. */
     private static final class Loan {
         Receive receive;
-
-        /** Where they are mapped; or null, and the offset is an address in the peer's process. */
-        @Nullable
-        Memory source;
-
+        RemoteRead reader = MAPPED;
+        Memory source = Memory.EMPTY;
         long sourceOffset;
         long messageOffset;
         long bytes;
         long copied;
+
+        /** The device's copy, for a receive on a device. */
         Pending copy = Pending.DONE;
 
         Loan(Receive receive) {

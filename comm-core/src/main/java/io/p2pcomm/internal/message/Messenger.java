@@ -1,5 +1,11 @@
 package io.p2pcomm.internal.message;
 
+import io.p2pcomm.internal.message.match.Envelope;
+import io.p2pcomm.internal.message.match.EnvelopePool;
+import io.p2pcomm.internal.message.match.Mailbox;
+import io.p2pcomm.internal.message.match.Mailboxes;
+import io.p2pcomm.internal.message.staging.Devices;
+import io.p2pcomm.internal.message.wire.Wire;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.FrameSink;
 import java.lang.invoke.VarHandle;
@@ -12,7 +18,7 @@ public final class Messenger {
 
     public static final int MAX_NOTICE_BYTES = Wire.MAX_NOTICE_BYTES;
 
-    /** Hears of all but messages. Called in the middle of a link's work: it should only take note. */
+    /** Hears of all that is not a message. It is called in the middle of a link's work, so it should only take note. */
     public interface Listener {
         void onNotice(int peer, Frame notice, byte[] payload);
 
@@ -24,30 +30,29 @@ public final class Messenger {
         void onFault(Throwable fault);
     }
 
-    final int worldSize;
-    /** Whether this host has more ranks than cores. */
-    final boolean crowded;
+    private final Mailboxes mailboxes;
+    private final EnvelopePool envelopes = new EnvelopePool();
 
-    final Devices devices;
-    final Listener listener;
-    final Mailboxes mailboxes;
-    final EnvelopePool envelopes = new EnvelopePool();
-
-    /** Unmatched receives from several peers. */
-    int wildcards;
+    /** The receives from several peers that have not matched yet. While there are any, every link is read. */
+    private final ActiveTransfers wildcards = new ActiveTransfers();
 
     private final Peer[] peers;
     private boolean awaitsSockets;
 
+    /**
+     * Creates a messenger that takes no frames until it is {@linkplain #open opened}.
+     *
+     * @param routes one for each rank of the job, this one included
+     * @param crowded whether this host has more ranks than cores
+     */
     public Messenger(List<Route> routes, boolean crowded, Devices devices, Listener listener) {
-        this.crowded = crowded;
-        this.worldSize = routes.size();
-        this.devices = devices;
-        this.listener = listener;
+        int worldSize = routes.size();
         this.mailboxes = new Mailboxes(worldSize);
         this.peers = new Peer[worldSize];
+        Peer.Common common = new Peer.Common(
+                mailboxes, envelopes, wildcards, devices, listener, Wire.creditWindow(worldSize), crowded);
         for (int rank = 0; rank < worldSize; rank++) {
-            peers[rank] = new Peer(this, rank, routes.get(rank));
+            peers[rank] = new Peer(rank, routes.get(rank), common);
         }
     }
 
@@ -66,24 +71,25 @@ public final class Messenger {
         return mailboxes;
     }
 
+    /** Starts a send, which may finish before this returns. */
     public void send(Send send) {
-        peers[send.peer].outbound.start(send);
+        peers[send.peer].send(send);
     }
 
+    /** Starts a receive, which may finish before this returns. */
     public void receive(Mailbox mailbox, long tag, Receive receive) {
-        receive.tag = tag;
-        receive.active = true;
+        // Posting may run out of memory, and must then leave nothing to cancel.
+        Envelope kept = mailbox.post(receive.posting, tag);
         receive.matched = false;
-        if (receive.peer == Transfer.ANY_PEER) {
-            wildcards++;
-        } else {
-            peers[receive.peer].transfers++;
-        }
-        Envelope kept = mailbox.post(receive);
+        counterOf(receive).begin(receive);
         if (kept != null) {
-            peers[kept.source].inbound.deliver(receive, kept, kept.stored, 0);
+            peers[kept.source()].deliver(receive, kept);
             envelopes.giveBack(kept);
         }
+    }
+
+    private ActiveTransfers counterOf(Receive receive) {
+        return receive.peer == Transfer.ANY_PEER ? wildcards : peers[receive.peer].transfers();
     }
 
     /** Ends a transfer unfinished. On return nothing reads or writes its memory. */
@@ -92,24 +98,18 @@ public final class Messenger {
             return;
         }
         switch (transfer) {
-            case Send send -> peers[send.peer].outbound.cancel(send);
-            case Receive receive when receive.matched -> peers[receive.peer].inbound.cancel(receive);
+            case Send send -> peers[send.peer].cancel(send);
+            case Receive receive when receive.matched -> peers[receive.peer].cancel(receive);
             case Receive receive -> {
-                mailbox.withdraw(receive);
-                receive.active = false;
-                if (receive.peer == Transfer.ANY_PEER) {
-                    wildcards--;
-                } else {
-                    peers[receive.peer].transfers--;
-                }
+                mailbox.withdraw(receive.posting);
+                counterOf(receive).end(receive);
             }
         }
     }
 
     /** Drops the messages in a mailbox, and all that come for it later. */
     public void close(Mailbox mailbox) {
-        mailbox.closed = true;
-        mailbox.dropAll(envelope -> peers[envelope.source].inbound.release(envelope));
+        mailbox.close(envelope -> peers[envelope.source()].drop(envelope));
     }
 
     /**
@@ -120,9 +120,9 @@ public final class Messenger {
         int work = 0;
         awaitsSockets = false;
         for (Peer peer : peers) {
-            if (peer.transfers > 0 || wildcards > 0 || !peer.frames.isEmpty()) {
+            if (peer.hasWork() || wildcards.any()) {
                 work += peer.progress();
-                awaitsSockets |= peer.overSocket && (peer.transfers > 0 || wildcards > 0);
+                awaitsSockets |= peer.awaitsPoller();
             }
         }
         return work;
@@ -146,9 +146,7 @@ public final class Messenger {
     public void wakePeers() {
         VarHandle.fullFence();
         for (Peer peer : peers) {
-            if (peer.shm != null && peer.shm.peerNeedsWaking()) {
-                peer.heartbeat();
-            }
+            peer.wakeIfAsleep();
         }
     }
 

@@ -1,12 +1,23 @@
 package io.p2pcomm.internal.message;
 
+import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.SharedBlock;
+import io.p2pcomm.internal.message.match.Mailbox;
+import io.p2pcomm.internal.message.match.SendCredit;
+import io.p2pcomm.internal.message.staging.DeviceFeed;
+import io.p2pcomm.internal.message.staging.DevicePath;
+import io.p2pcomm.internal.message.wire.FrameQueue;
+import io.p2pcomm.internal.message.wire.ProtocolException;
+import io.p2pcomm.internal.message.wire.Wire;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.Link;
 import java.util.ArrayDeque;
 
-/** The sends to one peer: chooses each one's way from {@link Wire}, and keeps within the peer's credit. */
+/**
+ * The sends to one peer. It chooses each one's protocol from those in {@link Wire}, keeps within the peer's credit, and
+ * streams the data of the offers that the peer accepts.
+ */
 final class Outbound {
     private static final int EAGER_BYTES = 128 << 10;
 
@@ -17,36 +28,53 @@ final class Outbound {
     private static final int LEND_ADDRESS_BYTES = 256 << 10;
 
     /**
-     * Past this size each reader of a loan fetches it from main memory, while a ring fetches it once for all of them.
-     * That is no gain where its ends have to take turns on a core.
+     * Data for several peers goes through the ring above this size. It no longer fits in the caches, so each peer would
+     * fetch a loan from main memory, while the ring's slots are filled once for all of them. On a host with more ranks
+     * than cores the loan still wins, because a ring needs both of its ends to be running.
      */
     private static final int STREAM_TO_MANY_BYTES = 4 << 20;
 
-    private final Messenger messenger;
-    private final Peer peer;
     private final Link link;
     private final FrameQueue frames;
-    private final int window;
+    private final DevicePath device;
+    private final ActiveTransfers transfers;
+    private final SendCredit credit;
+    private final boolean crowded;
     private final int eagerLimit;
+
+    /** Sends that wait for the peer to accept them, or to take what they lend. */
     private final IdTable<Send> offered = new IdTable<>();
+
+    /** Tagged sends that have not begun, because the peer already holds {@link Wire#MAX_OFFERS} offers. */
     private final ArrayDeque<Send> overOfferLimit = new ArrayDeque<>(0);
+
+    /** Accepted sends. Only the first one writes. */
     private final ArrayDeque<Send> streaming = new ArrayDeque<>(0);
+
+    /** Sends that are written whole, but whose memory the link still reads. */
     private final ArrayDeque<Send> leaving = new ArrayDeque<>(0);
+
     private boolean needsPump;
     private boolean peerReadsProcess;
-    private long credit;
     private int taggedOffers;
     private long bytesSent;
 
-    Outbound(Messenger messenger, Peer peer) {
-        this.messenger = messenger;
-        this.peer = peer;
-        this.link = peer.link;
-        this.frames = peer.frames;
-        this.window = Wire.creditWindow(messenger.worldSize);
-        this.eagerLimit = Math.min(Math.min(EAGER_BYTES, window / 4), link.maxPayload());
-        this.credit = window;
-        this.peerReadsProcess = peer.shm != null;
+    /** @param crowded whether this host has more ranks than cores */
+    Outbound(
+            Link link,
+            FrameQueue frames,
+            DevicePath device,
+            ActiveTransfers transfers,
+            SendCredit credit,
+            boolean crowded) {
+        this.link = link;
+        this.frames = frames;
+        this.device = device;
+        this.transfers = transfers;
+        this.credit = credit;
+        this.crowded = crowded;
+        this.eagerLimit = Math.min(Math.min(EAGER_BYTES, credit.longestMessage()), link.maxPayload());
+        this.peerReadsProcess = link.peerMemory() != null;
     }
 
     long bytesSent() {
@@ -54,13 +82,12 @@ final class Outbound {
     }
 
     void start(Send send) {
-        send.active = true;
+        transfers.begin(send);
         send.lent = false;
         send.sent = 0;
         send.taken = 0;
-        peer.transfers++;
         bytesSent += send.bytes;
-        if (peer.isIgnored()) {
+        if (frames.isClosed()) {
             // The engine is about to cancel it.
             return;
         }
@@ -73,16 +100,17 @@ final class Outbound {
     }
 
     private void begin(Send send) {
-        long cost = send.bytes + Wire.EAGER_OVERHEAD;
-        if (!prefersEager(send) || !takeCredit(cost)) {
+        if (!prefersEager(send) || !takeCredit(send.bytes)) {
             offer(send);
             return;
         }
         if (send.memory.isDevice()) {
-            send.aim(messenger.devices.staging().download(send), 0, send.bytes);
+            send.aim(device.download(send.memory, send.offset, send.bytes, send.content), 0, send.bytes);
         }
         if (!frames.isEmpty() || !writeEager(send)) {
-            frames.defer(() -> send.active ? writeEager(send) : refund(cost));
+            // The owner may aim a cancelled send elsewhere before the queue comes to it.
+            long paidFor = send.bytes;
+            frames.defer(() -> send.active ? writeEager(send) : refund(paidFor));
         }
     }
 
@@ -91,7 +119,7 @@ final class Outbound {
             return false;
         }
         if (send.memory.isDevice()) {
-            return messenger.devices.sendsEagerly(send.bytes);
+            return device.sendsEagerly(send.bytes);
         }
         // Whether a tagged send waits for its receive must not depend on the kind of memory.
         return send.bytes < LEND_BYTES || Mailbox.isTagged(send.context) || !inSharedHeap(send.memory);
@@ -100,32 +128,34 @@ final class Outbound {
     private boolean lendsAddress(Send send) {
         return peerReadsProcess
                 && send.bytes >= LEND_ADDRESS_BYTES
-                && (send.content == Link.UNIQUE || send.bytes <= STREAM_TO_MANY_BYTES || messenger.crowded)
+                && (send.content == Link.UNIQUE || send.bytes <= STREAM_TO_MANY_BYTES || crowded)
                 && send.memory.isNative();
     }
 
-    private boolean takeCredit(long cost) {
-        if (credit < cost) {
-            peer.sweep();
-            if (credit < cost) {
+    private boolean takeCredit(long bytes) {
+        if (!credit.covers(bytes)) {
+            // The peer may have returned credit in a frame that is still unread.
+            link.drain();
+            if (!credit.covers(bytes)) {
                 return false;
             }
         }
-        credit -= cost;
+        credit.spend(bytes);
         return true;
     }
 
     boolean hasCreditFor(int bytes) {
-        return credit >= bytes + Wire.EAGER_OVERHEAD;
+        return credit.covers(bytes);
     }
 
+    /** Accounts for an eager message that a {@code Shortcut} has written. */
     void onSentAtOnce(int bytes) {
-        credit -= bytes + Wire.EAGER_OVERHEAD;
+        credit.spend(bytes);
         bytesSent += bytes;
     }
 
-    private boolean refund(long cost) {
-        credit += cost;
+    private boolean refund(long bytes) {
+        credit.refund(bytes);
         return true;
     }
 
@@ -146,34 +176,30 @@ final class Outbound {
         long region = Wire.NO_LOAN;
         long regionOffset = 0;
         Memory memory = send.memory;
-        if (memory.shared() != null && inSharedHeap(memory)) {
+        SharedBlock block = memory.shared();
+        DeviceMemory onDevice = memory.device();
+        if (block != null && link.peerCanMap(block)) {
             region = Wire.HEAP;
-            regionOffset = memory.shared().fileOffset()
-                    + memory.address()
-                    - memory.shared().address();
+            regionOffset = block.fileOffset() + memory.address() - block.address();
         } else if (lendsAddress(send)) {
             region = Wire.PROCESS;
             regionOffset = memory.address();
-        } else if (memory.device() != null && peer.ipc && send.bytes > 0) {
-            region = messenger.devices.exports().lend(memory.device(), peer);
-            regionOffset = memory.address() - memory.device().address();
+        } else if (onDevice != null && send.bytes > 0) {
+            region = device.lend(onDevice);
+            regionOffset = memory.address() - onDevice.address();
         }
         send.lent = region != Wire.NO_LOAN;
-        Frame header =
-                frames.header().set(Wire.OFFER, Wire.WORDS_BYTES, send.context, send.tag, send.signature, send.count);
-        frames.sendWords(header, send.id, send.bytes, region, regionOffset + send.offset);
+        Frame header = frames.header().set(Wire.OFFER, 0, send.context, send.tag, send.signature, send.count);
+        frames.sendLoan(header, send.id, send.bytes, region, regionOffset + send.offset);
     }
 
     private boolean inSharedHeap(Memory memory) {
         SharedBlock block = memory.shared();
-        return block != null && peer.shm != null && block.heapId() == peer.shm.ownHeapId();
+        return block != null && link.peerCanMap(block);
     }
 
     void onCredit(long bytes) {
-        if (bytes < 0 || bytes > window - credit) {
-            throw new ProtocolException("returned " + bytes + " bytes of credit that it never had");
-        }
-        credit += bytes;
+        credit.onReturned(bytes);
     }
 
     void onAccept(Frame frame) {
@@ -185,7 +211,8 @@ final class Outbound {
         send.peerId = frame.signature;
         send.lent = false;
         if (send.memory.isDevice() && send.bytes > 0) {
-            send.feed = messenger.devices.staging().feed(send, peer, (frame.count & Wire.TO_DEVICE) != 0);
+            boolean toDevice = (frame.count & Wire.TO_DEVICE) != 0;
+            send.feed = device.feed(send.memory, send.offset, send.bytes, send.peerId, toDevice);
         }
         if (send.feed == null || !send.feed.lends()) {
             closeOffer(send);
@@ -212,6 +239,7 @@ final class Outbound {
         }
     }
 
+    /** Advances the sends that wait in a queue, and returns how much was done. */
     int pump() {
         return needsPump ? pumpQueues() : 0;
     }
@@ -245,7 +273,7 @@ final class Outbound {
             return 1;
         }
         DeviceFeed feed = send.feed;
-        boolean moved = feed != null ? feed.pump() : writeData(send, send.memory, send.offset + send.sent, send.bytes);
+        boolean moved = feed != null ? pumpFeed(send, feed) : writeData(send);
         if (send.sent == send.bytes && (moved || feed != null)) {
             streaming.remove();
             if (feed == null || !feed.lends()) {
@@ -255,14 +283,19 @@ final class Outbound {
         return moved ? 1 : 0;
     }
 
-    /** Writes the next frame of a send, up to the message offset {@code end}. */
-    boolean writeData(Send send, Memory source, long sourceOffset, long end) {
-        int length = (int) Math.min(end - send.sent, link.maxPayload());
-        Frame header = frames.header().set(Wire.DATA, length, 0, send.peerId, 0, send.sent);
-        if (!frames.tryWrite(header, source, sourceOffset, send.feed == null ? send.content : Link.UNIQUE)) {
+    private static boolean pumpFeed(Send send, DeviceFeed feed) {
+        boolean moved = feed.pump();
+        send.sent = feed.sent();
+        return moved;
+    }
+
+    private boolean writeData(Send send) {
+        int written = frames.tryWriteData(
+                send.peerId, send.sent, send.bytes - send.sent, send.memory, send.offset + send.sent, send.content);
+        if (written == FrameQueue.NO_ROOM) {
             return false;
         }
-        send.sent += length;
+        send.sent += written;
         return true;
     }
 
@@ -290,9 +323,8 @@ final class Outbound {
     }
 
     private void end(Send send) {
-        send.active = false;
-        peer.transfers--;
-        if (send.id != IdTable.NONE) {
+        transfers.end(send);
+        if (send.id != Transfer.NO_ID) {
             closeOffer(send);
         }
         DeviceFeed feed = send.feed;

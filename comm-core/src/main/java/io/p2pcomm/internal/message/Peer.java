@@ -1,58 +1,87 @@
 package io.p2pcomm.internal.message;
 
 import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.message.match.Envelope;
+import io.p2pcomm.internal.message.match.EnvelopePool;
+import io.p2pcomm.internal.message.match.Mailboxes;
+import io.p2pcomm.internal.message.match.ReceiveCredit;
+import io.p2pcomm.internal.message.match.SendCredit;
+import io.p2pcomm.internal.message.staging.DevicePath;
+import io.p2pcomm.internal.message.staging.Devices;
+import io.p2pcomm.internal.message.wire.FrameQueue;
+import io.p2pcomm.internal.message.wire.ProtocolException;
+import io.p2pcomm.internal.message.wire.Wire;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.FrameSink;
 import io.p2pcomm.internal.transport.Link;
-import io.p2pcomm.internal.transport.shm.ShmLink;
-import io.p2pcomm.internal.transport.tcp.TcpLink;
+import io.p2pcomm.internal.transport.SharedRing;
 import org.jspecify.annotations.Nullable;
 
-/** This rank's dealings with one other: passes each of its frames to the part that it concerns. */
+/**
+ * This rank's dealings with one other rank. It owns the sending and the receiving side, and passes each frame from the
+ * peer to the one that it concerns. The thread that calls must hold the rank's lock.
+ */
 public final class Peer implements FrameSink {
-    /** More than a ring holds, so that one sweep empties it, yet finite against a sender that never pauses. */
-    private static final int SWEEP_FRAMES = 128;
+    /** What all the peers of one rank have in common. */
+    record Common(
+            Mailboxes mailboxes,
+            EnvelopePool envelopes,
+            ActiveTransfers wildcards,
+            Devices devices,
+            Messenger.Listener listener,
+            int creditWindow,
+            boolean crowded) {}
 
-    final int rank;
-    final Link link;
-    final @Nullable ShmLink shm;
-    final boolean ipc;
-    final boolean overSocket;
-    final FrameQueue frames;
-    final Outbound outbound;
-    final Inbound inbound;
-    final Imports imports;
-
-    /** Transfers that have begun and not ended. While there are none, the link is read only now and then. */
-    int transfers;
-
-    private final Messenger messenger;
-    private final @Nullable Shortcut shortcut;
+    private final int rank;
+    private final Link link;
     private final Link control;
     private final boolean hasSideChannel;
+    private final boolean needsPoller;
+    private final @Nullable SharedRing ring;
+    private final Messenger.Listener listener;
+    private final ActiveTransfers wildcards;
+
+    /** While there are none, the link is read only now and then. */
+    private final ActiveTransfers transfers = new ActiveTransfers();
+
+    private final FrameQueue frames;
+    private final DevicePath device;
+    private final Outbound outbound;
+    private final InboundRendezvous rendezvous;
+    private final Inbound inbound;
+    private final @Nullable Shortcut shortcut;
     private final Frame controlFrame = new Frame();
-    private boolean heard;
     private boolean ignored;
 
-    /** Whether a frame could not be handled. Later ones would take its place, so no more messages are read. */
-    private boolean derailed;
-
-    Peer(Messenger messenger, int rank, Route route) {
-        this.messenger = messenger;
+    Peer(int rank, Route route, Common common) {
         this.rank = rank;
         this.link = route.data();
         this.control = route.control();
         this.hasSideChannel = !control.equals(link);
-        this.shm = link instanceof ShmLink shared ? shared : null;
-        this.ipc = route.ipc();
-        this.overSocket = link instanceof TcpLink;
+        this.needsPoller = link.needsPoller();
+        this.ring = link.ring();
+        this.listener = common.listener;
+        this.wildcards = common.wildcards;
         this.frames = new FrameQueue(link);
-        this.imports = new Imports(messenger.devices, shm == null ? null : shm.peerHeap());
-        this.outbound = new Outbound(messenger, this);
-        this.inbound = new Inbound(messenger, this);
-        this.shortcut = shm == null ? null : new Shortcut(this, shm);
+        this.device = new DevicePath(common.devices, link, frames, route.ipc());
+        this.outbound =
+                new Outbound(link, frames, device, transfers, new SendCredit(common.creditWindow), common.crowded);
+        this.rendezvous = new InboundRendezvous(frames, link.peerMemory(), device, transfers);
+        this.inbound = new Inbound(
+                rank,
+                link,
+                frames,
+                new ReceiveCredit(common.creditWindow),
+                common.mailboxes,
+                common.envelopes,
+                transfers,
+                wildcards,
+                device,
+                rendezvous);
+        this.shortcut = ring == null ? null : new Shortcut(rank, ring, frames, outbound, inbound);
     }
 
+    /** The fast path for short messages, if the link has one. */
     public @Nullable Shortcut shortcut() {
         return shortcut;
     }
@@ -62,7 +91,7 @@ public final class Peer implements FrameSink {
     }
 
     public boolean usesIpc() {
-        return ipc;
+        return device.usesIpc();
     }
 
     /** Payload bytes of all the messages that were started to this peer. */
@@ -72,9 +101,7 @@ public final class Peer implements FrameSink {
 
     /** Whether anything came since the last call. */
     public boolean takeHeard() {
-        boolean was = heard;
-        heard = false;
-        return was;
+        return inbound.takeHeard();
     }
 
     /** Sends one of the engine's notices, in order with the messages. */
@@ -92,7 +119,7 @@ public final class Peer implements FrameSink {
         }
     }
 
-    /** A link with no room has frames on their way that serve as well. */
+    /** Shows the peer that this rank is alive. If the link is full, the frames on their way show that as well. */
     public void heartbeat() {
         if (!ignored) {
             control.write(controlFrame.set(Wire.HEARTBEAT, 0, 0, 0, 0, 0), Memory.EMPTY, 0, Link.UNIQUE);
@@ -101,7 +128,7 @@ public final class Peer implements FrameSink {
 
     /** Unmaps the peer's device memory, which it may free once it reads this. */
     public void sayGoodbye() {
-        imports.close();
+        device.unmapAll();
         if (!ignored) {
             frames.send(Wire.GOODBYE, 0, 0, 0);
         }
@@ -121,7 +148,7 @@ public final class Peer implements FrameSink {
     /** Lets go of a peer that is gone. Its transfers have ended or been cancelled. */
     public void disconnect() {
         sever();
-        messenger.devices.exports().forget(this);
+        device.onPeerGone();
         link.close();
         if (hasSideChannel) {
             control.close();
@@ -132,15 +159,14 @@ public final class Peer implements FrameSink {
     public void ignore() {
         ignored = true;
         frames.close();
-        inbound.rendezvous.dropLoans();
-        imports.close();
+        inbound.stop();
+        rendezvous.dropLoans();
+        device.unmapAll();
     }
 
     private void sever() {
         ignore();
-        if (shm != null) {
-            shm.sever();
-        }
+        link.sever();
     }
 
     void open() {
@@ -150,16 +176,50 @@ public final class Peer implements FrameSink {
         }
     }
 
-    boolean isIgnored() {
-        return ignored;
+    ActiveTransfers transfers() {
+        return transfers;
     }
 
-    boolean takesMessages() {
-        return !ignored && !derailed;
+    void send(Send send) {
+        outbound.start(send);
+    }
+
+    /** Gives a message that was kept to the receive that has now matched it. */
+    void deliver(Receive receive, Envelope kept) {
+        inbound.deliver(receive, kept, kept.stored(), 0);
+    }
+
+    /** Lets go of a kept message that no receive will take. */
+    void drop(Envelope kept) {
+        inbound.release(kept);
+    }
+
+    void cancel(Send send) {
+        outbound.cancel(send);
+    }
+
+    void cancel(Receive matched) {
+        inbound.cancel(matched);
+    }
+
+    boolean hasWork() {
+        return transfers.any() || !frames.isEmpty();
+    }
+
+    /** Whether a transfer may be waiting for frames that only the rank's poller can read or write. */
+    boolean awaitsPoller() {
+        return needsPoller && (transfers.any() || wildcards.any());
+    }
+
+    /** Call after a full fence. A sleeping peer waits on its sockets, so a frame on the control link wakes it. */
+    void wakeIfAsleep() {
+        if (ring != null && ring.peerNeedsWaking()) {
+            heartbeat();
+        }
     }
 
     boolean hasOutput() {
-        return !ignored && (!frames.isEmpty() || (overSocket && !link.passed(link.mark())));
+        return !ignored && (!frames.isEmpty() || (needsPoller && !link.passed(link.mark())));
     }
 
     /** Does a little of each thing that is waiting, so that reading and writing overlap. */
@@ -167,22 +227,18 @@ public final class Peer implements FrameSink {
         int work = frames.isEmpty() ? 0 : frames.flush();
         work += outbound.pump();
         work += link.poll() ? 1 : 0;
-        return work + inbound.pump();
+        return work + rendezvous.pump();
     }
 
     /** Reads all that has come, wanted or not. */
     int sweep() {
-        int read = 0;
-        while (read < SWEEP_FRAMES && link.poll()) {
-            read++;
-        }
-        return read;
+        return link.drain();
     }
 
     @Override
     public void onFrame(Frame frame, Memory payload, long offset) {
-        heard = true;
-        if (ignored || (derailed && frame.kind < Wire.RECALL)) {
+        inbound.onHeard();
+        if (ignored || (!inbound.takesMessages() && frame.kind < Wire.RECALL)) {
             return;
         }
         try {
@@ -200,25 +256,24 @@ public final class Peer implements FrameSink {
         switch (frame.kind) {
             case Wire.OFFER -> inbound.onOffer(frame, payload, offset);
             case Wire.ACCEPT -> outbound.onAccept(frame);
-            case Wire.DATA -> inbound.rendezvous.onData(frame, payload, offset);
-            case Wire.PIECE -> inbound.rendezvous.onPiece(frame, inbound.readWords(frame, payload, offset));
+            case Wire.DATA -> rendezvous.onData(frame, payload, offset);
+            case Wire.PIECE -> rendezvous.onPiece(frame, payload, offset);
             case Wire.TAKEN -> outbound.onTaken(frame);
-            case Wire.CONFIRM -> inbound.rendezvous.onConfirm(frame);
+            case Wire.CONFIRM -> rendezvous.onConfirm(frame);
             case Wire.CREDIT -> outbound.onCredit(frame.count);
-            case Wire.EXPORT -> imports.add(frame, copyOf(frame, payload, offset));
+            case Wire.EXPORT -> device.onExport(frame, copyOf(frame, payload, offset));
             case Wire.RECALL -> {
-                inbound.rendezvous.settle();
-                imports.remove(frame.tag);
-                frames.send(Wire.RETURNED, frame.tag, 0, 0);
+                rendezvous.settle();
+                device.onRecall(frame.tag);
             }
-            case Wire.RETURNED -> messenger.devices.exports().onReturned(this, frame.tag);
+            case Wire.RETURNED -> device.onReturned(frame.tag);
             case Wire.HEARTBEAT -> {}
-            case Wire.GOODBYE -> messenger.listener.onGoodbye(rank);
+            case Wire.GOODBYE -> listener.onGoodbye(rank);
             default -> {
                 if (frame.kind < Wire.FIRST_NOTICE) {
                     throw new ProtocolException("sent a frame of unknown kind " + frame.kind);
                 }
-                messenger.listener.onNotice(rank, frame.copy(), copyOf(frame, payload, offset));
+                listener.onNotice(rank, frame.copy(), copyOf(frame, payload, offset));
             }
         }
     }
@@ -226,7 +281,7 @@ public final class Peer implements FrameSink {
     @Override
     public long landing(Frame frame) {
         try {
-            return takesMessages() ? inbound.landing(frame) : NOWHERE;
+            return inbound.takesMessages() ? inbound.landing(frame) : NOWHERE;
         } catch (RuntimeException | Error e) {
             report(e);
             return NOWHERE;
@@ -235,7 +290,7 @@ public final class Peer implements FrameSink {
 
     @Override
     public void onLanded(Frame frame) {
-        heard = true;
+        inbound.onHeard();
         try {
             inbound.onLanded(frame);
         } catch (RuntimeException | Error e) {
@@ -245,20 +300,21 @@ public final class Peer implements FrameSink {
 
     @Override
     public void onActivity() {
-        heard = true;
+        inbound.onHeard();
     }
 
     @Override
     public void onEnd(Ending ending, String detail) {
-        messenger.listener.onEnd(rank, ending, detail);
+        listener.onEnd(rank, ending, detail);
     }
 
     private void report(Throwable problem) {
-        derailed = true;
+        // Later messages would take the lost one's place, so none is read. Notices still are.
+        inbound.stop();
         if (problem instanceof ProtocolException) {
             onEnd(Ending.BROKEN, "it " + problem.getMessage());
         } else {
-            messenger.listener.onFault(problem);
+            listener.onFault(problem);
         }
     }
 

@@ -2,6 +2,8 @@ package io.p2pcomm.internal.message;
 
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
+import io.p2pcomm.internal.message.match.Posting;
+import java.util.ArrayDeque;
 import java.util.BitSet;
 import org.jspecify.annotations.Nullable;
 
@@ -13,13 +15,10 @@ public final class Receive extends Transfer {
         void accept(Memory source, long sourceOffset, long messageOffset, long bytes);
     }
 
-    final @Nullable BitSet sources;
+    final Posting posting;
 
     @Nullable
     Fold fold;
-
-    @Nullable
-    Receive next;
 
     boolean matched;
 
@@ -29,21 +28,34 @@ public final class Receive extends Transfer {
     /** Whether some bytes were borrowed, and the sender has yet to confirm them. */
     boolean unconfirmed;
 
+    /** How many loans to this receive have yet to be copied. */
+    int loans;
+
+    /** The device's copies of those loans, oldest first. Null until there has been one. */
+    @Nullable
+    ArrayDeque<Pending> loanCopies;
+
     /** The last staged copy to the device; earlier ones are complete before it is begun or waited for. */
     Pending upload = Pending.DONE;
 
     public Receive(Owner owner, int peer) {
         super(owner, peer);
-        this.sources = null;
+        this.posting = new Posting(this, peer);
     }
 
     /** Creates a receive from whichever of these ranks of the job sends first. */
     public Receive(Owner owner, BitSet sources) {
         super(owner, ANY_PEER);
-        this.sources = sources;
+        this.posting = new Posting(this, sources);
     }
 
-    @SuppressWarnings("ReferenceEquality") // Only spares a store.
+    /** The receive behind a mailbox's answer. */
+    static @Nullable Receive of(@Nullable Posting posting) {
+        return posting == null ? null : (Receive) posting.receive();
+    }
+
+    /** Has the message folded rather than copied; null undoes that. */
+    @SuppressWarnings("ReferenceEquality") // The comparison only spares a store.
     public void fold(@Nullable Fold fold) {
         if (this.fold != fold) {
             this.fold = fold;
@@ -55,7 +67,7 @@ public final class Receive extends Transfer {
     }
 
     public boolean accepts(int source) {
-        return sources == null ? source == peer : sources.get(source);
+        return posting.accepts(source);
     }
 
     boolean toDevice() {

@@ -1,17 +1,27 @@
 package io.p2pcomm.internal.message;
 
+import io.p2pcomm.internal.message.staging.DeviceFeed;
 import io.p2pcomm.internal.transport.Link;
 import org.jspecify.annotations.Nullable;
 
 /** A message on its way out. It finishes when its memory is no longer read. */
 public final class Send extends Transfer {
     long context;
+    long tag;
     long signature;
     long count;
     long content = Link.UNIQUE;
+
+    /** Bytes that have been written to the link, or lent as pieces. */
     long sent;
+
+    /** Lent bytes that the receiver has copied. */
     long taken;
+
+    /** The link's mark after the last frame; the send finishes once the link has passed it. */
     long mark;
+
+    /** Whether the receiver may be reading the whole of the memory. */
     boolean lent;
 
     @Nullable

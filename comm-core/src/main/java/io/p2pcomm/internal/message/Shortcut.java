@@ -1,25 +1,35 @@
 package io.p2pcomm.internal.message;
 
 import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.message.match.CollectiveMailbox;
+import io.p2pcomm.internal.message.wire.FrameQueue;
+import io.p2pcomm.internal.message.wire.Wire;
 import io.p2pcomm.internal.transport.Frame;
+import io.p2pcomm.internal.transport.SharedRing;
 import io.p2pcomm.internal.transport.shm.ShmLink;
 
 /**
  * Moves a collective's short message straight between a buffer and a ring of shared memory, with no {@link Transfer}
  * and no matching. The frames are ordinary eager ones, so each end decides for itself. Whenever anything is out of the
- * ordinary a method declines, having changed nothing, and the message takes the general way.
+ * ordinary a method declines, having changed nothing, and the message takes the general path through {@code Messenger}.
  */
 public final class Shortcut {
     public static final int MAX_BYTES = ShmLink.INLINE_BYTES;
 
-    public static final long DECLINED = ShmLink.NOWHERE;
+    public static final long DECLINED = SharedRing.NOWHERE;
 
-    private final Peer peer;
-    private final ShmLink link;
+    private final int rank;
+    private final SharedRing ring;
+    private final FrameQueue frames;
+    private final Outbound outbound;
+    private final Inbound inbound;
 
-    Shortcut(Peer peer, ShmLink link) {
-        this.peer = peer;
-        this.link = link;
+    Shortcut(int rank, SharedRing ring, FrameQueue frames, Outbound outbound, Inbound inbound) {
+        this.rank = rank;
+        this.ring = ring;
+        this.frames = frames;
+        this.outbound = outbound;
+        this.inbound = inbound;
     }
 
     /** Fills in the header that a message has, whether it is sent or awaited. */
@@ -29,22 +39,22 @@ public final class Shortcut {
 
     /** Returns whether it has sent {@code header.length} bytes. */
     public boolean send(Frame header, Memory memory, long offset) {
-        if (peer.isIgnored()
-                || !peer.frames.isEmpty()
-                || !peer.outbound.hasCreditFor(header.length)
-                || !link.writeInline(header, memory, offset)) {
+        if (frames.isClosed()
+                || !frames.isEmpty()
+                || !outbound.hasCreditFor(header.length)
+                || !ring.writeInline(header, memory, offset)) {
             return false;
         }
-        peer.outbound.onSentAtOnce(header.length);
+        outbound.onSentAtOnce(header.length);
         return true;
     }
 
     /** Whether the peer's next frame is the only place where the awaited message can be. */
     public boolean canReceive(CollectiveMailbox mailbox, int bytes) {
-        return peer.takesMessages()
-                && mailbox.oldestFrom(peer.rank) == null
-                && !mailbox.awaits(peer.rank)
-                && peer.inbound.isWithinCredit(bytes);
+        return inbound.takesMessages()
+                && mailbox.oldestFrom(rank) == null
+                && !mailbox.awaits(rank)
+                && inbound.isWithinCredit(bytes);
     }
 
     /**
@@ -52,12 +62,12 @@ public final class Shortcut {
      * which is valid until {@link #taken}; otherwise {@link #DECLINED}.
      */
     public long await(Frame header, int looks) {
-        return link.awaitFrame(looks) ? link.peekInline(header) : DECLINED;
+        return ring.awaitFrame(looks) ? ring.peekInline(header) : DECLINED;
     }
 
+    /** Frees the frame that {@link #await} found. */
     public void taken(int bytes) {
-        link.consume();
-        peer.onActivity();
-        peer.inbound.onTakenAtOnce(bytes);
+        ring.consume();
+        inbound.onTakenAtOnce(bytes);
     }
 }

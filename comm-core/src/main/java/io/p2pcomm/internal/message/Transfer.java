@@ -1,12 +1,15 @@
 package io.p2pcomm.internal.message;
 
 import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.message.match.Envelope;
 
 /** One message on its way out or in. Its owner may use it again once it has finished. */
 public abstract sealed class Transfer permits Send, Receive {
     public static final int ANY_PEER = -1;
 
-    /** Called under the rank's lock, in the middle of a link's work: it should only take note. */
+    static final long NO_ID = -1;
+
+    /** Called by the thread that holds the rank's lock, in the middle of a link's work, so it must start no transfer. */
     public interface Owner {
         void finished(Transfer transfer);
 
@@ -16,7 +19,6 @@ public abstract sealed class Transfer permits Send, Receive {
 
     final Owner owner;
     int peer;
-    long tag;
     Memory memory = Memory.EMPTY;
     long offset;
     long bytes;
@@ -24,9 +26,10 @@ public abstract sealed class Transfer permits Send, Receive {
     /** Started, and neither finished nor cancelled. */
     boolean active;
 
-    /** This rank's id for the rendezvous, or {@link IdTable#NONE}. */
-    long id = IdTable.NONE;
+    /** This rank's id for the rendezvous, or {@link #NO_ID}. */
+    long id = NO_ID;
 
+    /** The peer's id for the rendezvous, which frames to it carry as their tag. */
     long peerId;
 
     Transfer(Owner owner, int peer) {
@@ -36,7 +39,7 @@ public abstract sealed class Transfer permits Send, Receive {
 
     /** Names the bytes to send, or the room to receive in. */
     public void aim(Memory memory, long offset, long bytes) {
-        // Reference stores cost a collector barrier, and most calls repeat the last one's buffers.
+        // Storing a reference costs a garbage collector's barrier, and most calls repeat the last one's buffers.
         if (this.memory != memory) {
             this.memory = memory;
         }

@@ -1,11 +1,16 @@
 package io.p2pcomm.internal.transport;
 
 import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.memory.SharedBlock;
+import org.jspecify.annotations.Nullable;
 
 /** An ordered, bounded pipe of frames to one peer and back. Nothing blocks, and every call needs the rank's lock. */
 public interface Link {
     /** For {@link #write}: the payload goes to nobody else. */
     long UNIQUE = 0;
+
+    /** More than a ring holds, so that one {@link #drain} empties it, yet finite against a sender that never pauses. */
+    int DRAIN_FRAMES = 128;
 
     String name();
 
@@ -27,6 +32,20 @@ public interface Link {
         return false;
     }
 
+    /** Delivers the frames that have come, up to a limit, and returns how many. */
+    default int drain() {
+        int read = 0;
+        while (read < DRAIN_FRAMES && poll()) {
+            read++;
+        }
+        return read;
+    }
+
+    /** Whether frames arrive, and written ones leave, only while the rank polls its {@link Poller}. */
+    default boolean needsPoller() {
+        return false;
+    }
+
     /** A mark for all that was written so far. */
     default long mark() {
         return 0;
@@ -42,6 +61,24 @@ public interface Link {
 
     /** Stops writing to the address that {@link FrameSink#landing} last gave. */
     default void abandonLanding() {}
+
+    /** The ring of shared memory that short frames travel in, if this link has one. */
+    default @Nullable SharedRing ring() {
+        return null;
+    }
+
+    /** The peer's memory, if it is a process on this host that can lend it. */
+    default @Nullable PeerMemory peerMemory() {
+        return null;
+    }
+
+    /** Whether the peer can map a block of this rank's, as part of its {@link #peerMemory}. */
+    default boolean peerCanMap(SharedBlock block) {
+        return false;
+    }
+
+    /** Takes back what this rank has set aside for a peer that it gives up on. The peer may still be running. */
+    default void sever() {}
 
     /** Lets go of all that the link holds. The peer sees the end of the stream, if this link has one. */
     void close();

@@ -5,7 +5,7 @@ import io.p2pcomm.CommOptions.Cuda;
 import io.p2pcomm.Device;
 import io.p2pcomm.internal.device.Accelerator;
 import io.p2pcomm.internal.device.AcceleratorProvider;
-import io.p2pcomm.internal.message.Devices;
+import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.transport.shm.SharedHeap;
 import java.util.Locale;
 import java.util.ServiceLoader;

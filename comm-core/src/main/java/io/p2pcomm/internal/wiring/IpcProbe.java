@@ -6,7 +6,7 @@ import io.p2pcomm.internal.bootstrap.mesh.Mesh;
 import io.p2pcomm.internal.device.Accelerator;
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;
-import io.p2pcomm.internal.message.Devices;
+import io.p2pcomm.internal.message.staging.Devices;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;

@@ -2,8 +2,8 @@ package io.p2pcomm.internal.engine;
 
 import io.p2pcomm.CommException;
 import io.p2pcomm.internal.memory.Memory;
-import io.p2pcomm.internal.message.Devices;
 import io.p2pcomm.internal.message.Route;
+import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.FrameSink;
 import io.p2pcomm.internal.transport.Link;

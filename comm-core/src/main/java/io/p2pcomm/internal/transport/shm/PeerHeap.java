@@ -3,12 +3,13 @@ package io.p2pcomm.internal.transport.shm;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.os.Linux;
 import io.p2pcomm.internal.os.ProcessMemory;
+import io.p2pcomm.internal.transport.PeerMemory;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 
 /** A peer's {@link SharedHeap}, opened here. Its file never shrinks, so mappings stay safe even if the peer dies. */
-public final class PeerHeap implements AutoCloseable {
+public final class PeerHeap implements PeerMemory, AutoCloseable {
     private final int fd;
     private final ProcessMemory process;
     private final List<Memory> mappings = new ArrayList<>();
@@ -21,12 +22,12 @@ public final class PeerHeap implements AutoCloseable {
         fd = Linux.open(path);
     }
 
-    /** The rest of the peer's memory. */
+    @Override
     public ProcessMemory process() {
         return process;
     }
 
-    /** Returns a mapping from the start of the heap that holds the given range. Earlier ones stay valid. */
+    @Override
     public Memory covering(long offset, long bytes) throws IOException {
         requireInFile(offset, bytes);
         if (offset + bytes > whole.bytes()) {
@@ -36,7 +37,7 @@ public final class PeerHeap implements AutoCloseable {
         return whole;
     }
 
-    /** Maps one block by itself. */
+    @Override
     public Memory map(long offset, long bytes) throws IOException {
         requireInFile(offset, bytes);
         return addMapping(offset, bytes);

@@ -5,19 +5,20 @@ import static io.p2pcomm.internal.transport.shm.HubLayout.NUMBER_SHIFT;
 import static io.p2pcomm.internal.transport.shm.HubLayout.SLOT_SHIFT;
 
 import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.memory.SharedBlock;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.FrameSink;
 import io.p2pcomm.internal.transport.Link;
+import io.p2pcomm.internal.transport.PeerMemory;
+import io.p2pcomm.internal.transport.SharedRing;
 import io.p2pcomm.internal.transport.Words;
 import java.lang.invoke.VarHandle;
 import org.jspecify.annotations.Nullable;
 
 /** A channel in this rank's hub for writing, and one in the peer's for reading. See {@link HubLayout}. */
-public final class ShmLink implements Link {
+public final class ShmLink implements Link, SharedRing {
     /** The longest payload that lies in its frame's cell. */
     public static final int INLINE_BYTES = HubLayout.INLINE_BYTES;
-
-    public static final long NOWHERE = 0;
 
     private final Hub hub;
     private final HubLayout layout;
@@ -49,12 +50,19 @@ public final class ShmLink implements Link {
         this.in = in;
     }
 
-    public PeerHeap peerHeap() {
+    @Override
+    public SharedRing ring() {
+        return this;
+    }
+
+    @Override
+    public PeerMemory peerMemory() {
         return peerHeap;
     }
 
-    public long ownHeapId() {
-        return hub.heap().id();
+    @Override
+    public boolean peerCanMap(SharedBlock block) {
+        return block.heapId() == hub.heap().id();
     }
 
     @Override
@@ -91,7 +99,7 @@ public final class ShmLink implements Link {
         return true;
     }
 
-    /** As {@link #write}, for at most {@link #INLINE_BYTES}. */
+    @Override
     public boolean writeInline(Frame frame, Memory payload, long offset) {
         if (!hasFreeCell()) {
             return false;
@@ -159,7 +167,7 @@ public final class ShmLink implements Link {
         return true;
     }
 
-    /** Looks up to so many times for the next frame, and returns whether it has come. A pause would add latency. */
+    @Override
     public boolean awaitFrame(int looks) {
         long cell = in + peerLayout.cell(read);
         for (int left = sink == null ? 0 : looks; left > 0; left--) {
@@ -170,17 +178,14 @@ public final class ShmLink implements Link {
         return false;
     }
 
-    /**
-     * Returns where the payload of the frame that has come lies, if it has this header and at most {@link #INLINE_BYTES};
-     * otherwise {@link #NOWHERE}. It stays in the ring until {@link #consume}.
-     */
+    @Override
     public long peekInline(Frame expected) {
         long cell = in + peerLayout.cell(read);
         boolean same = Words.get(cell) == firstWord(expected, NO_SLOT, read + 1) && expected.equalsWordsAt(cell);
         return same ? cell + Frame.HEADER_BYTES : NOWHERE;
     }
 
-    /** Gives the next frame's cell back to the peer. */
+    @Override
     public void consume() {
         Words.putRelease(in + HubLayout.CONSUMED, ++read);
         hasNews = true;
@@ -204,7 +209,7 @@ public final class ShmLink implements Link {
         }
     }
 
-    /** Whether the peer sleeps and has news on this link since the last call. Call after a full fence. */
+    @Override
     public boolean peerNeedsWaking() {
         if (!hasNews || closed) {
             return false;
@@ -215,6 +220,7 @@ public final class ShmLink implements Link {
     }
 
     /** Takes back the slots that the peer has not read, and tells it so, in case it only stopped for a while. */
+    @Override
     public void sever() {
         Words.swap(out + HubLayout.SEVERED, 1);
         reclaimUpTo(written);

@@ -59,6 +59,11 @@ public final class TcpLink implements Link {
     }
 
     @Override
+    public boolean needsPoller() {
+        return true;
+    }
+
+    @Override
     public long mark() {
         return writer.mark();
     }

@@ -1,43 +1,65 @@
-package io.p2pcomm.internal.message;
+package io.p2pcomm.internal.message.staging;
 
 import io.p2pcomm.internal.device.Accelerator;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
+import io.p2pcomm.internal.message.wire.FrameQueue;
+import io.p2pcomm.internal.message.wire.ProtocolException;
+import io.p2pcomm.internal.message.wire.Wire;
 import io.p2pcomm.internal.transport.Frame;
+import io.p2pcomm.internal.transport.Link;
 import java.util.ArrayDeque;
 
 /**
  * Moves an accepted send off the device through a pool's chunks: later ones are being filled while earlier ones travel.
  * A chunk travels as DATA frames or, if the peer can map the pool, is lent as a PIECE.
  */
-final class DeviceFeed {
+public final class DeviceFeed {
     private static final int MAX_CHUNKS = 4;
 
     private final Accelerator accelerator;
-    private final Send send;
-    private final Peer peer;
+    private final Link link;
+    private final FrameQueue frames;
+    private final Memory message;
+    private final long receiverId;
     private final StagingPool pool;
     private final long region;
     private final ArrayDeque<Chunk> filling = new ArrayDeque<>();
     private final ArrayDeque<Chunk> travelling = new ArrayDeque<>();
     private long staged;
+    private long sent;
 
-    /** The region is the pool's, or {@code NO_LOAN}. */
-    DeviceFeed(Accelerator accelerator, Send send, Peer peer, StagingPool pool, long region) {
+    /** The region is the one under which the peer knows the pool, or {@code NO_LOAN}. */
+    DeviceFeed(
+            Accelerator accelerator,
+            Link link,
+            FrameQueue frames,
+            Memory message,
+            long receiverId,
+            StagingPool pool,
+            long region) {
         this.accelerator = accelerator;
-        this.send = send;
-        this.peer = peer;
+        this.link = link;
+        this.frames = frames;
+        this.message = message;
+        this.receiverId = receiverId;
         this.pool = pool;
         this.region = region;
     }
 
-    boolean lends() {
+    /** Whether the chunks are lent, so that the send ends only when the peer has taken them all. */
+    public boolean lends() {
         return region != Wire.NO_LOAN;
     }
 
-    /** Returns whether anything moved. */
-    boolean pump() {
-        while (!lends() && !travelling.isEmpty() && peer.link.passed(travelling.element().mark)) {
+    /** How many bytes of the message have been written or lent. */
+    public long sent() {
+        return sent;
+    }
+
+    /** Starts filling one chunk and sends from another, where it can. Returns whether anything moved. */
+    public boolean pump() {
+        while (!lends() && !travelling.isEmpty() && link.passed(travelling.element().mark)) {
             pool.giveBack(travelling.remove().memory);
         }
         boolean moved = fillNext();
@@ -46,35 +68,40 @@ final class DeviceFeed {
             return moved;
         }
         if (lends()) {
-            Frame header = peer.frames.header().set(Wire.PIECE, Wire.WORDS_BYTES, 0, send.peerId, 0, chunk.start);
+            Frame header = frames.header().set(Wire.PIECE, 0, 0, receiverId, 0, chunk.start);
             long offset = chunk.memory.address() - pool.memory().address();
-            peer.frames.sendWords(header, 0, chunk.end - chunk.start, region, offset);
-            send.sent = chunk.end;
-        } else if (!peer.outbound.writeData(send, chunk.memory, send.sent - chunk.start, chunk.end)) {
-            return moved;
+            frames.sendLoan(header, 0, chunk.end - chunk.start, region, offset);
+            sent = chunk.end;
+        } else {
+            int written = frames.tryWriteData(
+                    receiverId, sent, chunk.end - sent, chunk.memory, sent - chunk.start, Link.UNIQUE);
+            if (written == FrameQueue.NO_ROOM) {
+                return moved;
+            }
+            sent += written;
         }
-        if (send.sent == chunk.end) {
-            chunk.mark = peer.link.mark();
+        if (sent == chunk.end) {
+            chunk.mark = link.mark();
             travelling.add(filling.remove());
         }
         return true;
     }
 
     private boolean fillNext() {
-        boolean wanted = staged < send.bytes && filling.size() + travelling.size() < MAX_CHUNKS;
+        boolean wanted = staged < message.bytes() && filling.size() + travelling.size() < MAX_CHUNKS;
         Memory memory = wanted ? pool.take() : null;
         if (memory == null) {
             return false;
         }
-        long bytes = Math.min(memory.bytes(), send.bytes - staged);
-        Pending copy = accelerator.copy(send.memory, send.offset + staged, memory, 0, bytes);
+        long bytes = Math.min(memory.bytes(), message.bytes() - staged);
+        Pending copy = accelerator.copy(message, staged, memory, 0, bytes);
         filling.add(new Chunk(memory, staged, staged + bytes, copy));
         staged += bytes;
         return true;
     }
 
     /** The peer has copied the oldest piece. */
-    void onTaken() {
+    public void onTaken() {
         if (travelling.isEmpty()) {
             throw new ProtocolException("took a piece that was not lent");
         }
@@ -82,7 +109,7 @@ final class DeviceFeed {
     }
 
     /** Waits until the device no longer reads the send's memory, and returns the chunks. */
-    void close() {
+    public void close() {
         travelling.forEach(chunk -> pool.giveBack(chunk.memory));
         for (Chunk chunk : filling) {
             pool.giveBack(chunk.memory);

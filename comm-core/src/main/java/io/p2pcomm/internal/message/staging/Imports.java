@@ -1,10 +1,12 @@
-package io.p2pcomm.internal.message;
+package io.p2pcomm.internal.message.staging;
 
 import io.p2pcomm.CommException;
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.message.wire.ProtocolException;
+import io.p2pcomm.internal.message.wire.Wire;
 import io.p2pcomm.internal.transport.Frame;
-import io.p2pcomm.internal.transport.shm.PeerHeap;
+import io.p2pcomm.internal.transport.PeerMemory;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.Map;
@@ -16,10 +18,10 @@ import org.jspecify.annotations.Nullable;
  */
 final class Imports {
     private final Devices devices;
-    private final @Nullable PeerHeap heap;
-    private final Map<Long, Region> regions = new HashMap<>();
+    private final @Nullable PeerMemory heap;
+    private final Map<Long, ImportedRegion> regions = new HashMap<>();
 
-    Imports(Devices devices, @Nullable PeerHeap heap) {
+    Imports(Devices devices, @Nullable PeerMemory heap) {
         this.devices = devices;
         this.heap = heap;
     }
@@ -28,36 +30,29 @@ final class Imports {
         if (regions.size() >= Wire.MAX_REGIONS || regions.containsKey(export.tag)) {
             throw new ProtocolException("exported a region twice, or more than " + Wire.MAX_REGIONS);
         }
-        regions.put(export.tag, new Region(handle, export.signature, export.count));
+        regions.put(export.tag, new ImportedRegion(handle, export.signature, export.count));
     }
 
     void remove(long number) {
-        Region region = regions.remove(number);
+        ImportedRegion region = regions.remove(number);
         if (region != null) {
             region.unmap();
         }
     }
 
-    /** Returns the memory that an offer lends, or null to have the message sent another way. */
+    /** Returns the device memory that an offer lends, or null to have the message sent another way. */
     @Nullable
-    Memory borrowWhole(long number, long offset, long bytes, boolean toDevice) {
-        if (number == Wire.HEAP) {
-            try {
-                return heap == null || toDevice ? null : heap.covering(offset, bytes);
-            } catch (IOException _) {
-                return null;
-            }
-        }
+    Memory borrowWhole(long number, long offset, long bytes) {
         try {
             // A region that is missing was recalled: the sender has given up, and will say so.
-            return toDevice && regions.containsKey(number) ? borrowPiece(number, offset, bytes, true) : null;
+            return regions.containsKey(number) ? borrowPiece(number, offset, bytes, true) : null;
         } catch (CommException _) {
             return null;
         }
     }
 
     Memory borrowPiece(long number, long offset, long bytes, boolean toDevice) {
-        Region region = regions.get(number);
+        ImportedRegion region = regions.get(number);
         if (region == null || (region.isDevice() && !toDevice)) {
             throw new ProtocolException("lent from region " + number + ", which cannot be read here");
         }
@@ -69,19 +64,19 @@ final class Imports {
     }
 
     void close() {
-        regions.values().forEach(Region::unmap);
+        regions.values().forEach(ImportedRegion::unmap);
         regions.clear();
     }
 
     /** Device memory behind a handle, or a staging pool in the peer's shared heap. */
-    private final class Region {
+    private final class ImportedRegion {
         private final byte[] handle;
         private final long heapOffset;
         private final long bytes;
         private @Nullable Memory mapped;
         private boolean pinned;
 
-        Region(byte[] handle, long heapOffset, long bytes) {
+        ImportedRegion(byte[] handle, long heapOffset, long bytes) {
             this.handle = handle;
             this.heapOffset = heapOffset;
             this.bytes = bytes;

@@ -1,4 +1,4 @@
-package io.p2pcomm.internal.message;
+package io.p2pcomm.internal.message.staging;
 
 import io.p2pcomm.internal.memory.Memory;
 import java.util.ArrayDeque;

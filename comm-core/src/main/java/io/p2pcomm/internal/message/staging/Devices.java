@@ -1,4 +1,4 @@
-package io.p2pcomm.internal.message;
+package io.p2pcomm.internal.message.staging;
 
 import io.p2pcomm.CommException;
 import io.p2pcomm.internal.device.Accelerator;
@@ -14,7 +14,7 @@ public final class Devices implements AutoCloseable {
     private final String description;
     private final boolean ipcOnly;
     private final @Nullable SharedHeap heap;
-    private final Exports exports = new Exports(this);
+    private final Exports exports = new Exports();
     private @Nullable DeviceStaging staging;
 
     /**

@@ -1,5 +1,6 @@
-package io.p2pcomm.internal.message;
+package io.p2pcomm.internal.message.match;
 
+import io.p2pcomm.internal.message.wire.ProtocolException;
 import java.util.HashMap;
 import java.util.Map;
 
@@ -14,7 +15,7 @@ public final class Mailboxes {
     /** Spares the busy contexts a boxed key for each message. */
     private final Mailbox[] recent = new Mailbox[RECENT];
 
-    Mailboxes(int worldSize) {
+    public Mailboxes(int worldSize) {
         this.worldSize = worldSize;
     }
 
@@ -29,13 +30,14 @@ public final class Mailboxes {
 
     /** Drops a closed mailbox, once no more can come for it. */
     public void forget(Mailbox mailbox) {
-        byContext.remove(mailbox.context);
+        byContext.remove(mailbox.context());
     }
 
-    Mailbox of(long context) {
+    /** Returns the mailbox of a context, which it opens if need be. */
+    public Mailbox of(long context) {
         int index = (int) context & (RECENT - 1);
         Mailbox mailbox = recent[index];
-        if (mailbox == null || mailbox.context != context) {
+        if (mailbox == null || mailbox.context() != context) {
             mailbox = byContext.computeIfAbsent(context, this::create);
             recent[index] = mailbox;
         }

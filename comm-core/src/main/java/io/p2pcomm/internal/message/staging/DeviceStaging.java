@@ -1,4 +1,4 @@
-package io.p2pcomm.internal.message;
+package io.p2pcomm.internal.message.staging;
 
 import io.p2pcomm.internal.device.Accelerator;
 import io.p2pcomm.internal.memory.DeviceMemory;
@@ -61,51 +61,34 @@ public final class DeviceStaging implements AutoCloseable {
     }
 
     /** Returns a small send's bytes on the heap. */
-    Memory download(Send send) {
-        if (send.bytes == 0) {
+    Memory download(Memory source, long offset, long bytes, long content) {
+        if (bytes == 0) {
             return Memory.EMPTY;
         }
-        if (send.content == Link.UNIQUE || send.content != downloadedContent) {
+        if (content == Link.UNIQUE || content != downloadedContent) {
             Memory pinned = workspace(0);
-            accelerator.copy(send.memory, send.offset, pinned, 0, send.bytes).await();
-            downloaded = Memory.of(new byte[(int) send.bytes]);
-            Memory.copy(pinned, 0, downloaded, 0, send.bytes);
-            downloadedContent = send.content;
+            accelerator.copy(source, offset, pinned, 0, bytes).await();
+            downloaded = Memory.of(new byte[(int) bytes]);
+            Memory.copy(pinned, 0, downloaded, 0, bytes);
+            downloadedContent = content;
         }
         return downloaded;
     }
 
-    /** Starts copying one frame's payload to a receive on the device. The payload is the link's again on return. */
-    void upload(Receive receive, long messageOffset, Memory payload, long offset, long bytes) {
-        if (bytes == 0) {
-            return;
-        }
+    /** Starts copying a frame's payload to a device, through the next incoming chunk, once {@code earlier} has ended. */
+    Pending upload(Memory payload, long offset, Memory target, long targetOffset, long bytes, Pending earlier) {
         uploads[nextUpload].await();
         long chunk = (long) nextUpload * Frame.MAX_PAYLOAD;
         Memory.copy(payload, offset, own, chunk, bytes);
-        receive.upload.await();
-        receive.upload = accelerator.copy(own, chunk, receive.memory, receive.offset + messageOffset, bytes);
-        uploads[nextUpload] = receive.upload;
+        earlier.await();
+        Pending upload = accelerator.copy(own, chunk, target, targetOffset, bytes);
+        uploads[nextUpload] = upload;
         nextUpload = (nextUpload + 1) % INCOMING_CHUNKS;
+        return upload;
     }
 
-    /** Chooses how an accepted send leaves the device. */
-    DeviceFeed feed(Send send, Peer peer, boolean toDevice) {
-        if (toDevice && peer.ipc) {
-            StagingPool pool = relay();
-            DeviceMemory memory = pool.memory().device();
-            long region = memory == null ? Wire.NO_LOAN : exports.lend(memory, peer);
-            if (region != Wire.NO_LOAN) {
-                return new DeviceFeed(accelerator, send, peer, pool, region);
-            }
-        }
-        StagingPool pool = outgoing();
-        SharedBlock block = pool.memory().shared();
-        long region = block == null || peer.shm == null ? Wire.NO_LOAN : exports.lend(block, peer);
-        return new DeviceFeed(accelerator, send, peer, pool, region);
-    }
-
-    private StagingPool outgoing() {
+    /** Pinned memory that sends are downloaded to. */
+    StagingPool outgoing() {
         if (outgoing == null) {
             Memory memory = allocateShareable();
             accelerator.pin(memory);
@@ -126,7 +109,7 @@ public final class DeviceStaging implements AutoCloseable {
     }
 
     /** Device memory that peers can map, for sends from memory that they may not. */
-    private StagingPool relay() {
+    StagingPool relay() {
         if (relay == null) {
             DeviceMemory memory = accelerator.allocate(accelerator.device(), RELAY_BYTES);
             exports.allow(memory);

@@ -1,0 +1,60 @@
+package io.p2pcomm.internal.message.match;
+
+import io.p2pcomm.internal.message.wire.ProtocolException;
+import io.p2pcomm.internal.message.wire.Wire;
+
+/** Holds one peer to its limits on eager bytes and on offers, and says when to give it credit back. */
+public final class ReceiveCredit {
+    private final int window;
+
+    /** Credit that the peer has spent and not been given back. */
+    private long spent;
+
+    /** The part of {@link #spent} whose messages are no longer kept here. */
+    private long freed;
+
+    private int unmatchedOffers;
+
+    public ReceiveCredit(int window) {
+        this.window = window;
+    }
+
+    /** Whether the peer may send an eager message of this size now. */
+    public boolean allows(long payloadBytes) {
+        return spent + payloadBytes + Wire.EAGER_OVERHEAD <= window;
+    }
+
+    public void onEager(long payloadBytes) {
+        if (!allows(payloadBytes)) {
+            throw new ProtocolException("sent more than its credit of " + window + " bytes");
+        }
+        spent += payloadBytes + Wire.EAGER_OVERHEAD;
+    }
+
+    /**
+     * Notes that an eager message was delivered or dropped. Credit goes back half a window at a time, to save frames.
+     *
+     * @return how much credit the caller has to send to the peer now, which is usually none
+     */
+    public long releaseEager(long payloadBytes) {
+        freed += payloadBytes + Wire.EAGER_OVERHEAD;
+        if (freed < window / 2) {
+            return 0;
+        }
+        long returned = freed;
+        spent -= returned;
+        freed = 0;
+        return returned;
+    }
+
+    public void onOffer() {
+        if (++unmatchedOffers > Wire.MAX_UNMATCHED_OFFERS) {
+            throw new ProtocolException("offered more than " + Wire.MAX_UNMATCHED_OFFERS + " messages at once");
+        }
+    }
+
+    /** Notes that an offer was matched or dropped. */
+    public void releaseOffer() {
+        unmatchedOffers--;
+    }
+}

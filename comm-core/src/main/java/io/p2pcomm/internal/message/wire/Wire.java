@@ -1,0 +1,77 @@
+package io.p2pcomm.internal.message.wire;
+
+/**
+ * The kinds of frame, and the limits on what a peer may send.
+ *
+ * <pre>
+ * small, within credit   EAGER ->
+ * streamed               OFFER ->   <- ACCEPT   DATA... ->
+ * lent whole             OFFER ->   (receiver copies)   <- TAKEN   CONFIRM ->
+ * lent in pieces         OFFER ->   <- ACCEPT   PIECE... ->   <- TAKEN...   CONFIRM ->
+ * </pre>
+ *
+ * To lend is to let the receiver copy straight from the sender's memory, which is named by a region and an offset.
+ * A receiver trusts what it copied from the sender's memory only after CONFIRM, which a sender that gave up, and may
+ * have reused that memory, never sends. Frames about one transfer carry their reader's id for it as their tag.
+ */
+public final class Wire {
+    /** A whole message. */
+    public static final int EAGER = 1;
+    /** Announces a message that waits for its receive. Payload: a {@code LoanDescriptor}. */
+    public static final int OFFER = 2;
+    /** Asks for an offered message's data. Signature: the receiver's id. Count: {@link #TO_DEVICE} and {@link #PROCESS_REFUSED}. */
+    public static final int ACCEPT = 3;
+    /** Count: where in the message the payload belongs. */
+    public static final int DATA = 4;
+    /** Lends a part of a message. Count: where in the message it belongs. Payload: a {@code LoanDescriptor}. */
+    public static final int PIECE = 5;
+    /** Signature: the receiver's id. Count: how many more bytes it has copied. */
+    public static final int TAKEN = 6;
+    /** Says that the lent memory stayed valid until the last {@link #TAKEN} came. */
+    public static final int CONFIRM = 7;
+    /** Count: eager bytes that the peer may send again. */
+    public static final int CREDIT = 8;
+    /** Tag: a region. Payload: its device handle; or none, with a heap offset as signature and a size as count. */
+    public static final int EXPORT = 9;
+    /** Tag: a region that its owner wants back. */
+    public static final int RECALL = 10;
+    /** Tag: a region that is no longer mapped. */
+    public static final int RETURNED = 11;
+    /** Shows life, and wakes a sleeper. */
+    public static final int HEARTBEAT = 12;
+    /** The last frame of a rank that ends in good order. */
+    public static final int GOODBYE = 13;
+    /** This and higher kinds are the engine's. */
+    public static final int FIRST_NOTICE = 32;
+
+    /** The receive's memory is on a device. */
+    public static final long TO_DEVICE = 1;
+    /** The system does not let the receiver read the sender's address space, so the sender need not lend it again. */
+    public static final long PROCESS_REFUSED = 2;
+
+    /** In place of a region: the sender lends nothing, and waits for an {@link #ACCEPT}. */
+    public static final long NO_LOAN = -1;
+    /** The region that stands for the sender's address space, which the kernel may let a peer on its host read. */
+    public static final long PROCESS = -2;
+    /** The region that stands for the sender's whole shared heap. */
+    public static final long HEAP = 0;
+
+    /** What an eager message costs in credit beyond its payload: the receiver's record of it. */
+    public static final int EAGER_OVERHEAD = 128;
+
+    /** How many point-to-point messages to one peer may wait for their receives; later ones wait behind them. */
+    public static final int MAX_OFFERS = 16_384;
+
+    /** Leaves room for the offers of collectives, and for withdrawn ones whose notice is still on its way. */
+    public static final int MAX_UNMATCHED_OFFERS = 4 * MAX_OFFERS;
+
+    public static final int MAX_REGIONS = 1 << 16;
+    public static final int MAX_NOTICE_BYTES = 2048;
+
+    private Wire() {}
+
+    /** How many bytes of eager messages a rank may have outstanding with each peer. */
+    public static int creditWindow(int worldSize) {
+        return Math.clamp((16 << 20) / worldSize, 64 << 10, 1 << 20);
+    }
+}
