@@ -16,6 +16,7 @@ final class HandshakeDialer {
     private static final long FIRST_PAUSE_NANOS = Duration.ofMillis(5).toNanos();
     private static final long LONGEST_PAUSE_NANOS = Duration.ofMillis(250).toNanos();
     private static final long BUSY_LISTENER_NANOS = Duration.ofSeconds(2).toNanos();
+    private static final String NO_ANSWER = "no answer";
 
     private final JoinAttempt attempt;
     private final InetSocketAddress address;
@@ -64,7 +65,7 @@ final class HandshakeDialer {
             } else if (!awaitsResult() && nowNanos - dialAtNanos > HandshakeAcceptor.PATIENCE.toNanos()) {
                 // After the response there is no such limit: the listener may have admitted this rank, and would take a
                 // closed connection for its death.
-                retry("no answer", nowNanos);
+                retry(NO_ANSWER, nowNanos);
             }
         } catch (Refused refused) {
             refuse(refused.result(), nowNanos);
@@ -86,6 +87,11 @@ final class HandshakeDialer {
 
     boolean hasFailed() {
         return !failure.isEmpty();
+    }
+
+    /** Tells whether something listens at the address, and has refused this rank or left it without an answer. */
+    boolean wasTurnedAway() {
+        return refusal != null || failure.equals(NO_ANSWER);
     }
 
     /** Closes the connection. A listener that may have admitted this rank is first sent the farewell, if there is one. */
@@ -127,6 +133,6 @@ final class HandshakeDialer {
     @Override
     public String toString() {
         return endpoint() + ": "
-                + (refusal != null ? "refused, as " + refusal.reason() : hasFailed() ? failure : "no answer");
+                + (refusal != null ? "refused, as " + refusal.reason() : hasFailed() ? failure : NO_ANSWER);
     }
 }

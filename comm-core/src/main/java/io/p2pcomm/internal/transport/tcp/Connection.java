@@ -9,11 +9,13 @@ import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.RecvByteBufAllocator;
 import io.netty.channel.socket.ChannelInputShutdownEvent;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -62,6 +64,13 @@ public final class Connection implements AutoCloseable {
         return channel.remoteAddress() instanceof InetSocketAddress remote
                 ? remote.getAddress().getHostAddress()
                 : "an unknown address";
+    }
+
+    /** Returns this end's IP address, which is unknown once the connection has closed. */
+    public Optional<InetAddress> localAddress() {
+        return channel.localAddress() instanceof InetSocketAddress local
+                ? Optional.of(local.getAddress())
+                : Optional.empty();
     }
 
     /** Sends a message. A failure shows as the end of the stream. */
