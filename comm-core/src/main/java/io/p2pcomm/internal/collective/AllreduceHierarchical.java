@@ -28,17 +28,28 @@ final class AllreduceHierarchical {
         BroadcastDirect.add(steps, local, operands.output(), operands.count(), 0);
     }
 
-    static void addInLanes(ScheduleBuilder steps, Hosts hosts, Operands operands) {
+    static void addInLanes(ScheduleBuilder steps, Hosts hosts, Parts lanes) {
         Team local = hosts.local();
-        int lanes = hosts.smallest();
-        Operands lane = operands.block(local.me(), lanes);
+        Operands lane = lanes.of(local.me());
         if (local.size() > 1) {
-            ReduceScatterPairwise.add(steps, local, operands.inputBlocks(lanes), lane);
+            ReduceScatterPairwise.add(steps, local, lanes.inputs(), lane);
             lane = lane.withInput(lane.output());
         }
-        if (local.me() < lanes) {
-            AllreduceReduceScatterAllgather.add(steps, hosts.across(local.me()), lane);
+        if (local.me() < hosts.smallest()) {
+            addAcrossHosts(steps, hosts.across(local.me()), lane);
         }
-        AllgatherDirect.add(steps, Shares.inPlace(local, operands.outputBlocks(lanes)));
+        AllgatherDirect.add(steps, Shares.inPlace(local, lanes.outputs()));
+    }
+
+    private static void addAcrossHosts(ScheduleBuilder steps, Team across, Operands lane) {
+        Parts parts = Parts.split(lane, across.size());
+        if (lane.ordered()) {
+            // This is a segment of the lane, so its length decides which host gets an element. Combining from left to
+            // right gives the same result on any of them.
+            ReduceScatterDirect.add(steps, across, parts.inputs(), parts.of(across.me()));
+            AllgatherDirect.add(steps, Shares.inPlace(across, parts.outputs()));
+        } else {
+            AllreduceReduceScatterAllgather.add(steps, across, parts);
+        }
     }
 }

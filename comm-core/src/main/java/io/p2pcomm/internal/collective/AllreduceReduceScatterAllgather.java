@@ -11,9 +11,8 @@ import io.p2pcomm.internal.schedule.ScheduleBuilder;
 final class AllreduceReduceScatterAllgather {
     private AllreduceReduceScatterAllgather() {}
 
-    static void add(ScheduleBuilder steps, Team team, Operands operands) {
-        int parts = team.size();
-        ReduceScatterPairwise.add(steps, team, operands.inputBlocks(parts), operands.block(team.me(), parts));
-        AllgatherDirect.add(steps, Shares.inPlace(team, operands.outputBlocks(parts)));
+    static void add(ScheduleBuilder steps, Team team, Parts parts) {
+        ReduceScatterPairwise.add(steps, team, parts.inputs(), parts.of(team.me()));
+        AllgatherDirect.add(steps, Shares.inPlace(team, parts.outputs()));
     }
 }

@@ -11,15 +11,14 @@ import io.p2pcomm.internal.schedule.ScheduleBuilder;
 final class AllreduceRing {
     private AllreduceRing() {}
 
-    static void add(ScheduleBuilder steps, Team team, Operands operands) {
+    static void add(ScheduleBuilder steps, Team team, Parts parts) {
         int me = team.me();
-        int parts = team.size();
-        Blocks inputs = operands.inputBlocks(parts);
-        Blocks outputs = operands.outputBlocks(parts);
-        if (operands.ordered() || parts == 1) {
-            ReduceScatterPairwise.add(steps, team, inputs, operands.block(me, parts));
+        Blocks inputs = parts.inputs();
+        Blocks outputs = parts.outputs();
+        if (parts.ordered() || team.size() == 1) {
+            ReduceScatterPairwise.add(steps, team, inputs, parts.of(me));
         } else {
-            for (int hop = 1; hop < parts; hop++) {
+            for (int hop = 1; hop < team.size(); hop++) {
                 int out = team.wrap(me - hop);
                 int in = team.wrap(me - hop - 1);
                 steps.send(team.rank(me + 1), hop == 1 ? inputs.at(out) : outputs.at(out), inputs.count(out));

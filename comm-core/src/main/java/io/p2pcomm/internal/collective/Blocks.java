@@ -29,6 +29,14 @@ record Blocks(Place base, IntToLongFunction offsets, IntToLongFunction counts) {
         return new Blocks(base, starts, member -> starts.applyAsLong(member + 1) - starts.applyAsLong(member));
     }
 
+    /** Up to {@code count} elements of every block, from {@code offset} within it. */
+    Blocks segment(long offset, long count) {
+        return new Blocks(
+                base,
+                member -> offsets.applyAsLong(member) + Math.min(offset, count(member)),
+                member -> Math.clamp(count(member) - offset, 0, count));
+    }
+
     Place at(int member) {
         return base.plus(offsets.applyAsLong(member));
     }
@@ -37,8 +45,8 @@ record Blocks(Place base, IntToLongFunction offsets, IntToLongFunction counts) {
         return counts.applyAsLong(member);
     }
 
-    /** The elements in the blocks from {@code first} up to but not including {@code end}, which lie end to end. */
+    /** The elements in the blocks from {@code first} up to but not including {@code end}, if they lie end to end. */
     long count(int first, int end) {
-        return offsets.applyAsLong(end) - offsets.applyAsLong(first);
+        return end == first ? 0 : offsets.applyAsLong(end - 1) + count(end - 1) - offsets.applyAsLong(first);
     }
 }

@@ -16,22 +16,33 @@ final class Catalog {
         void add(ScheduleBuilder steps, Team team, Operands operands);
     }
 
+    private interface PartedReduction {
+        void add(ScheduleBuilder steps, Team team, Parts parts);
+    }
+
     private final Algorithm algorithm;
     private final Call call;
     private final Shape shape;
     private final Team team;
     private final Hosts hosts;
+    private final int elementBytes;
+    private final long segment;
+    /** How much of its part a rank reduces in one pass. It needs scratch space, and so a limit, only if order matters. */
+    private final long partSegment;
 
-    private Catalog(Algorithm algorithm, Call call, Hosts hosts) {
+    private Catalog(Algorithm algorithm, Call call, Hosts hosts, long segmentBytes) {
         this.algorithm = algorithm;
         this.call = call;
         this.hosts = hosts;
         shape = call.shape();
         team = call.team();
+        elementBytes = Math.max(shape.elementBytes(), 1); // A barrier has no elements.
+        segment = segmentBytes / elementBytes;
+        partSegment = shape.ordered() ? segment : Long.MAX_VALUE;
     }
 
-    static Plan plan(Algorithm algorithm, Call call, Hosts hosts) {
-        return new Catalog(algorithm, call, hosts).plan();
+    static Plan plan(Algorithm algorithm, Call call, Hosts hosts, long segmentBytes) {
+        return new Catalog(algorithm, call, hosts, segmentBytes).plan();
     }
 
     /** The operation whose name an algorithm's starts with; the longest, as REDUCE_SCATTER also starts with REDUCE. */
@@ -45,8 +56,6 @@ final class Catalog {
     private Plan plan() {
         int root = Math.max(shape.root(), 0);
         long count = shape.count();
-        int elementBytes = Math.max(shape.elementBytes(), 1); // A barrier has no elements.
-        long segment = Plans.SEGMENT_BYTES / elementBytes;
         // The direct reductions park a segment from every peer.
         long parkedSegment = Math.min(segment, Schedule.MAX_SCRATCH_BYTES / team.size() / elementBytes);
         return switch (algorithm) {
@@ -77,15 +86,12 @@ final class Catalog {
             case ALLREDUCE_GATHER_AT_ROOT -> reduction(segment, AllreduceGatherAtRoot::add);
             case ALLREDUCE_HYPERCUBE -> reduction(segment, AllreduceHypercube::add);
             case ALLREDUCE_ELIMINATION -> reduction(segment, AllreduceElimination::add);
-            case ALLREDUCE_REDUCE_SCATTER_ALLGATHER ->
-                reduction(segment * team.size(), AllreduceReduceScatterAllgather::add);
-            case ALLREDUCE_RING -> reduction(segment * team.size(), AllreduceRing::add);
+            case ALLREDUCE_REDUCE_SCATTER_ALLGATHER -> parted(team.size(), AllreduceReduceScatterAllgather::add);
+            case ALLREDUCE_RING -> parted(team.size(), AllreduceRing::add);
             case ALLREDUCE_HIERARCHICAL ->
                 SelectionTable.isShortForAllreduce(count * elementBytes)
                         ? reduction(segment, (s, _, part) -> AllreduceHierarchical.addThroughLeaders(s, hosts, part))
-                        : reduction(
-                                segment * hosts.smallest(),
-                                (s, _, part) -> AllreduceHierarchical.addInLanes(s, hosts, part));
+                        : parted(hosts.smallest(), (s, _, lanes) -> AllreduceHierarchical.addInLanes(s, hosts, lanes));
             case REDUCE_SCATTER_DIRECT ->
                 segmented(
                         parkedSegment,
@@ -93,7 +99,7 @@ final class Catalog {
                                 ReduceScatterDirect.add(s, team, call.blockSegments(at, n), call.ownSegment(at, n)));
             case REDUCE_SCATTER_PAIRWISE ->
                 segmented(
-                        segment,
+                        partSegment,
                         (s, at, n) ->
                                 ReduceScatterPairwise.add(s, team, call.blockSegments(at, n), call.ownSegment(at, n)));
             case PREFIX_SUM_DOUBLING ->
@@ -117,5 +123,14 @@ final class Catalog {
 
     private Plan reduction(long perPass, Reduction reduction) {
         return segmented(perPass, (steps, offset, count) -> reduction.add(steps, team, call.operands(offset, count)));
+    }
+
+    private Plan parted(int owners, PartedReduction reduction) {
+        Parts parts = Parts.split(call.operands(0, shape.count()), owners);
+        return Plans.segmented(
+                algorithm,
+                Math.ceilDiv(shape.count(), owners),
+                partSegment,
+                (steps, offset, count) -> reduction.add(steps, team, parts.segment(offset, count)));
     }
 }

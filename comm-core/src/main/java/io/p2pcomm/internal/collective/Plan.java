@@ -11,6 +11,9 @@ public interface Plan {
     /** At least one, and the same on every rank. */
     long passes();
 
+    /** Every pass but the last is the one before it, moved on by this many elements in each of the caller's buffers. */
+    long stride();
+
     /** The schedule of one pass, made on demand unless it is the only one. In a group of one it may have no rounds. */
     Schedule pass(long index);
 }

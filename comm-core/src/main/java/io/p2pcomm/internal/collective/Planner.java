@@ -14,9 +14,15 @@ public final class Planner {
     private final Topology topology;
     private final Hosts hosts;
     private final Map<Operation, Algorithm> forced;
+    private final long segmentBytes;
 
     public Planner(Topology topology, Set<Algorithm> forced) {
+        this(topology, forced, new Hosts(topology).count() == 1 ? Plans.SEGMENT_BYTES : Plans.NETWORK_SEGMENT_BYTES);
+    }
+
+    Planner(Topology topology, Set<Algorithm> forced, long segmentBytes) {
         this.topology = topology;
+        this.segmentBytes = segmentBytes;
         this.forced = byOperation(forced);
         hosts = new Hosts(topology);
     }
@@ -57,7 +63,7 @@ public final class Planner {
     }
 
     public Plan plan(Shape shape) {
-        return Catalog.plan(choose(shape), new Call(shape, Team.everyone(topology)), hosts);
+        return Catalog.plan(choose(shape), new Call(shape, Team.everyone(topology)), hosts, segmentBytes);
     }
 
     private Algorithm choose(Shape shape) {

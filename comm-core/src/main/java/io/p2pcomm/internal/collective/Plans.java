@@ -8,8 +8,10 @@ import java.util.function.Consumer;
 
 /** Makes plans of one pass, and plans that take a long buffer a segment at a time. */
 final class Plans {
-    /** The longest message of a reduction or a scan. A schedule may keep three of these in scratch space. */
+    /** The longest message of a pass within one host, where what a round wrote should still be cached for the next. */
     static final long SEGMENT_BYTES = 1 << 20;
+    /** The same between hosts, where each pass costs round trips. A schedule may keep three in scratch space. */
+    static final long NETWORK_SEGMENT_BYTES = 4 << 20;
 
     /** Adds the steps for {@code count} elements from {@code offset}. */
     interface SegmentSteps {
@@ -23,23 +25,28 @@ final class Plans {
         }
 
         @Override
+        public long stride() {
+            return 0;
+        }
+
+        @Override
         public Schedule pass(long index) {
             Objects.checkIndex(index, 1);
             return schedule;
         }
     }
 
-    private record Segmented(Algorithm algorithm, long count, long perPass, SegmentSteps segment) implements Plan {
+    private record Segmented(Algorithm algorithm, long count, long stride, SegmentSteps segment) implements Plan {
         @Override
         public long passes() {
-            return Math.ceilDiv(count, perPass);
+            return Math.ceilDiv(count, stride);
         }
 
         @Override
         public Schedule pass(long index) {
-            long offset = Objects.checkIndex(index, passes()) * perPass;
+            long offset = Objects.checkIndex(index, passes()) * stride;
             ScheduleBuilder steps = new ScheduleBuilder();
-            segment.add(steps, offset, Math.min(perPass, count - offset));
+            segment.add(steps, offset, Math.min(stride, count - offset));
             return steps.build();
         }
     }
@@ -52,9 +59,9 @@ final class Plans {
         return new Whole(algorithm, steps.build());
     }
 
-    static Plan segmented(Algorithm algorithm, long count, long perPass, SegmentSteps segment) {
-        return count <= perPass
+    static Plan segmented(Algorithm algorithm, long count, long stride, SegmentSteps segment) {
+        return count <= stride
                 ? whole(algorithm, steps -> segment.add(steps, 0, count))
-                : new Segmented(algorithm, count, perPass, segment);
+                : new Segmented(algorithm, count, stride, segment);
     }
 }

@@ -14,7 +14,4 @@ import java.util.List;
 public record Schedule(List<List<Step>> rounds, long scratchCount) {
     /** The most scratch space that a schedule may use. */
     public static final long MAX_SCRATCH_BYTES = 16 << 20;
-
-    /** The most that one round may receive through {@link Step.ReceiveReduce}; a GPU has to park it somewhere. */
-    public static final long MAX_INCOMING_REDUCE_BYTES = 8 << 20;
 }

@@ -9,7 +9,8 @@ public sealed interface Step {
     record Receive(int peer, Place into, long count) implements Step {}
 
     /**
-     * Combines a message with local elements as it arrives, with no copy in between. {@code into} may be {@code local}.
+     * Combines a message with local elements as it arrives, with no copy in between. It may be of any length, and
+     * {@code into} may be {@code local}.
      *
      * @param incomingFirst whether the message is the left operand
      */

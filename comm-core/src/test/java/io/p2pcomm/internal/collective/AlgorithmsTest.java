@@ -15,6 +15,7 @@ import java.util.Random;
 import java.util.Set;
 import java.util.function.IntFunction;
 import java.util.function.IntPredicate;
+import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -30,6 +31,11 @@ class AlgorithmsTest {
             Set.of(Operation.BROADCAST, Operation.REDUCE, Operation.GATHER, Operation.SCATTER);
     private static final Set<Operation> SEGMENTED =
             Set.of(Operation.REDUCE, Operation.ALLREDUCE, Operation.REDUCE_SCATTER, Operation.PREFIX_SUM);
+    private static final Set<Algorithm> IN_PARTS = Set.of(
+            Algorithm.ALLREDUCE_REDUCE_SCATTER_ALLGATHER,
+            Algorithm.ALLREDUCE_RING,
+            Algorithm.ALLREDUCE_HIERARCHICAL,
+            Algorithm.REDUCE_SCATTER_PAIRWISE);
     private static final List<IntPredicate> IN_PLACE =
             List.of(_ -> false, _ -> true, rank -> rank % 2 == 0, rank -> rank % 3 == 1);
 
@@ -144,8 +150,63 @@ class AlgorithmsTest {
                             variant < 4,
                             IN_PLACE.get(variant % 4),
                             random.nextBoolean());
-                    assertTrue(check(algorithm, job).passes() > 2);
+                    Plan plan = check(algorithm, job);
+                    if (IN_PARTS.contains(plan.algorithm()) && !job.ordered()) {
+                        assertEquals(1, plan.passes());
+                        assertEquals(0, plan.pass(0).scratchCount());
+                    } else {
+                        assertTrue(plan.passes() > 2);
+                        assertPassesRepeat(plan);
+                    }
                 }
+            }
+        }
+    }
+
+    /** The engine compiles the first pass alone, and moves it along the buffers. */
+    private static void assertPassesRepeat(Plan plan) {
+        for (long pass = 1; pass < plan.passes() - 1; pass++) {
+            long shift = pass * plan.stride();
+            String moved = Pattern.compile("(SEND|RECV|INITIAL), offset=([0-9]+)")
+                    .matcher(plan.pass(0).toString())
+                    .replaceAll(place -> place.group(1) + ", offset=" + (Long.parseLong(place.group(2)) + shift));
+            assertEquals(
+                    withoutEmptySteps(moved), withoutEmptySteps(plan.pass(pass).toString()));
+        }
+    }
+
+    /** Where a step of no elements points does not matter. */
+    private static String withoutEmptySteps(String schedule) {
+        return schedule.replaceAll("(\\w+=Place\\[[^]]*], )+count=0\\b", "count=0");
+    }
+
+    @ParameterizedTest
+    @MethodSource("reductions")
+    void theLengthOfASegmentChangesNoResult(Algorithm algorithm) {
+        Random random = new Random(6);
+        int elementBytes = 64 << 10;
+        for (int size = 2; size <= 9; size++) {
+            for (boolean ordered : new boolean[] {false, true}) {
+                Job job = new Job(
+                        Planner.operation(algorithm),
+                        hosts(size, random),
+                        elementBytes,
+                        5 * size + random.nextInt(size),
+                        false,
+                        root(algorithm, 1),
+                        ordered,
+                        IN_PLACE.get(2),
+                        false);
+                List<List<List<Value>>> results = IntStream.of(1, 3, 64)
+                        .mapToObj(segment -> Simulation.results(
+                                job,
+                                rank -> new Planner(
+                                                new Topology(rank, job.hosts(), false),
+                                                Set.of(algorithm),
+                                                (long) segment * elementBytes)
+                                        .plan(job.shape(rank))))
+                        .toList();
+                assertEquals(1, Set.copyOf(results).size(), job::toString);
             }
         }
     }
@@ -174,7 +235,7 @@ class AlgorithmsTest {
                             .filter(Step.ReceiveReduce.class::isInstance)
                             .mapToLong(Step::count)
                             .sum();
-                    assertTrue(incoming * 8 <= Schedule.MAX_INCOMING_REDUCE_BYTES);
+                    assertTrue(incoming * 8 <= 8 << 20);
                 }
             }
         }
@@ -224,7 +285,8 @@ class AlgorithmsTest {
     /** Returns rank 0's plan. */
     private static Plan check(Algorithm algorithm, Job job) {
         IntFunction<Plan> plans =
-                rank -> new Planner(new Topology(rank, job.hosts(), false), Set.of(algorithm)).plan(job.shape(rank));
+                rank -> new Planner(new Topology(rank, job.hosts(), false), Set.of(algorithm), Plans.SEGMENT_BYTES)
+                        .plan(job.shape(rank));
         Plan plan = plans.apply(0);
         try {
             Simulation.Outcome outcome = Simulation.check(job, plans);

@@ -65,7 +65,8 @@ record Cost(int rounds, long elements) {
         int h = job.hostCount();
         int q = job.size() / h;
         boolean equalHosts = job.hosts().stream().allMatch(host -> Collections.frequency(job.hosts(), host) == q);
-        int rounds = isShort(job) ? ceilLog(q) + elimination(h, 0).rounds : q - 1 + (h > 1 ? h : 0);
+        int across = job.ordered() ? 2 : h;
+        int rounds = isShort(job) ? ceilLog(q) + elimination(h, 0).rounds : q - 1 + (h > 1 ? across : 0);
         return new Cost(
                 equalHosts ? rounds + (q > 1 ? 1 : 0) : UNDOCUMENTED,
                 2L * (job.size() - h) * job.count() + allreduceBetweenHosts(job));

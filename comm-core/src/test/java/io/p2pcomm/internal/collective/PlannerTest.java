@@ -69,8 +69,9 @@ class PlannerTest {
         for (List<Integer> hosts :
                 List.of(TWO_ON_ONE_HOST, List.of(0, 0, 0), List.of(0, 1, 2, 3, 4), List.of(0, 0, 1, 1, 2))) {
             for (int rank = 0; rank < hosts.size(); rank++) {
-                Schedule schedule =
-                        plan(rank, hosts, Operation.ALLREDUCE, 1 << 24).pass(1);
+                Plan plan = plan(rank, hosts, Operation.ALLREDUCE, 1 << 24);
+                assertEquals(1, plan.passes());
+                Schedule schedule = plan.pass(0);
                 assertEquals(0, schedule.scratchCount());
                 assertFalse(schedule.rounds().stream()
                         .flatMap(List::stream)

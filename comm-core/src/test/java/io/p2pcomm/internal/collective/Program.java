@@ -117,17 +117,11 @@ final class Program {
                     emit(LOCAL, 0, s.count(), locate(s.left(), s), locate(s.right(), s), write(s.into(), s));
             }
         }
-        long incoming = 0;
         for (int at = header + WIDTH; at < length; at += WIDTH) {
             checkRead(at, code[at + LEFT], steps);
             checkRead(at, code[at + RIGHT], steps);
             code[header + COUNT] += code[at + KIND] == LOCAL ? 0 : 1;
-            incoming += code[at + KIND] == RECEIVE && code[at + RIGHT] != NONE ? code[at + COUNT] : 0;
         }
-        require(
-                incoming * elementBytes <= Schedule.MAX_INCOMING_REDUCE_BYTES,
-                "too much to reduce in one round",
-                steps);
         for (int at = header + WIDTH; at < length; at += WIDTH) {
             if (code[at + KIND] != SEND) {
                 Arrays.fill(defined, code[at + INTO], code[at + INTO] + code[at + COUNT], true);

@@ -17,6 +17,7 @@ import static io.p2pcomm.internal.collective.Program.WIDTH;
 import static io.p2pcomm.internal.collective.Program.require;
 
 import io.p2pcomm.internal.schedule.Operation;
+import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Set;
@@ -71,6 +72,13 @@ final class Simulation {
     /** Throws an {@link AssertionError} if the plans break a rule of {@link Schedule} or give a wrong result. */
     static Outcome check(Job job, IntFunction<Plan> plans) {
         return new Simulation(job, plans).run();
+    }
+
+    /** As {@link #check}, but returns what each rank received. */
+    static List<List<Value>> results(Job job, IntFunction<Plan> plans) {
+        Simulation simulation = new Simulation(job, plans);
+        simulation.run();
+        return Arrays.stream(simulation.programs).map(Program::received).toList();
     }
 
     private Outcome run() {
