@@ -13,6 +13,7 @@
     <module>comm-core</module>
     <module>comm-cuda</module>
     <module>cli</module>
+    <module>gpu-kit</module>
   </modules>
 
   <properties>

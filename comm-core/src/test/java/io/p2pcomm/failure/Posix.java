@@ -15,6 +15,8 @@ final class Posix {
     static final int SIGCONT = 18;
     static final int SIGSTOP = 19;
     static final long UNLIMITED = -1;
+    private static final long EPERM = 1;
+    private static final long ENOSYS = 38;
     private static final int RLIMIT_FSIZE = 1;
     private static final long PR_SET_NO_NEW_PRIVS = 38;
     private static final long SYS_SECCOMP = 317;
@@ -45,8 +47,17 @@ final class Posix {
 
     /** As a container's filter of system calls may: process_vm_readv fails with EPERM, for good. */
     static void forbidProcessReads() {
+        failProcessReads(EPERM);
+    }
+
+    /** As a sandbox's kernel may: there is no such call as process_vm_readv. */
+    static void removeProcessReads() {
+        failProcessReads(ENOSYS);
+    }
+
+    private static void failProcessReads(long errno) {
         // BPF: load the call's number; if it is 310, return the error; else allow.
-        long[] filter = {0x20, 310L << 32 | 1 << 24 | 0x15, 0x50001L << 32 | 0x06, 0x7fff0000L << 32 | 0x06};
+        long[] filter = {0x20, 310L << 32 | 1 << 24 | 0x15, (0x50000 | errno) << 32 | 0x06, 0x7fff0000L << 32 | 0x06};
         FunctionDescriptor type =
                 FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG);
         try (Arena arena = Arena.ofConfined()) {

@@ -192,6 +192,7 @@ final class BenchCommand extends JobCommand {
             Failures.noteShared(failure);
             throw failure;
         }
+        table.requireWritten();
         return 0;
     }
 

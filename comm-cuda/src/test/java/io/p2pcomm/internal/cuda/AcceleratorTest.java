@@ -168,6 +168,7 @@ class AcceleratorTest {
     @Test
     void eventsAreReusedAndKindsOfCopyDoNotQueueBehindEachOther() {
         TestDriver.assumeStandIn("to count events and to hold work back");
+        TestDriver.set("STANDIN_KERNELS", "0");
         try (Accelerator gpus = open(0);
                 Arena arena = Arena.ofConfined()) {
             DeviceMemory memory = gpus.allocate(gpus.device(), 64);

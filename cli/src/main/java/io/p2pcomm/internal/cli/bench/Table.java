@@ -1,5 +1,6 @@
 package io.p2pcomm.internal.cli.bench;
 
+import java.io.IOException;
 import java.io.PrintStream;
 import java.util.Locale;
 
@@ -34,5 +35,12 @@ public record Table(PrintStream out, PrintStream asides, boolean csv) {
                 csv
                         ? String.format(Locale.ROOT, "%d,%d,%s,%.3f,%.6f,%.6f,%d", cells)
                         : String.format(Locale.ROOT, "%12d %12d %9s %11.2f %9.2f %9.2f %7d", cells));
+    }
+
+    /** Throws if some of the results were lost, as on a full disk, which a {@code PrintStream} keeps to itself. */
+    public void requireWritten() throws IOException {
+        if (out.checkError()) {
+            throw new IOException("could not write all of the results to standard output");
+        }
     }
 }
