@@ -95,7 +95,7 @@ public final class P2PComm implements AutoCloseable {
 
     /** Returns this rank's GPU, or {@link Device#CPU} if it has none. */
     public Device device() {
-        return membership.place().device();
+        return membership.group().engine().devices().ownDevice();
     }
 
     /**

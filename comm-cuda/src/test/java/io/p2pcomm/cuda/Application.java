@@ -1,9 +1,11 @@
 package io.p2pcomm.cuda;
 
 import static jcuda.driver.JCudaDriver.*;
+import static jcuda.driver.JCudaDriver.cuMemAllocAsync;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import io.p2pcomm.Device;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import jcuda.Pointer;
@@ -18,8 +20,13 @@ import jcuda.driver.CUstream_flags;
 final class Application implements AutoCloseable {
     final CUstream stream = new CUstream();
 
+    /** Long enough that a library which does not wait for the stream is sure to come first. */
+    private static final Duration DELAY = Duration.ofMillis(20);
+
     private final CUdevice device = new CUdevice();
     private final Deque<CUdeviceptr> allocations = new ArrayDeque<>();
+
+    private LongWork longWork;
 
     Application(Device gpu) {
         CUcontext context = new CUcontext();
@@ -50,12 +57,29 @@ final class Application implements AutoCloseable {
         ok(cuMemFree(allocations.pop()));
     }
 
-    /** Returns with the work still queued. */
+    /** Pool memory, which has no IPC handle and which only its own GPU can reach. */
+    CUdeviceptr allocateFromPool(long bytes) {
+        allocations.push(new CUdeviceptr());
+        ok(cuMemAllocAsync(allocations.peek(), bytes, stream));
+        return allocations.peek();
+    }
+
+    /** Queues a kernel that runs for so long. */
+    void keepBusy(CUstream on, Duration time) {
+        if (longWork == null) {
+            longWork = new LongWork();
+        }
+        longWork.queue(on, time);
+    }
+
+    /** Returns with the work still queued, behind a kernel that lasts. */
     void fill(CUdeviceptr memory, int value, long bytes) {
+        keepBusy(stream, DELAY);
         ok(cuMemsetD8Async(memory, (byte) value, bytes, stream));
     }
 
-    static void fillOnDefaultStream(CUdeviceptr memory, int value, long bytes) {
+    void fillOnDefaultStream(CUdeviceptr memory, int value, long bytes) {
+        keepBusy(new CUstream(), DELAY);
         ok(cuMemsetD8Async(memory, (byte) value, bytes, new CUstream()));
     }
 
@@ -69,6 +93,9 @@ final class Application implements AutoCloseable {
     @Override
     public void close() {
         ok(cuStreamSynchronize(stream));
+        if (longWork != null) {
+            longWork.close();
+        }
         while (!allocations.isEmpty()) {
             freeLatest();
         }

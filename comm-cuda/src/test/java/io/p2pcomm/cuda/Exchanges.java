@@ -139,9 +139,9 @@ final class Exchanges {
 
     /** Allocated memory is written through its pointer, on the default stream. */
     static void afterTheDefaultStream(P2PComm comm) {
-        try (Application _ = new Application(comm.device());
+        try (Application app = new Application(comm.device());
                 CommBuffer mine = comm.allocate(INT8, MIB, comm.device())) {
-            Application.fillOnDefaultStream(CudaBuffers.pointer(mine), 1 + comm.rank(), MIB);
+            app.fillOnDefaultStream(CudaBuffers.pointer(mine), 1 + comm.rank(), MIB);
             byte[] all = new byte[MIB * comm.worldSize()];
             comm.allgather(mine, CommBuffer.of(all));
             assertArrayEquals(shares(comm, MIB, 1), all);

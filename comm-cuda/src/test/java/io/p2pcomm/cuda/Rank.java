@@ -29,11 +29,11 @@ final class Rank {
         boolean onStandIn;
         try (P2PComm comm = P2PComm.fromEnvironment()) {
             onStandIn = comm.device().isCuda() && !TestDriver.REAL;
-            for (Internals.Peer peer : Internals.paths(comm).peers()) {
-                System.out.println("paths: " + comm.device() + " " + peer.link() + (peer.ipc() ? " ipc" : " staged"));
-            }
             for (String step : args[0].split(",", -1)) {
                 run(step, comm);
+            }
+            for (Internals.Peer peer : Internals.paths(comm).peers()) {
+                System.out.println("paths: " + comm.device() + " " + peer.link() + (peer.ipc() ? " ipc" : " staged"));
             }
         }
         if (onStandIn) {

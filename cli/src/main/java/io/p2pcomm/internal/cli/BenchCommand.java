@@ -170,7 +170,7 @@ final class BenchCommand extends JobCommand {
         PrintStream nowhere = new PrintStream(OutputStream.nullOutputStream());
         Table table = comm.rank() == 0 ? new Table(System.out, System.err, csv) : new Table(nowhere, nowhere, csv);
         table.comment(Main.Version.line() + " bench " + workload + ": " + settings(comm, sweep));
-        PathReport.gather(comm).describe().forEach(table::comment);
+        PathReport.gather(comm, place.isCuda()).describe().forEach(table::comment);
         if (place.isCuda() && comm.rank() == 0) {
             // The other ranks are waiting in their next collective, so the GPU is idle.
             long bytes = Math.clamp(sweep.maxBytes(), MIN_LIMIT_BYTES, MAX_LIMIT_BYTES);

@@ -6,6 +6,7 @@ import io.p2pcomm.P2PComm;
 import io.p2pcomm.internal.engine.Allocator;
 import io.p2pcomm.internal.engine.Group;
 import io.p2pcomm.internal.memory.DeviceMemory;
+import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.wiring.Membership;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
@@ -20,8 +21,9 @@ public final class Internals {
      * How a rank reaches the others.
      *
      * @param gpu its GPU, or why it has none
+     * @param visibleGpus the ids of the GPUs that the process sees, whether or not they start
      */
-    public record Paths(String gpu, boolean epoll, List<Peer> peers) {}
+    public record Paths(String gpu, List<String> visibleGpus, boolean epoll, List<Peer> peers) {}
 
     /**
      * How one other rank is reached.
@@ -29,7 +31,8 @@ public final class Internals {
      * @param link {@code shm}, {@code tcp} or {@code memory}
      * @param bytesSent payload bytes sent to it so far, in all groups
      */
-    public record Peer(int rank, String link, String whyNotShm, boolean ipc, String whyNotIpc, long bytesSent) {}
+    public record Peer(
+            int rank, boolean sameHost, String link, String whyNotShm, boolean ipc, String whyNotIpc, long bytesSent) {}
 
     private Internals() {}
 
@@ -46,14 +49,17 @@ public final class Internals {
                                 jobRank,
                                 peer -> new Peer(
                                         member,
+                                        place.neighbours().contains(jobRank),
                                         peer.linkName(),
                                         place.whyNotShm().get(jobRank),
-                                        peer.usesIpc(),
-                                        place.whyNotIpc().get(jobRank),
+                                        peer.whyNotIpc().isEmpty(),
+                                        peer.whyNotIpc(),
                                         peer.bytesSent())));
             }
         }
-        return new Paths(group.engine().devices().description(), place.epoll(), List.copyOf(peers));
+        Devices devices = group.engine().devices();
+        List<String> visibleGpus = devices.isPresent() ? devices.accelerator().deviceIds() : List.of();
+        return new Paths(devices.description(), visibleGpus, place.epoll(), List.copyOf(peers));
     }
 
     /** Lets peers map the memory. Closing the buffer waits until they no longer do, and does not release it. */

@@ -20,7 +20,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BiFunction;
-import java.util.function.LongFunction;
+import org.jspecify.annotations.Nullable;
 
 /** Collectives whose sizes only their senders know: the sizes go first, as a phase of the same call. */
 public final class Unsized {
@@ -29,6 +29,13 @@ public final class Unsized {
 
     private static final int MAX_ARRAY_BYTES = Integer.MAX_VALUE - 8;
 
+    /** Makes the buffer to gather into. Null means that it is not ready yet, and is to be asked for again. */
+    @FunctionalInterface
+    private interface Room {
+        @Nullable
+        Buffer forCount(long count);
+    }
+
     private Unsized() {}
 
     /** Gathers into a buffer that the library allocates where {@code send} is. */
@@ -36,7 +43,7 @@ public final class Unsized {
         Buffer share = Checks.readable("send", send);
         DataType type = share.type();
         Collective call = new Collective().sign(Verb.ALLGATHERV_FINDING_COUNTS, Operation.ALLGATHERV, type, 0, NO_ROOT);
-        LongFunction<Buffer> room = count -> Allocator.allocateFor(call, group.engine(), type, count, share.device());
+        Room room = new Allocator.ForCall(call, group.engine(), type, share.device())::poll;
         return gather(group, call, Operation.ALLGATHERV, share, MAX_SHARE_BYTES, room, result);
     }
 
@@ -58,6 +65,7 @@ public final class Unsized {
                     byte[] bytes = isRoot ? blob : new byte[(int) checked(length[0], MAX_VALUE_BYTES, root)];
                     data.set(bytes);
                     next.phase(Operation.BROADCAST, DataType.INT8, bytes.length, root, null, wrap(bytes));
+                    return true;
                 });
         return new Task<>(group, call, () -> Objects.requireNonNull(data.get()));
     }
@@ -81,7 +89,7 @@ public final class Unsized {
             Operation operation,
             Buffer share,
             long limitBytes,
-            LongFunction<Buffer> room,
+            Room room,
             BiFunction<CommBuffer, long[], R> result) {
         long[] counts = new long[group.members().size()];
         AtomicReference<Buffer> all = new AtomicReference<>();
@@ -92,9 +100,13 @@ public final class Unsized {
                     for (int rank = 0; rank < counts.length; rank++) {
                         total += checked(counts[rank], limitBytes / share.type().byteSize(), rank);
                     }
-                    all.set(room.apply(total));
-                    next.phase(operation, share.type(), 0, NO_ROOT, share, all.get())
-                            .receiving(counts);
+                    Buffer into = room.forCount(total);
+                    if (into == null) {
+                        return false;
+                    }
+                    all.set(into);
+                    next.phase(operation, share.type(), 0, NO_ROOT, share, into).receiving(counts);
+                    return true;
                 });
         return new Task<>(group, call, () -> result.apply(Objects.requireNonNull(all.get()), counts));
     }

@@ -6,11 +6,16 @@ import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
 import io.p2pcomm.internal.reduce.BuiltInOp;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
- * One rank's use of the GPUs. Calls come from any thread, but one at a time, and leave the thread's current context as
- * it was. Work runs on the library's own streams, in no promised order, and does not wait for the caller's streams.
- * Failures are thrown as {@code CommException}.
+ * One rank's use of the GPUs. Calls come from any thread and leave its current context as it was; they come one at a
+ * time, unless a method says that it is thread-safe. Work runs on the library's own streams, in no promised order, and
+ * does not wait for the caller's streams. Failures are thrown as {@code CommException}.
+ *
+ * <p>Most of these calls can block for as long as the application's longest kernel, so code that holds the rank's lock
+ * makes them through a {@link DeviceQueue}.
  */
 public interface Accelerator extends AutoCloseable {
     /** The longest handle that {@link #export} may return. */
@@ -22,11 +27,30 @@ public interface Accelerator extends AutoCloseable {
     /** This rank's GPU and its driver, in a few words. */
     String describe();
 
-    /** Allocates at least one byte that can be exported. An unknown device is an {@code IllegalArgumentException}. */
+    /** The GPUs that this process sees, in its order, by names that are the same in every process. Thread-safe. */
+    List<String> deviceIds();
+
+    /**
+     * Takes a context on the device, as the first work there would. That costs hundreds of MiB of its memory.
+     * Thread-safe.
+     */
+    void start(Device device);
+
+    /**
+     * Allocates at least one byte that can be exported. An unknown device is an {@code IllegalArgumentException}.
+     * Thread-safe.
+     */
     DeviceMemory allocate(Device device, long bytes);
 
-    /** Page-locks native host memory for every device, so that copies to and from it run asynchronously. */
-    void pin(Memory host);
+    /** How much of the device's memory no process has taken. */
+    long freeBytes(Device device);
+
+    /**
+     * Page-locks native host memory for every device, so that copies to and from it run asynchronously.
+     *
+     * @return false if the driver refused; copies are right all the same, but they block
+     */
+    boolean pin(Memory host);
 
     void unpin(Memory host);
 
@@ -36,17 +60,29 @@ public interface Accelerator extends AutoCloseable {
     /** Whether the kernels behind {@link #reduce} and {@link #divide} could be loaded on the device. */
     boolean hasKernels(Device device);
 
-    /** Starts {@code into = left op right} on whole memories of one device. {@code into} may be either operand. */
+    /** Compiles the kernel that {@link #reduce} uses, or with no operator the one that {@link #divide} uses. */
+    void compile(Device device, @Nullable BuiltInOp op, DataType type);
+
+    /**
+     * Starts {@code into = left op right} on whole memories. {@code into} is on a device, and may be either operand.
+     * One operand may lie elsewhere: on another device, or in native host memory.
+     */
     Pending reduce(BuiltInOp op, DataType type, Memory left, Memory right, Memory into);
 
     /** Starts dividing floats in place. */
     Pending divide(DataType type, Memory values, int divisor);
 
-    /** Returns a handle by which a rank on this host, in this process or another, can {@link #open} the memory. */
+    /**
+     * Returns a handle by which a rank on this host, in this process or another, can {@link #open} the memory.
+     * Thread-safe.
+     */
     byte[] export(DeviceMemory memory);
 
-    /** Maps a peer's memory. The result begins where the exported memory begins, and is as long. */
-    DeviceMemory open(byte[] handle);
+    /** Maps a peer's memory for a device to read. The result begins where the exported memory begins, and is as long. */
+    DeviceMemory open(byte[] handle, Device reader);
+
+    /** Waits for all the work that has been started. */
+    void awaitWork();
 
     /** Returns streams, events and modules. Memory that was allocated stays valid until it is released. */
     @Override

@@ -17,8 +17,12 @@ public final class Collective extends Transaction {
     /** Goes on with a call that has phases, such as learning the sizes and then moving the data. */
     @FunctionalInterface
     public interface Sequel {
-        /** Fills in the next phase by {@link #phase}. It runs under the rank's lock, so it runs no caller's code. */
-        void next(Collective call);
+        /**
+         * Fills in the next phase by {@link #phase}. It runs under the rank's lock, so it runs no caller's code.
+         *
+         * @return false if it cannot yet, to be asked again
+         */
+        boolean next(Collective call);
     }
 
     final Thread creator = Thread.currentThread();

@@ -166,7 +166,7 @@ public final class Engine {
     int turn() {
         int work = 0;
         try {
-            work += messenger.progress();
+            work += messenger.progress() + devices.progress();
             if (work == 0 && messenger.awaitsSockets()) {
                 work += poller.poll(0);
             }
@@ -235,7 +235,7 @@ public final class Engine {
 
     /** Whether somebody has to keep driving. */
     boolean hasWork() {
-        return outstanding > 0 || !conditions.isEmpty() || verdicts.any() || messenger.hasOutput();
+        return outstanding > 0 || !conditions.isEmpty() || verdicts.any() || messenger.hasOutput() || devices.hasWork();
     }
 
     boolean hasOperations() {
@@ -243,7 +243,7 @@ public final class Engine {
     }
 
     boolean waitsForDevice() {
-        return outstandingOnDevice > 0;
+        return outstandingOnDevice > 0 || devices.hasWork();
     }
 
     void announceSleep(boolean sleeping) {

@@ -88,6 +88,7 @@ public final class Group {
 
     /** Does an operation on this thread. */
     public void run(Transaction op) {
+        op.markProducers();
         Driver driver = engine.driver;
         driver.enter();
         try {
@@ -105,6 +106,7 @@ public final class Group {
 
     /** Starts an operation. The result is worked out once it has succeeded, on a thread of the caller's. */
     public <T extends @Nullable Object> Request<T> start(Transaction op, Supplier<T> result) {
+        op.markProducers();
         engine.driver.enter();
         try {
             issue(op, false);
@@ -126,14 +128,19 @@ public final class Group {
     }
 
     private void issue(Transaction op, boolean blocking) {
-        if (failure != null || closing) {
-            requireUsable();
+        try {
+            if (failure != null || closing) {
+                requireUsable();
+            }
+            if (op.onDevice && !engine.devices.isPresent()) {
+                throw new IllegalArgumentException(
+                        "a buffer is on a GPU, but this rank is in CPU-only mode: " + engine.devices.description());
+            }
+            op.reset(engine.guard, engine.devices, blocking);
+        } catch (RuntimeException | Error refused) {
+            op.abandonProducers();
+            throw refused;
         }
-        if (op.needsGpu() && !engine.devices.isPresent()) {
-            throw new IllegalArgumentException(
-                    "a buffer is on a GPU, but this rank is in CPU-only mode: " + engine.devices.description());
-        }
-        op.reset(engine.guard, blocking);
         engine.onIssued(this, op);
         switch (op) {
             case Collective call -> collectives.issue(call);

@@ -167,7 +167,10 @@ final class Messages {
             } else {
                 group.fail(timeout);
             }
-        } else if (group.roster.anyGone() && message.transfer.isActive() && !message.isUnmatchedReceive()) {
+        } else if (group.roster.anyGone()
+                && message.transfer.isActive()
+                && !message.isUnmatchedReceive()
+                && !(message.transfer instanceof Receive receive && receive.hasArrived())) {
             // A rank that exited without shutting down may have left a message half sent.
             Failure departure = group.roster.departure(message.source());
             if (departure != null && waited >= LAST_WORDS_NANOS && group.roster.hasExited(message.source())) {

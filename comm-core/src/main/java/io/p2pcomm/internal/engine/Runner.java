@@ -47,6 +47,8 @@ final class Runner implements Transfer.Owner {
     private Collective call = new Collective();
     private PlanCache.@Nullable Entry plan;
     private @Nullable Program program;
+    private ScratchPool.@Nullable Block scratch;
+    private boolean awaitsScratch;
     private boolean running;
     private long pass;
 
@@ -83,6 +85,9 @@ final class Runner implements Transfer.Owner {
     int advance() {
         int work = 0;
         while (running) {
+            if (awaitsScratch && !bindScratch()) {
+                return work;
+            }
             Round[] rounds = Objects.requireNonNull(program).rounds;
             if (round >= 0 && round < rounds.length) {
                 Round current = rounds[round];
@@ -138,8 +143,18 @@ final class Runner implements Transfer.Owner {
         long scratchBytes = next.scratchBytes + (call.onDevice ? next.parkingBytes : 0);
         if (scratchBytes > buffers[SCRATCH].bytes()) {
             returnScratch();
-            buffers[SCRATCH] = engine.scratch.take(scratchBytes, deviceSteps.reductionDevice(call));
+            scratch = engine.scratch.take(scratchBytes, DeviceSteps.reductionDevice(call));
+            awaitsScratch = true;
         }
+    }
+
+    private boolean bindScratch() {
+        Memory memory = Objects.requireNonNull(scratch).memory();
+        if (memory != null) {
+            buffers[SCRATCH] = memory;
+            awaitsScratch = false;
+        }
+        return memory != null;
     }
 
     /** Returns false while a device is still at the last step. */
@@ -161,9 +176,10 @@ final class Runner implements Transfer.Owner {
         Collective.Sequel sequel = call.sequel;
         if (sequel == null) {
             running = false;
-        } else {
-            sequel.next(call);
+        } else if (sequel.next(call)) {
             beginPhase();
+        } else {
+            return false;
         }
         return true;
     }
@@ -337,8 +353,10 @@ final class Runner implements Transfer.Owner {
     }
 
     private void returnScratch() {
-        if (buffers[SCRATCH] != Memory.EMPTY) {
-            engine.scratch.giveBack(buffers[SCRATCH]);
+        if (scratch != null) {
+            scratch.giveBack();
+            scratch = null;
+            awaitsScratch = false;
             buffers[SCRATCH] = Memory.EMPTY;
         }
     }

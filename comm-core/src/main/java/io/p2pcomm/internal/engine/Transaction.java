@@ -4,6 +4,7 @@ import io.p2pcomm.DataType;
 import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Pending;
+import io.p2pcomm.internal.message.staging.Devices;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
@@ -50,33 +51,55 @@ public abstract sealed class Transaction extends Op permits Collective, Message 
 
     Transaction() {}
 
-    /** Makes the operation ready to be issued, guarding its buffers and marking their producers' work so far. */
-    final void reset(ArenaGuard guard, boolean blocking) {
+    /**
+     * Marks the work that the caller has so far queued on its buffers' streams. It comes before the rank's lock is taken,
+     * because the driver may make it wait.
+     */
+    final void markProducers() {
+        onDevice = isOnDevice(send) || isOnDevice(recv) || isOnDevice(initial) || isOnDevice(held);
+        if (onDevice) {
+            try {
+                markProducer(send);
+                markProducer(recv);
+                markProducer(initial);
+                markProducer(held);
+            } catch (RuntimeException | Error e) {
+                abandonProducers();
+                throw e;
+            }
+        }
+    }
+
+    private void markProducer(@Nullable Buffer buffer) {
+        DeviceMemory device = buffer == null ? null : buffer.memory().device();
+        if (device != null) {
+            if (producers == null) {
+                producers = new ArrayList<>(3);
+            }
+            producers.add(device.producerWork());
+        }
+    }
+
+    /** Makes the operation ready to be issued, guarding its buffers. */
+    final void reset(ArenaGuard guard, Devices devices, boolean blocking) {
         this.blocking = blocking;
         done = false;
         failure = null;
         completion = null;
         firstSeen = NOT_SEEN;
-        onDevice = false;
         event = null;
         admit(send, guard, blocking);
         admit(recv, guard, blocking);
         admit(initial, guard, blocking);
         admit(held, guard, blocking);
+        if (onDevice && producers != null) {
+            producers.replaceAll(devices.queue()::watch);
+        }
     }
 
-    private void admit(@Nullable Buffer buffer, ArenaGuard guard, boolean blocking) {
-        if (buffer == null) {
-            return;
-        }
-        guard.watch(buffer, blocking);
-        DeviceMemory device = buffer.memory().device();
-        if (device != null) {
-            onDevice = true;
-            if (producers == null) {
-                producers = new ArrayList<>(3);
-            }
-            producers.add(device.producerWork());
+    private static void admit(@Nullable Buffer buffer, ArenaGuard guard, boolean blocking) {
+        if (buffer != null) {
+            guard.watch(buffer, blocking);
         }
     }
 
@@ -95,11 +118,6 @@ public abstract sealed class Transaction extends Op permits Collective, Message 
             producers.forEach(Pending::abandon);
             producers.clear();
         }
-    }
-
-    /** Whether any of its buffers is on a device. */
-    final boolean needsGpu() {
-        return isOnDevice(send) || isOnDevice(recv) || isOnDevice(initial) || isOnDevice(held);
     }
 
     private static boolean isOnDevice(@Nullable Buffer buffer) {

@@ -21,6 +21,9 @@ public final class Buffer implements CommBuffer {
     private final @Nullable Buffer whole;
     private boolean closed;
 
+    /** How many threads are in {@link #copyByDevice} with this buffer or its slices. Guarded by this object's monitor. */
+    private int deviceCopies;
+
     /** The last arena guard that began to watch this buffer. A racy cache: a stale value costs one look-up. */
     private @Nullable Object watcher;
 
@@ -118,8 +121,7 @@ public final class Buffer implements CommBuffer {
 
     @Override
     public Device device() {
-        DeviceMemory device = memory.device();
-        return device == null ? Device.CPU : device.device();
+        return memory.location();
     }
 
     @Override
@@ -149,7 +151,38 @@ public final class Buffer implements CommBuffer {
         } else if (memory.overlaps(to.memory)) {
             throw new IllegalArgumentException("cannot copy between overlapping device buffers");
         } else if (count > 0) {
-            device.copy(memory, to.memory);
+            copyByDevice(device, to);
+        }
+    }
+
+    /** The driver reaches both buffers by raw address, so neither may be freed before it has finished. */
+    private void copyByDevice(DeviceMemory device, Buffer to) {
+        beginCopy("source");
+        try {
+            to.beginCopy("destination");
+            try {
+                ArenaHold.during(segment, to.segment, () -> device.copy(memory, to.memory));
+            } finally {
+                to.endCopy();
+            }
+        } finally {
+            endCopy();
+        }
+    }
+
+    private void beginCopy(String name) {
+        Buffer root = Objects.requireNonNullElse(whole, this);
+        synchronized (root) {
+            requireOpen(name);
+            root.deviceCopies++;
+        }
+    }
+
+    private void endCopy() {
+        Buffer root = Objects.requireNonNullElse(whole, this);
+        synchronized (root) {
+            root.deviceCopies--;
+            root.notifyAll();
         }
     }
 
@@ -166,10 +199,29 @@ public final class Buffer implements CommBuffer {
 
     @Override
     public synchronized void close() {
+        if (deviceCopies > 0) {
+            closed = true;
+            awaitDeviceCopies();
+        }
         if (owned != null && owned.scope().isAlive()) {
             owned.close();
         }
         closed = true;
+    }
+
+    /** An interrupt does not end the wait, since the memory is freed next. */
+    private void awaitDeviceCopies() {
+        boolean interrupted = false;
+        while (deviceCopies > 0) {
+            try {
+                wait();
+            } catch (InterruptedException _) {
+                interrupted = true;
+            }
+        }
+        if (interrupted) {
+            Thread.currentThread().interrupt();
+        }
     }
 
     @Override

@@ -1,5 +1,6 @@
 package io.p2pcomm.internal.memory;
 
+import io.p2pcomm.Device;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
@@ -80,6 +81,11 @@ public final class Memory {
     /** The device memory that these bytes are part of, if any. */
     public @Nullable DeviceMemory device() {
         return device;
+    }
+
+    /** Where these bytes live. */
+    public Device location() {
+        return device == null ? Device.CPU : device.device();
     }
 
     /** The block of shareable host memory that these bytes are part of, if any. */

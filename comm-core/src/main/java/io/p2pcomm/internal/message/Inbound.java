@@ -6,7 +6,6 @@ import io.p2pcomm.internal.message.match.EnvelopePool;
 import io.p2pcomm.internal.message.match.Mailbox;
 import io.p2pcomm.internal.message.match.Mailboxes;
 import io.p2pcomm.internal.message.match.ReceiveCredit;
-import io.p2pcomm.internal.message.staging.DevicePath;
 import io.p2pcomm.internal.message.wire.FrameQueue;
 import io.p2pcomm.internal.message.wire.LoanDescriptor;
 import io.p2pcomm.internal.message.wire.ProtocolException;
@@ -29,7 +28,7 @@ final class Inbound {
     private final EnvelopePool envelopes;
     private final ActiveTransfers transfers;
     private final ActiveTransfers wildcards;
-    private final DevicePath device;
+    private final Uploads uploads;
     private final InboundRendezvous rendezvous;
 
     /** Describes the message that is being read. */
@@ -55,7 +54,7 @@ final class Inbound {
             EnvelopePool envelopes,
             ActiveTransfers transfers,
             ActiveTransfers wildcards,
-            DevicePath device,
+            Uploads uploads,
             InboundRendezvous rendezvous) {
         this.rank = rank;
         this.link = link;
@@ -65,7 +64,7 @@ final class Inbound {
         this.envelopes = envelopes;
         this.transfers = transfers;
         this.wildcards = wildcards;
-        this.device = device;
+        this.uploads = uploads;
         this.rendezvous = rendezvous;
         this.incoming = new Envelope(rank);
     }
@@ -133,14 +132,10 @@ final class Inbound {
         if (admit(receive, envelope)) {
             if (envelope.isOffer()) {
                 rendezvous.begin(receive, envelope);
+            } else if (receive.toDevice()) {
+                uploads.startWhole(receive, payload, offset);
             } else {
-                if (receive.toDevice()) {
-                    receive.upload = device.upload(
-                            payload, offset, receive.memory, receive.offset, receive.bytes, receive.upload);
-                    receive.upload.await();
-                } else {
-                    receive.put(payload, offset, 0, receive.bytes);
-                }
+                receive.put(payload, offset, 0, receive.bytes);
                 transfers.finish(receive);
             }
         }
@@ -226,5 +221,6 @@ final class Inbound {
             link.abandonLanding();
         }
         rendezvous.cancel(receive);
+        receive.settleDeviceCopies();
     }
 }

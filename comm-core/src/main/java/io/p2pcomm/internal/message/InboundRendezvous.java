@@ -1,5 +1,6 @@
 package io.p2pcomm.internal.message;
 
+import io.p2pcomm.Device;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
 import io.p2pcomm.internal.message.RemoteRead.MappedRead;
@@ -14,8 +15,6 @@ import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.PeerMemory;
 import java.io.IOException;
 import java.util.ArrayDeque;
-import java.util.ArrayList;
-import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -32,6 +31,7 @@ final class InboundRendezvous {
     private final @Nullable PeerMemory peerMemory;
     private final @Nullable ProcessRead processRead;
     private final DevicePath device;
+    private final Uploads uploads;
     private final ActiveTransfers transfers;
     private final IdTable<Receive> receives = new IdTable<>();
     private final LoanDescriptor piece = new LoanDescriptor();
@@ -41,13 +41,13 @@ final class InboundRendezvous {
 
     private final ArrayDeque<Loan> spareLoans = new ArrayDeque<>(0);
 
-    /** Receives whose data has all come, but is still on its way to a device. */
-    private final List<Receive> uploading = new ArrayList<>(0);
-
-    private boolean needsPump;
-
     InboundRendezvous(
-            FrameQueue frames, @Nullable PeerMemory peerMemory, DevicePath device, ActiveTransfers transfers) {
+            FrameQueue frames,
+            @Nullable PeerMemory peerMemory,
+            DevicePath device,
+            Uploads uploads,
+            ActiveTransfers transfers) {
+        this.uploads = uploads;
         this.frames = frames;
         this.peerMemory = peerMemory;
         this.processRead = peerMemory == null ? null : new ProcessRead(peerMemory.process());
@@ -58,8 +58,6 @@ final class InboundRendezvous {
     void begin(Receive receive, Envelope offer) {
         receives.add(receive);
         receive.peerId = offer.senderId();
-        receive.arrived = 0;
-        receive.unconfirmed = false;
         if (frames.isClosed()) {
             // The peer's memory may be gone. The engine is about to cancel the receive.
             return;
@@ -69,7 +67,11 @@ final class InboundRendezvous {
             borrow(receive, processRead, Memory.ANYWHERE, offset, receive.bytes);
             return;
         }
-        Memory lent = map(offer.region(), offset, receive);
+        if (receive.toDevice() && offer.region() > Wire.HEAP) {
+            borrowFromDevice(receive, offer.region(), offset);
+            return;
+        }
+        Memory lent = offer.region() == Wire.HEAP && !receive.toDevice() ? mapHeap(offset, receive.bytes) : null;
         if (lent == null) {
             accept(receive);
         } else {
@@ -77,13 +79,25 @@ final class InboundRendezvous {
         }
     }
 
-    /** Returns the memory that an offer lends, or null to have the message sent another way. */
-    private @Nullable Memory map(long region, long offset, Receive receive) {
-        if (receive.toDevice()) {
-            return region > Wire.HEAP ? device.borrowWhole(region, offset, receive.bytes) : null;
-        }
+    private void borrowFromDevice(Receive receive, long region, long offset) {
+        long id = receive.id;
+        Device reader = receive.memory.location();
+        device.open(region, reader, opened -> {
+            if (receive.id != id) {
+                return; // It was cancelled while the region was being mapped.
+            }
+            if (opened) {
+                borrow(receive, MAPPED, device.borrow(region, offset, receive.bytes, reader), offset, receive.bytes);
+            } else {
+                accept(receive);
+            }
+        });
+    }
+
+    /** Returns the shared memory that an offer lends, or null to have the message sent another way. */
+    private @Nullable Memory mapHeap(long offset, long bytes) {
         try {
-            return region == Wire.HEAP && peerMemory != null ? peerMemory.covering(offset, receive.bytes) : null;
+            return peerMemory == null ? null : peerMemory.covering(offset, bytes);
         } catch (IOException _) {
             return null;
         }
@@ -92,7 +106,8 @@ final class InboundRendezvous {
     /** Asks the sender to bring the data. */
     private void accept(Receive receive) {
         long refused = processRead != null && processRead.isRefused() ? Wire.PROCESS_REFUSED : 0;
-        frames.send(Wire.ACCEPT, receive.peerId, receive.id, refused | (receive.toDevice() ? Wire.TO_DEVICE : 0));
+        long reader = receive.toDevice() ? receive.memory.location().ordinal() : Wire.TO_HOST;
+        frames.send(frames.header().set(Wire.ACCEPT, 0, reader, receive.peerId, receive.id, refused), Memory.EMPTY);
     }
 
     /** The receive that a DATA frame belongs to, unless that was cancelled. */
@@ -117,11 +132,11 @@ final class InboundRendezvous {
     void onData(Frame frame, Memory payload, long offset) {
         Receive receive = receiverOf(frame);
         if (receive == null) {
+            uploads.drop(frame);
             return;
         }
         if (receive.toDevice()) {
-            receive.upload = device.upload(
-                    payload, offset, receive.memory, receive.offset + frame.count, frame.length, receive.upload);
+            uploads.startPart(receive, frame, payload, offset);
         } else {
             receive.put(payload, offset, frame.count, frame.length);
         }
@@ -131,15 +146,11 @@ final class InboundRendezvous {
     /** Notes that a DATA frame's payload is in its receive, or on its way to the device. */
     void onArrived(Receive receive, int bytes) {
         receive.arrived += bytes;
-        if (receive.arrived < receive.bytes || receive.unconfirmed) {
-            return;
-        }
-        receives.remove(receive);
-        if (receive.toDevice()) {
-            uploading.add(receive);
-            needsPump = true;
-        } else {
-            transfers.finish(receive);
+        if (receive.hasArrived()) {
+            receives.remove(receive);
+            if (!receive.toDevice()) {
+                transfers.finish(receive);
+            }
         }
     }
 
@@ -147,7 +158,8 @@ final class InboundRendezvous {
         piece.read(frame, payload, offset);
         Receive receive = receiverOf(frame, piece.bytes());
         if (receive != null) {
-            Memory pool = device.borrowPiece(piece.region(), piece.offset(), piece.bytes(), receive.toDevice());
+            Device reader = receive.toDevice() ? receive.memory.location() : Device.CPU;
+            Memory pool = device.borrow(piece.region(), piece.offset(), piece.bytes(), reader);
             borrow(receive, MAPPED, pool, piece.offset(), piece.bytes());
         }
     }
@@ -175,35 +187,19 @@ final class InboundRendezvous {
         loan.bytes = bytes;
         loan.copied = 0;
         if (receive.toDevice()) {
-            if (receive.loanCopies == null) {
-                receive.loanCopies = new ArrayDeque<>();
-            }
-            loan.copy = device.copy(lent, offset, receive.memory, receive.offset + receive.arrived, bytes);
-            receive.loanCopies.add(loan.copy);
+            loan.copy = receive.addDeviceCopy(
+                    device.copy(lent, offset, receive.memory, receive.offset + receive.arrived, bytes));
             loan.copied = bytes;
         }
         receive.arrived += bytes;
         receive.unconfirmed = true;
         receive.loans++;
         loans.add(loan);
-        needsPump = true;
     }
 
-    /** Copies some of the oldest loan, finishes the receives that are uploaded, and returns how much was done. */
+    /** Copies some of the oldest loan, and returns how much was done. */
     int pump() {
-        return needsPump ? pumpQueues() : 0;
-    }
-
-    private int pumpQueues() {
-        int work = loans.isEmpty() ? 0 : copy(loans.element());
-        for (int i = uploading.size() - 1; i >= 0; i--) {
-            if (uploading.get(i).upload.isDone()) {
-                transfers.finish(uploading.remove(i));
-                work++;
-            }
-        }
-        needsPump = !loans.isEmpty() || !uploading.isEmpty();
-        return work;
+        return loans.isEmpty() ? 0 : copy(loans.element());
     }
 
     private int copy(Loan loan) {
@@ -232,9 +228,7 @@ final class InboundRendezvous {
     private void retire(Loan oldest) {
         Receive receive = oldest.receive;
         receive.loans--;
-        if (receive.loanCopies != null) {
-            receive.loanCopies.poll();
-        }
+        receive.removeOldestDeviceCopy();
         oldest.copy = Pending.DONE;
         spareLoans.push(loans.remove());
         dropCancelledLoans();
@@ -246,27 +240,16 @@ final class InboundRendezvous {
         }
     }
 
-    /** Forgets a receive that is no longer active, and waits until no device writes to it. */
+    /** Forgets a receive that is no longer active. */
     void cancel(Receive receive) {
         if (receive.id != Transfer.NO_ID) {
             receives.remove(receive);
         }
-        uploading.remove(receive);
         dropCancelledLoans();
-        if (receive.loanCopies != null) {
-            receive.loanCopies.forEach(Pending::settle);
-        }
-        receive.upload.settle();
-    }
-
-    /** Waits until no device reads the peer's memory, so that it can be unmapped. */
-    void settle() {
-        loans.forEach(loan -> loan.copy.settle());
     }
 
     /** Stops reading the peer's memory for good. The receives concerned never finish, and wait to be cancelled. */
     void dropLoans() {
-        settle();
         loans.clear();
     }
 

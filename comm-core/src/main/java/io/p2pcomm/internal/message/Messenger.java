@@ -81,6 +81,8 @@ public final class Messenger {
         // Posting may run out of memory, and must then leave nothing to cancel.
         Envelope kept = mailbox.post(receive.posting, tag);
         receive.matched = false;
+        receive.arrived = 0;
+        receive.unconfirmed = false;
         counterOf(receive).begin(receive);
         if (kept != null) {
             peers[kept.source()].deliver(receive, kept);

@@ -7,6 +7,7 @@ import io.p2pcomm.internal.message.match.Mailbox;
 import io.p2pcomm.internal.message.match.SendCredit;
 import io.p2pcomm.internal.message.staging.DeviceFeed;
 import io.p2pcomm.internal.message.staging.DevicePath;
+import io.p2pcomm.internal.message.staging.Download;
 import io.p2pcomm.internal.message.wire.FrameQueue;
 import io.p2pcomm.internal.message.wire.ProtocolException;
 import io.p2pcomm.internal.message.wire.Wire;
@@ -58,6 +59,7 @@ final class Outbound {
     private boolean peerReadsProcess;
     private int taggedOffers;
     private long bytesSent;
+    private long uploadCredit = Wire.UPLOAD_WINDOW;
 
     /** @param crowded whether this host has more ranks than cores */
     Outbound(
@@ -84,6 +86,7 @@ final class Outbound {
     void start(Send send) {
         transfers.begin(send);
         send.lent = false;
+        send.accepted = false;
         send.sent = 0;
         send.taken = 0;
         bytesSent += send.bytes;
@@ -104,8 +107,10 @@ final class Outbound {
             offer(send);
             return;
         }
-        if (send.memory.isDevice()) {
-            send.aim(device.download(send.memory, send.offset, send.bytes, send.content), 0, send.bytes);
+        if (send.memory.isDevice() && send.bytes == 0) {
+            send.aim(Memory.EMPTY, 0, 0);
+        } else if (send.memory.isDevice()) {
+            send.download = device.download(send.memory.slice(send.offset, send.bytes), send.content);
         }
         if (!frames.isEmpty() || !writeEager(send)) {
             // The owner may aim a cancelled send elsewhere before the queue comes to it.
@@ -160,6 +165,14 @@ final class Outbound {
     }
 
     private boolean writeEager(Send send) {
+        if (send.download != null) {
+            Memory downloaded = send.download.poll();
+            if (downloaded == null) {
+                return false;
+            }
+            send.download = null;
+            send.aim(downloaded, 0, send.bytes);
+        }
         Frame header =
                 frames.header().set(Wire.EAGER, (int) send.bytes, send.context, send.tag, send.signature, send.count);
         if (!link.write(header, send.memory, send.offset, send.content)) {
@@ -207,18 +220,30 @@ final class Outbound {
         if (send == null) {
             return;
         }
-        peerReadsProcess &= (frame.count & Wire.PROCESS_REFUSED) == 0;
-        send.peerId = frame.signature;
-        send.lent = false;
-        if (send.memory.isDevice() && send.bytes > 0) {
-            boolean toDevice = (frame.count & Wire.TO_DEVICE) != 0;
-            send.feed = device.feed(send.memory, send.offset, send.bytes, send.peerId, toDevice);
+        if (send.accepted) {
+            throw new ProtocolException("accepted a message twice");
         }
-        if (send.feed == null || !send.feed.lends()) {
+        peerReadsProcess &= (frame.count & Wire.PROCESS_REFUSED) == 0;
+        send.accepted = true;
+        send.peerId = frame.signature;
+        send.reader = frame.context;
+        send.lent = false;
+        if (!needsFeed(send)) {
             closeOffer(send);
         }
         streaming.add(send);
         needsPump = true;
+    }
+
+    private static boolean needsFeed(Send send) {
+        return send.memory.isDevice() && send.bytes > 0;
+    }
+
+    void onUploaded(long bytes) {
+        if (bytes < 0 || bytes > Wire.UPLOAD_WINDOW - uploadCredit) {
+            throw new ProtocolException("uploaded " + bytes + " bytes that were not sent");
+        }
+        uploadCredit += bytes;
     }
 
     void onTaken(Frame frame) {
@@ -272,6 +297,9 @@ final class Outbound {
             streaming.remove();
             return 1;
         }
+        if (send.feed == null && needsFeed(send) && !startFeed(send)) {
+            return 0;
+        }
         DeviceFeed feed = send.feed;
         boolean moved = feed != null ? pumpFeed(send, feed) : writeData(send);
         if (send.sent == send.bytes && (moved || feed != null)) {
@@ -283,20 +311,41 @@ final class Outbound {
         return moved ? 1 : 0;
     }
 
-    private static boolean pumpFeed(Send send, DeviceFeed feed) {
-        boolean moved = feed.pump();
+    private boolean startFeed(Send send) {
+        send.feed = device.feed(send.memory.slice(send.offset, send.bytes), send.peerId, send.reader);
+        if (send.feed != null && !send.feed.lends()) {
+            closeOffer(send);
+        }
+        return send.feed != null;
+    }
+
+    private boolean pumpFeed(Send send, DeviceFeed feed) {
+        boolean moved =
+                feed.pump((at, remaining, chunk, offset) -> tryWrite(send, at, remaining, chunk, offset, Link.UNIQUE));
         send.sent = feed.sent();
         return moved;
     }
 
     private boolean writeData(Send send) {
-        int written = frames.tryWriteData(
-                send.peerId, send.sent, send.bytes - send.sent, send.memory, send.offset + send.sent, send.content);
+        int written =
+                tryWrite(send, send.sent, send.bytes - send.sent, send.memory, send.offset + send.sent, send.content);
         if (written == FrameQueue.NO_ROOM) {
             return false;
         }
         send.sent += written;
         return true;
+    }
+
+    private int tryWrite(Send send, long messageOffset, long remaining, Memory source, long offset, long content) {
+        boolean toDevice = send.reader != Wire.TO_HOST;
+        if (toDevice && uploadCredit < Frame.MAX_PAYLOAD) {
+            return FrameQueue.NO_ROOM;
+        }
+        int written = frames.tryWriteData(send.peerId, toDevice, messageOffset, remaining, source, offset, content);
+        if (toDevice && written > 0) {
+            uploadCredit -= written;
+        }
+        return written;
     }
 
     private void finishOnceLeft(Send send) {
@@ -326,6 +375,11 @@ final class Outbound {
         transfers.end(send);
         if (send.id != Transfer.NO_ID) {
             closeOffer(send);
+        }
+        Download download = send.download;
+        if (download != null) {
+            send.download = null;
+            download.stop();
         }
         DeviceFeed feed = send.feed;
         if (feed != null) {

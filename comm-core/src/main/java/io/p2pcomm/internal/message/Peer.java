@@ -46,6 +46,7 @@ public final class Peer implements FrameSink {
 
     private final FrameQueue frames;
     private final DevicePath device;
+    private final Uploads uploads;
     private final Outbound outbound;
     private final InboundRendezvous rendezvous;
     private final Inbound inbound;
@@ -63,10 +64,11 @@ public final class Peer implements FrameSink {
         this.listener = common.listener;
         this.wildcards = common.wildcards;
         this.frames = new FrameQueue(link);
-        this.device = new DevicePath(common.devices, link, frames, route.ipc());
+        this.device = new DevicePath(rank, common.devices, link, frames, route.whyNotIpc());
+        this.uploads = new Uploads(frames, device, transfers);
         this.outbound =
                 new Outbound(link, frames, device, transfers, new SendCredit(common.creditWindow), common.crowded);
-        this.rendezvous = new InboundRendezvous(frames, link.peerMemory(), device, transfers);
+        this.rendezvous = new InboundRendezvous(frames, link.peerMemory(), device, uploads, transfers);
         this.inbound = new Inbound(
                 rank,
                 link,
@@ -76,7 +78,7 @@ public final class Peer implements FrameSink {
                 common.envelopes,
                 transfers,
                 wildcards,
-                device,
+                uploads,
                 rendezvous);
         this.shortcut = ring == null ? null : new Shortcut(rank, ring, frames, outbound, inbound);
     }
@@ -90,8 +92,9 @@ public final class Peer implements FrameSink {
         return link.name();
     }
 
-    public boolean usesIpc() {
-        return device.usesIpc();
+    /** Why device buffers are staged to and from this peer; empty if they go by IPC, as far as is known. */
+    public String whyNotIpc() {
+        return device.whyNotIpc();
     }
 
     /** Payload bytes of all the messages that were started to this peer. */
@@ -128,10 +131,7 @@ public final class Peer implements FrameSink {
 
     /** Unmaps the peer's device memory, which it may free once it reads this. */
     public void sayGoodbye() {
-        device.unmapAll();
-        if (!ignored) {
-            frames.send(Wire.GOODBYE, 0, 0, 0);
-        }
+        device.unmapAll(() -> frames.send(Wire.GOODBYE, 0, 0, 0));
     }
 
     /**
@@ -149,10 +149,13 @@ public final class Peer implements FrameSink {
     public void disconnect() {
         sever();
         device.onPeerGone();
-        link.close();
-        if (hasSideChannel) {
-            control.close();
-        }
+        // The peer takes the end of the connection as the sign that it may free its memory.
+        device.unmapAll(() -> {
+            link.close();
+            if (hasSideChannel) {
+                control.close();
+            }
+        });
     }
 
     /** Ends all dealings, but leaves what was written for the peer to read. */
@@ -161,7 +164,7 @@ public final class Peer implements FrameSink {
         frames.close();
         inbound.stop();
         rendezvous.dropLoans();
-        device.unmapAll();
+        device.unmapAll(() -> {});
     }
 
     private void sever() {
@@ -200,6 +203,7 @@ public final class Peer implements FrameSink {
 
     void cancel(Receive matched) {
         inbound.cancel(matched);
+        uploads.dropCancelled();
     }
 
     boolean hasWork() {
@@ -227,7 +231,7 @@ public final class Peer implements FrameSink {
         int work = frames.isEmpty() ? 0 : frames.flush();
         work += outbound.pump();
         work += link.poll() ? 1 : 0;
-        return work + rendezvous.pump();
+        return work + rendezvous.pump() + uploads.pump();
     }
 
     /** Reads all that has come, wanted or not. */
@@ -262,10 +266,11 @@ public final class Peer implements FrameSink {
             case Wire.CONFIRM -> rendezvous.onConfirm(frame);
             case Wire.CREDIT -> outbound.onCredit(frame.count);
             case Wire.EXPORT -> device.onExport(frame, copyOf(frame, payload, offset));
-            case Wire.RECALL -> {
-                rendezvous.settle();
-                device.onRecall(frame.tag);
-            }
+            case Wire.MAP -> device.onMap(frame.tag, frame.count);
+            case Wire.MAPPED -> device.onMapped(frame.tag, frame.count);
+            case Wire.NO_IPC -> device.onNoIpc(copyOf(frame, payload, offset));
+            case Wire.UPLOADED -> outbound.onUploaded(frame.count);
+            case Wire.RECALL -> device.onRecall(frame.tag);
             case Wire.RETURNED -> device.onReturned(frame.tag);
             case Wire.HEARTBEAT -> {}
             case Wire.GOODBYE -> listener.onGoodbye(rank);

@@ -31,12 +31,9 @@ public final class Receive extends Transfer {
     /** How many loans to this receive have yet to be copied. */
     int loans;
 
-    /** The device's copies of those loans, oldest first. Null until there has been one. */
+    /** The device's copies of loans and payloads that have yet to be seen to end, oldest first. Null before the first. */
     @Nullable
-    ArrayDeque<Pending> loanCopies;
-
-    /** The last staged copy to the device; earlier ones are complete before it is begun or waited for. */
-    Pending upload = Pending.DONE;
+    private ArrayDeque<Pending> deviceCopies;
 
     public Receive(Owner owner, int peer) {
         super(owner, peer);
@@ -68,6 +65,33 @@ public final class Receive extends Transfer {
 
     public boolean accepts(int source) {
         return posting.accepts(source);
+    }
+
+    /** Whether the message has come whole, so that the receive needs nothing more from its sender. */
+    public boolean hasArrived() {
+        return matched && arrived == bytes && !unconfirmed;
+    }
+
+    Pending addDeviceCopy(Pending copy) {
+        if (deviceCopies == null) {
+            deviceCopies = new ArrayDeque<>();
+        }
+        deviceCopies.add(copy);
+        return copy;
+    }
+
+    void removeOldestDeviceCopy() {
+        if (deviceCopies != null) {
+            deviceCopies.poll();
+        }
+    }
+
+    /** Waits until no device writes to the memory. */
+    void settleDeviceCopies() {
+        if (deviceCopies != null) {
+            deviceCopies.forEach(Pending::settle);
+            deviceCopies.clear();
+        }
     }
 
     boolean toDevice() {

@@ -7,10 +7,10 @@ import io.p2pcomm.internal.transport.Link;
  *
  * @param data carries messages
  * @param control carries heartbeats and wake-ups, and ends when the peer does; the same link, except beside shared memory
- * @param ipc whether each of the two ranks can map the other's device memory
+ * @param whyNotIpc why the two ranks should not try to map each other's device memory, or nothing
  */
-public record Route(Link data, Link control, boolean ipc) {
+public record Route(Link data, Link control, String whyNotIpc) {
     public static Route over(Link link) {
-        return new Route(link, link, false);
+        return new Route(link, link, "it was not set up");
     }
 }

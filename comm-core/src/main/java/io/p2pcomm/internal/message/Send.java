@@ -1,6 +1,7 @@
 package io.p2pcomm.internal.message;
 
 import io.p2pcomm.internal.message.staging.DeviceFeed;
+import io.p2pcomm.internal.message.staging.Download;
 import io.p2pcomm.internal.transport.Link;
 import org.jspecify.annotations.Nullable;
 
@@ -23,6 +24,16 @@ public final class Send extends Transfer {
 
     /** Whether the receiver may be reading the whole of the memory. */
     boolean lent;
+
+    /** Whether the receiver has asked for the data. */
+    boolean accepted;
+
+    /** The receiver's device, or {@code Wire.TO_HOST}. Known once it has accepted. */
+    long reader;
+
+    /** What brings an eager send from its device. */
+    @Nullable
+    Download download;
 
     @Nullable
     DeviceFeed feed;

@@ -12,11 +12,13 @@ import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
 import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.Nullable;
 
-/** Finds out whose device memory this rank can map, by copying a random number out of it. */
+/**
+ * Finds out with which ranks IPC is worth trying. Between two that ask for it by name it is tried here and now, by copying
+ * a random number. That takes a context, so other pairs try it at their first transfer.
+ */
 final class IpcProbe implements AutoCloseable {
     @SuppressWarnings("ArrayRecordComponent") // Never compared.
     private record Card(boolean hasGpu, String whyNot, byte[] handle, long nonce) {}
@@ -67,7 +69,7 @@ final class IpcProbe implements AutoCloseable {
 
     private Card offer(boolean hasNeighbours) {
         String whyNot = whyNotTried(devices, mode);
-        if (!whyNot.isEmpty() || !hasNeighbours) {
+        if (!whyNot.isEmpty() || !hasNeighbours || mode != Cuda.IPC) {
             return new Card(devices.isPresent(), whyNot, new byte[0], 0);
         }
         Accelerator accelerator = devices.accelerator();
@@ -85,10 +87,13 @@ final class IpcProbe implements AutoCloseable {
 
     /** Copies device to device first, as real transfers do. */
     private String tryToRead(Card card) {
+        if (sample == null || card.handle.length == 0) {
+            return "";
+        }
         Accelerator accelerator = devices.accelerator();
-        Memory own = Memory.of(Objects.requireNonNull(sample));
+        Memory own = Memory.of(sample);
         try (Arena arena = Arena.ofConfined()) {
-            DeviceMemory theirs = accelerator.open(card.handle);
+            DeviceMemory theirs = accelerator.open(card.handle, accelerator.device());
             try {
                 accelerator
                         .copy(Memory.of(theirs), 0, own, Long.BYTES, Long.BYTES)

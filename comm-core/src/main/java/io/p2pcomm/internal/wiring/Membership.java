@@ -1,7 +1,6 @@
 package io.p2pcomm.internal.wiring;
 
 import io.p2pcomm.CommAbortedException;
-import io.p2pcomm.Device;
 import io.p2pcomm.internal.engine.Ending;
 import io.p2pcomm.internal.engine.Group;
 import java.util.List;
@@ -14,9 +13,10 @@ public final class Membership {
     /**
      * What joining found out, which holds for all of a rank's groups.
      *
+     * @param neighbours the ranks of the job that are on this host
      * @param whyNotShm for each rank of the job, why it is not reached through shared memory, or nothing
      */
-    public record Place(int localRank, Device device, boolean epoll, List<String> whyNotShm, List<String> whyNotIpc) {}
+    public record Place(int localRank, List<Integer> neighbours, boolean epoll, List<String> whyNotShm) {}
 
     record Joined(Group group, Place place) {}
 

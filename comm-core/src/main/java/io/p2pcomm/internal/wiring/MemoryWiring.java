@@ -1,6 +1,5 @@
 package io.p2pcomm.internal.wiring;
 
-import io.p2pcomm.CommOptions.Cuda;
 import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.engine.Engine;
 import io.p2pcomm.internal.engine.RankLock;
@@ -13,6 +12,7 @@ import io.p2pcomm.internal.transport.local.MemoryLink;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** Connects ranks that are threads of this JVM by in-memory links. */
@@ -39,24 +39,23 @@ final class MemoryWiring {
         Runnable release = () -> Arrays.stream(links[rank]).forEach(Link::close);
         Devices devices;
         try {
-            devices = Gpus.open(settings.cuda(), rank, null);
+            devices = Gpus.open(settings, rank, null, doorbells.get(rank)::wakeup);
         } catch (RuntimeException e) {
             release.run();
             throw e;
         }
-        boolean ipc = devices.isPresent() && settings.cuda() != Cuda.STAGED;
+        String whyNotIpc = IpcProbe.whyNotTried(devices, settings.cuda());
         List<Route> routes = Arrays.stream(links[rank])
-                .map(link -> new Route(link, link, ipc))
+                .map(link -> new Route(link, link, whyNotIpc))
                 .toList();
         int size = links.length;
         boolean crowded = size > Runtime.getRuntime().availableProcessors();
         Tuning tuning = Wiring.tuning(settings, settings.peerTimeout(), Collections.nCopies(size, 0), crowded, crowded);
         Membership.Place place = new Membership.Place(
                 rank,
-                Gpus.deviceOf(devices),
+                IntStream.range(0, size).boxed().toList(),
                 false,
-                Collections.nCopies(size, "the ranks are connected in memory"),
-                Collections.nCopies(size, ipc ? "" : IpcProbe.whyNotTried(devices, settings.cuda())));
+                Collections.nCopies(size, "the ranks are connected in memory"));
         RankLock lock = new RankLock();
         lock.lock();
         try {

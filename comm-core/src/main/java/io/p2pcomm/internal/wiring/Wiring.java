@@ -106,7 +106,7 @@ final class Wiring {
         }
 
         Hub hub = shm.hub();
-        Devices opened = Gpus.open(settings.cuda(), localRank, hub == null ? null : hub.heap());
+        Devices opened = Gpus.open(settings, localRank, hub == null ? null : hub.heap(), network::wakeup);
         devices = opened;
         PathChoice ipc;
         try (IpcProbe probe = new IpcProbe(opened, settings.cuda())) {
@@ -123,7 +123,10 @@ final class Wiring {
         for (int peer = 0; peer < size; peer++) {
             Link control = peer == rank ? MemoryLink.loopback() : new TcpLink(mesh.connection(peer), slabs);
             ShmLink fast = shared.joins(rank, peer) ? shm.link(peer) : null;
-            routes.add(new Route(fast == null ? control : fast, control, peer != rank && ipc.joins(rank, peer)));
+            routes.add(new Route(
+                    fast == null ? control : fast,
+                    control,
+                    peer == rank ? "it is this rank" : ipc.whyNot(rank, rank, peer)));
         }
         Tuning tuning = tuning(
                 settings,
@@ -131,8 +134,8 @@ final class Wiring {
                 shared.islands(),
                 census.isCrowded(rank),
                 census.isCrowdedAnywhere());
-        Membership.Place place = new Membership.Place(
-                localRank, Gpus.deviceOf(opened), network.usesEpoll(), shared.reasonsOf(rank), ipc.reasonsOf(rank));
+        Membership.Place place =
+                new Membership.Place(localRank, neighbours, network.usesEpoll(), shared.reasonsOf(rank));
         return new Membership.Joined(
                 Engine.start(new Engine.Parts(rank, lock, network, routes, hub, opened, release), tuning), place);
     }

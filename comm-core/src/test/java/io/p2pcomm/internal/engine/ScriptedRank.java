@@ -31,7 +31,7 @@ final class ScriptedRank implements AutoCloseable {
         List<Route> routes =
                 List.of(Route.over(MemoryLink.loopback()), Route.over(wires.get(0)), Route.over(wires.get(1)));
         RankLock lock = new RankLock();
-        Devices none = new Devices(null, "none", false, null);
+        Devices none = new Devices("none");
         lock.lock();
         try {
             world = Engine.start(new Engine.Parts(0, lock, new Doorbell(), routes, null, none, () -> {}), tuning);

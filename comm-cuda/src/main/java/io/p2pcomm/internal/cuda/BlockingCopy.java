@@ -18,7 +18,9 @@ final class BlockingCopy {
             // A stream of its own: a default one would wait for unrelated work of the caller's.
             Stream stream = Stream.create(context);
             try {
-                if (from.array() == null && to.array() == null) {
+                if (from.isDevice() && to.isDevice() && !to.location().equals(from.location())) {
+                    betweenDevices(stream, from, to);
+                } else if (from.array() == null && to.array() == null) {
                     direct(stream, from, to);
                 } else {
                     bounced(stream, from, to);
@@ -26,6 +28,14 @@ final class BlockingCopy {
             } finally {
                 stream.destroy();
             }
+        }
+    }
+
+    private static void betweenDevices(Stream stream, Memory from, Memory to) {
+        try (Context source = new Context(from.location().ordinal());
+                Context target = new Context(to.location().ordinal())) {
+            stream.copyBetween(from.address(), source, to.address(), target, from.bytes());
+            stream.await();
         }
     }
 

@@ -30,11 +30,15 @@ public final class CallerMemory {
             throw refuse(address, "is not aligned to the " + type.byteSize() + " bytes of a " + type);
         }
         long offset = address - allocation.base();
-        long left = allocation.bytes() - offset;
+        long left = bytesFrom(address, allocation, bytes);
         if (bytes > left) {
             throw refuse(
                     address,
                     "has " + left + " bytes left in its allocation, but " + count + " " + type + " need " + bytes);
+        }
+        // A driver may give a VMM address's whole reservation as its range, mapped or not.
+        if (bytes > 0 && allocation.context() == 0 && CudaDriver.allocationAt(address + bytes - 1) == null) {
+            throw refuse(address, "is not mapped as far as the " + bytes + " bytes of " + count + " " + type);
         }
         try (Context primary = new Context(allocation.ordinal())) {
             if (allocation.context() != 0 && allocation.context() != primary.handle()) {
@@ -45,6 +49,26 @@ public final class CallerMemory {
         }
         Device device = Device.cuda(allocation.ordinal());
         return CudaMemory.ofCaller(device, allocation.base(), offset, bytes, stream, allocation.exportable());
+    }
+
+    /**
+     * Returns how many bytes of one tensor may follow an address, counting no further than {@code wanted}. A tensor in
+     * VMM memory may span several mappings that lie end to end, as in PyTorch's expandable segments.
+     */
+    private static long bytesFrom(long address, CudaDriver.Allocation first, long wanted) {
+        long end = first.base() + first.bytes();
+        if (end - address < wanted && isVirtual(first)) {
+            CudaDriver.Allocation next = CudaDriver.allocationAt(end);
+            while (end - address < wanted && next != null && next.ordinal() == first.ordinal() && isVirtual(next)) {
+                end = next.base() + next.bytes();
+                next = CudaDriver.allocationAt(end);
+            }
+        }
+        return end - address;
+    }
+
+    private static boolean isVirtual(CudaDriver.Allocation allocation) {
+        return allocation.context() == 0 && !CudaDriver.isFromPool(allocation.base());
     }
 
     private static IllegalArgumentException refuse(long address, String reason) {

@@ -11,11 +11,12 @@ import io.p2pcomm.internal.memory.Pending;
 import io.p2pcomm.internal.reduce.BuiltInOp;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -25,16 +26,19 @@ final class CudaAccelerator implements Accelerator {
 
     private final Device own;
     private final int deviceCount;
-    private final Map<Device, Gpu> gpus = new HashMap<>();
-    private final Set<Long> pinned = new HashSet<>();
+
+    /** Read by any thread. Entries are added and removed under this object's monitor. */
+    private final Map<Device, Gpu> gpus = new ConcurrentHashMap<>();
+
+    /** The device through which each address was pinned. */
+    private final Map<Long, Gpu> pinned = new HashMap<>();
+
     private boolean warnedOfPinning;
     private boolean closed;
 
     CudaAccelerator(int ordinal, int deviceCount) {
         this.own = Device.cuda(ordinal);
         this.deviceCount = deviceCount;
-        // A device that refuses a context (taken in exclusive mode, or out of memory) has to show at once.
-        gpu(own);
     }
 
     @Override
@@ -48,6 +52,16 @@ final class CudaAccelerator implements Accelerator {
     }
 
     @Override
+    public List<String> deviceIds() {
+        return IntStream.range(0, deviceCount).mapToObj(CudaDriver::deviceId).toList();
+    }
+
+    @Override
+    public void start(Device device) {
+        gpu(device);
+    }
+
+    @Override
     public DeviceMemory allocate(Device device, long bytes) {
         if (!device.isCuda() || device.ordinal() >= deviceCount) {
             throw new IllegalArgumentException(
@@ -57,23 +71,31 @@ final class CudaAccelerator implements Accelerator {
     }
 
     @Override
-    public void pin(Memory host) {
+    public long freeBytes(Device device) {
+        return gpu(device).context().freeBytes();
+    }
+
+    @Override
+    public boolean pin(Memory host) {
         try {
-            gpu(own).context().pin(host.address(), host.bytes());
-            pinned.add(host.address());
+            Gpu any = gpus.values().stream().findAny().orElseGet(() -> gpu(own));
+            any.context().pin(host.address(), host.bytes());
+            pinned.put(host.address(), any);
+            return true;
         } catch (CommException e) {
-            // Copies to and from pageable memory are right too; they only stop overlapping.
             if (!warnedOfPinning) {
                 warnedOfPinning = true;
                 LOG.warn("staging through pageable memory, which is slower: {}", e.getMessage());
             }
+            return false;
         }
     }
 
     @Override
     public void unpin(Memory host) {
-        if (pinned.remove(host.address())) {
-            gpu(own).context().unpin(host.address());
+        Gpu gpu = pinned.remove(host.address());
+        if (gpu != null) {
+            gpu.context().unpin(host.address());
         }
     }
 
@@ -87,9 +109,10 @@ final class CudaAccelerator implements Accelerator {
         if (bytes == 0) {
             return Pending.DONE;
         }
-        // The destination pulls, but a peer's memory is mapped only in the context that opened it.
-        boolean sourceCopies = !to.isDevice() || (from.device() instanceof CudaMemory source && source.isMapped());
-        return gpu(sourceCopies ? from : to)
+        if (from.isDevice() && to.isDevice() && !from.location().equals(to.location())) {
+            return gpu(to).copyFrom(gpu(from), from.address() + fromOffset, to.address() + toOffset, bytes);
+        }
+        return gpu(to.isDevice() ? to : from)
                 .copy(from.address() + fromOffset, from.isDevice(), to.address() + toOffset, to.isDevice(), bytes);
     }
 
@@ -99,16 +122,29 @@ final class CudaAccelerator implements Accelerator {
     }
 
     @Override
+    public void compile(Device device, @Nullable BuiltInOp op, DataType type) {
+        gpu(device).compile(op, type);
+    }
+
+    @Override
     public Pending reduce(BuiltInOp op, DataType type, Memory left, Memory right, Memory into) {
         if (into.bytes() == 0) {
             return Pending.DONE;
         }
-        for (Memory operand : List.of(left, right)) {
-            if (operand.bytes() != into.bytes() || !deviceOf(operand).equals(deviceOf(into))) {
-                throw new IllegalArgumentException("a kernel's operands must be equally long and on one device");
-            }
+        boolean leftIsFar = !left.location().equals(into.location());
+        Memory near = leftIsFar ? right : left;
+        Memory other = leftIsFar ? left : right;
+        if (left.bytes() != into.bytes() || right.bytes() != into.bytes()) {
+            throw new IllegalArgumentException("a kernel's operands must be equally long");
         }
-        return gpu(into).reduce(op, type, left.address(), right.address(), into.address(), into.bytes());
+        if (!into.isDevice() || !near.location().equals(into.location()) || other.array() != null) {
+            throw new IllegalArgumentException("a kernel needs one operand on the result's device, and no Java array");
+        }
+        if (other.location().equals(into.location())) {
+            return gpu(into).reduce(op, type, left.address(), right.address(), into.address(), into.bytes());
+        }
+        Gpu source = other.isDevice() ? gpu(other) : null;
+        return gpu(into).fetchAndReduce(op, type, near.address(), source, other.address(), leftIsFar, into);
     }
 
     @Override
@@ -122,19 +158,25 @@ final class CudaAccelerator implements Accelerator {
     }
 
     @Override
-    public DeviceMemory open(byte[] handle) {
-        return MemoryHandle.decode(handle).open(gpu(own).context());
+    public DeviceMemory open(byte[] handle, Device reader) {
+        return MemoryHandle.decode(handle).open(gpu(reader).context());
     }
 
-    private static Device deviceOf(Memory memory) {
-        return Objects.requireNonNull(memory.device(), "not device memory").device();
+    @Override
+    public void awaitWork() {
+        gpus.values().forEach(Gpu::awaitWork);
     }
 
     private Gpu gpu(Memory memory) {
-        return gpu(deviceOf(memory));
+        return gpu(memory.location());
     }
 
     private Gpu gpu(Device device) {
+        Gpu gpu = gpus.get(device);
+        return gpu != null ? gpu : startGpu(device);
+    }
+
+    private synchronized Gpu startGpu(Device device) {
         if (closed) {
             throw new CommException("the communicator has given up its GPUs");
         }
@@ -142,7 +184,7 @@ final class CudaAccelerator implements Accelerator {
     }
 
     @Override
-    public void close() {
+    public synchronized void close() {
         closed = true;
         List<Runnable> steps = new ArrayList<>();
         gpus.values().forEach(gpu -> steps.add(gpu::close));

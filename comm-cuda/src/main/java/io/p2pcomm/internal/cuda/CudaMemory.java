@@ -73,7 +73,7 @@ public final class CudaMemory implements DeviceMemory {
         }
     }
 
-    /** Memory of another rank in this process, which offers it only once it has been produced. */
+    /** Memory of another rank in this process, which offers it only once it has been produced, as a device sees it. */
     static CudaMemory ofPeer(Device device, long base, long offset, long bytes) {
         return new CudaMemory(Origin.BORROWED, device, base, offset, bytes, NO_PRODUCER, () -> {});
     }
@@ -101,10 +101,6 @@ public final class CudaMemory implements DeviceMemory {
     /** Where the allocation around this memory begins. */
     long base() {
         return base;
-    }
-
-    boolean isMapped() {
-        return origin == Origin.MAPPED;
     }
 
     public boolean isExportable() {

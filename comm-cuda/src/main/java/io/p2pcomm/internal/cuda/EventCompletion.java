@@ -38,6 +38,13 @@ final class EventCompletion implements Pending {
         }
     }
 
+    /** Waits, but leaves the outcome, which may be a fault, for whoever holds this to find. */
+    synchronized void waitWithoutEnding() {
+        if (!ended) {
+            event.await();
+        }
+    }
+
     @Override
     public synchronized void abandon() {
         try {

@@ -6,15 +6,27 @@ import io.p2pcomm.internal.cuda.driver.Context;
 import io.p2pcomm.internal.cuda.driver.Event;
 import io.p2pcomm.internal.cuda.driver.Stream;
 import io.p2pcomm.internal.cuda.kernel.Kernels;
+import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
 import io.p2pcomm.internal.reduce.BuiltInOp;
 import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import java.util.concurrent.ConcurrentLinkedDeque;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** One rank's streams, events and kernels on one device. Each kind of work has its own stream, so that kinds overlap. */
 final class Gpu {
+    private static final Logger LOG = LoggerFactory.getLogger(Gpu.class);
+
+    /** The room in which an operand that lies elsewhere waits for its kernel, a part at a time. */
+    private static final long OPERAND_BYTES = 4 << 20;
+
+    /** Kernels use wide loads only where all their operands lie alike within a unit of this size. */
+    private static final long ALIGNMENT_BYTES = 16;
+
     private final Context context;
     private final Stream toHost;
     private final Stream toDevice;
@@ -27,6 +39,9 @@ final class Gpu {
 
     /** Indexes of events that are free. Whichever thread sees a completion puts its event back. */
     private final Deque<Integer> idle = new ConcurrentLinkedDeque<>();
+
+    /** Zero until the kernels have been asked for, and where the device has no room. */
+    private long operandSpace;
 
     Gpu(int ordinal) {
         context = new Context(ordinal);
@@ -58,12 +73,61 @@ final class Gpu {
         return mark(stream);
     }
 
+    Pending copyFrom(Gpu source, long from, long to, long bytes) {
+        withinDevices.copyBetween(from, source.context, to, context, bytes);
+        return mark(withinDevices);
+    }
+
     boolean hasKernels() {
-        return kernels.available();
+        if (operandSpace == 0 && kernels.available()) {
+            try {
+                operandSpace = context.allocate(OPERAND_BYTES);
+            } catch (CommException full) {
+                LOG.warn("reductions on cuda:{} pass through the host: {}", context.ordinal(), full.getMessage());
+            }
+        }
+        return operandSpace != 0;
+    }
+
+    /** Launches the kernel on no elements, since a driver that loads lazily finishes the job at the first launch. */
+    void compile(@Nullable BuiltInOp op, DataType type) {
+        if (op == null) {
+            kernels.divide(compute, type, operandSpace, 0, 1);
+        } else {
+            kernels.reduce(compute, op, type, operandSpace, operandSpace, operandSpace, 0);
+        }
     }
 
     Pending reduce(BuiltInOp op, DataType type, long left, long right, long into, long bytes) {
         kernels.reduce(compute, op, type, left, right, into, bytes);
+        return mark(compute);
+    }
+
+    /**
+     * Reduces {@code near}, on this device, with an operand that has to be fetched. Copies and launches share a stream,
+     * so one space serves all of them with no wait by the host in between.
+     *
+     * @param source the device that {@code far} is on, or null for the host
+     */
+    Pending fetchAndReduce(
+            BuiltInOp op, DataType type, long near, @Nullable Gpu source, long far, boolean farIsLeft, Memory into) {
+        if (!hasKernels()) {
+            throw new CommException("cuda:" + context.ordinal() + " cannot run the reduction kernels");
+        }
+        long shift = into.address() % ALIGNMENT_BYTES;
+        long fetched = operandSpace + shift;
+        long step = shift == 0 ? OPERAND_BYTES : OPERAND_BYTES - ALIGNMENT_BYTES;
+        for (long at = 0; at < into.bytes(); at += step) {
+            long bytes = Math.min(step, into.bytes() - at);
+            if (source == null) {
+                compute.copy(far + at, false, fetched, true, bytes);
+            } else {
+                compute.copyBetween(far + at, source.context, fetched, context, bytes);
+            }
+            long left = farIsLeft ? fetched : near + at;
+            long right = farIsLeft ? near + at : fetched;
+            kernels.reduce(compute, op, type, left, right, into.address() + at, bytes);
+        }
         return mark(compute);
     }
 
@@ -87,6 +151,10 @@ final class Gpu {
         return completion;
     }
 
+    void awaitWork() {
+        latestUses.forEach(EventCompletion::waitWithoutEnding);
+    }
+
     /** Waits for unfinished work, so that whoever still holds its {@link Pending} never reaches a destroyed event. */
     void close() {
         List<Runnable> steps = new ArrayList<>();
@@ -94,6 +162,9 @@ final class Gpu {
         streams.forEach(stream -> steps.add(stream::destroy));
         events.forEach(event -> steps.add(event::destroy));
         steps.add(kernels::unload);
+        if (operandSpace != 0) {
+            steps.add(() -> context.free(operandSpace));
+        }
         steps.add(context::close);
         Cleanup.runAll(steps);
     }

@@ -76,18 +76,21 @@ final class MemoryHandle {
         return new MemoryHandle(process, ordinal, base, offset, bytes, ipc);
     }
 
+    /** The result counts as memory of the reader's device wherever that can address it. */
     CudaMemory open(Context reader) {
         if (process.equals(THIS_PROCESS)) {
-            if (ordinal != reader.ordinal()) {
-                try (Context owner = new Context(ordinal)) {
-                    reader.tryPeerAccess(owner);
-                }
-            }
-            return CudaMemory.ofPeer(Device.cuda(ordinal), base, offset, bytes);
+            return CudaMemory.ofPeer(
+                    Device.cuda(isReadableBy(reader) ? reader.ordinal() : ordinal), base, offset, bytes);
         }
         if (ipc.length == 0) {
             throw new CommException("cuIpcGetMemHandle failed in the process that owns the memory");
         }
         return CudaMemory.map(reader.ordinal(), ipc, offset, bytes);
+    }
+
+    private boolean isReadableBy(Context reader) {
+        try (Context owner = new Context(ordinal)) {
+            return ordinal == reader.ordinal() || reader.enablePeerAccess(owner);
+        }
     }
 }

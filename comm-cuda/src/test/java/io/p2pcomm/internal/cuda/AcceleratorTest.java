@@ -150,7 +150,7 @@ class AcceleratorTest {
             DeviceMemory copy = reader.allocate(reader.device(), 1000);
             memory.copy(Memory.of(values), Memory.of(memory));
             byte[] handle = owner.export(memory);
-            DeviceMemory opened = reader.open(handle);
+            DeviceMemory opened = reader.open(handle, reader.device());
 
             reader.copy(Memory.of(opened), 0, Memory.of(copy), 0, 1000).await();
             opened.release();
@@ -159,7 +159,7 @@ class AcceleratorTest {
             assertArrayEquals(values, read(copy));
             assertArrayEquals(values, read(memory));
             assertTrue(handle.length <= Accelerator.MAX_HANDLE_BYTES);
-            assertThrows(CommException.class, () -> reader.open(Arrays.copyOf(handle, 50)));
+            assertThrows(CommException.class, () -> reader.open(Arrays.copyOf(handle, 50), reader.device()));
             memory.release();
             copy.release();
         }

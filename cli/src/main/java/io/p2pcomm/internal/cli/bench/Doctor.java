@@ -59,7 +59,7 @@ public final class Doctor {
 
     /** A collective. Returns whether every path that exists works. */
     public boolean examine() {
-        PathReport used = PathReport.gather(job);
+        PathReport used = PathReport.gather(job, true);
         lines.accept("In use:");
         used.describe().forEach(line -> lines.accept("  " + line));
         lines.accept("Trials:");
@@ -99,7 +99,7 @@ public final class Doctor {
                 .operationTimeout(PATIENCE)
                 .build();
         try (P2PComm comm = P2PComm.join(Rendezvous.using(this::exchange), job.rank(), job.worldSize(), options)) {
-            PathReport found = PathReport.gather(comm);
+            PathReport found = PathReport.gather(comm, true);
             if (!found.has(path.taken)) {
                 return "not available: " + found.first(path.instead);
             }

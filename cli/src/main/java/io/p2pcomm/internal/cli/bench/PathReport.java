@@ -1,6 +1,10 @@
 package io.p2pcomm.internal.cli.bench;
 
+import io.p2pcomm.CommBuffer;
+import io.p2pcomm.DataType;
+import io.p2pcomm.Device;
 import io.p2pcomm.P2PComm;
+import io.p2pcomm.Request;
 import io.p2pcomm.internal.api.Internals;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
@@ -23,9 +27,23 @@ public record PathReport(Map<String, SequencedSet<Integer>> facts) {
     static final String IPC = "between GPUs: CUDA IPC";
     static final String STAGED = "between GPUs: staged through pinned host memory";
 
-    /** A collective. */
-    public static PathReport gather(P2PComm comm) {
-        String mine = facts(comm).stream().distinct().collect(Collectors.joining("\0"));
+    static final String HIDDEN_GPUS =
+            "other ranks' GPUs: hidden from this process, which rules out CUDA IPC. Let every rank see"
+                    + " all GPUs of its host, and choose one by P2PCOMM_DEVICE if need be; under Slurm, ask for --gpus-per-node"
+                    + " in place of --gpus-per-task";
+
+    /** Past the size up to which messages between GPUs are staged anyway. */
+    private static final int TRIAL_BYTES = 64 << 10;
+
+    /**
+     * A collective.
+     *
+     * @param tryGpus whether to send a message between each two GPUs first, which shows whether IPC works but takes a
+     *     context on each
+     */
+    public static PathReport gather(P2PComm comm, boolean tryGpus) {
+        List<String> gpuIds = tryGpus ? tryGpus(comm) : List.of();
+        String mine = facts(comm, gpuIds).stream().distinct().collect(Collectors.joining("\0"));
         List<byte[]> all = comm.fence(mine.getBytes(StandardCharsets.UTF_8));
         Map<String, SequencedSet<Integer>> facts = new LinkedHashMap<>();
         for (int rank = 0; rank < all.size(); rank++) {
@@ -36,9 +54,34 @@ public record PathReport(Map<String, SequencedSet<Integer>> facts) {
         return new PathReport(facts);
     }
 
-    private static List<String> facts(P2PComm comm) {
+    /** Returns the id of each rank's GPU, or nothing for a rank that has none. */
+    private static List<String> tryGpus(P2PComm comm) {
+        Device device = comm.device();
+        String id = device.isCuda() ? Internals.paths(comm).visibleGpus().get(device.ordinal()) : "";
+        List<String> ids = comm.fence(id.getBytes(StandardCharsets.UTF_8)).stream()
+                .map(bytes -> new String(bytes, StandardCharsets.UTF_8))
+                .toList();
+        if (device.isCuda()) {
+            try (CommBuffer out = comm.allocate(DataType.INT8, TRIAL_BYTES, device);
+                    CommBuffer in = comm.allocate(DataType.INT8, TRIAL_BYTES, device)) {
+                for (int peer = 0; peer < ids.size(); peer++) {
+                    if (peer != comm.rank() && !ids.get(peer).isEmpty()) {
+                        Request<Void> sent = comm.sendAsync(out, peer, 0);
+                        comm.recv(in, peer, 0);
+                        sent.await();
+                    }
+                }
+            }
+        }
+        return ids;
+    }
+
+    /** @param gpuIds see {@link #tryGpus}; empty if they were not tried */
+    private static List<String> facts(P2PComm comm, List<String> gpuIds) {
         Internals.Paths paths = Internals.paths(comm);
-        boolean gpu = comm.device().isCuda();
+        boolean gpu = gpuIds.isEmpty()
+                ? !paths.visibleGpus().isEmpty()
+                : comm.device().isCuda();
         List<String> facts = new ArrayList<>();
         facts.add(gpu ? "GPU: " + paths.gpu() : NO_GPU + because(paths.gpu()));
         facts.add("sockets: " + (paths.epoll() ? "epoll" : "NIO"));
@@ -52,6 +95,14 @@ public record PathReport(Map<String, SequencedSet<Integer>> facts) {
                         });
                 if (gpu) {
                     facts.add(peer.ipc() ? IPC : STAGED + because("no CUDA IPC: " + peer.whyNotIpc()));
+                }
+                String peersGpu = gpuIds.isEmpty() ? "" : gpuIds.get(peer.rank());
+                if (gpu
+                        && peer.sameHost()
+                        && !peer.ipc()
+                        && !peersGpu.isEmpty()
+                        && !paths.visibleGpus().contains(peersGpu)) {
+                    facts.add(HIDDEN_GPUS);
                 }
             }
         }

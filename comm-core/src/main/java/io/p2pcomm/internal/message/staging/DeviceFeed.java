@@ -1,6 +1,6 @@
 package io.p2pcomm.internal.message.staging;
 
-import io.p2pcomm.internal.device.Accelerator;
+import io.p2pcomm.internal.device.DeviceQueue;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
 import io.p2pcomm.internal.message.wire.FrameQueue;
@@ -17,7 +17,13 @@ import java.util.ArrayDeque;
 public final class DeviceFeed {
     private static final int MAX_CHUNKS = 4;
 
-    private final Accelerator accelerator;
+    /** See {@link FrameQueue#tryWriteData}. */
+    @FunctionalInterface
+    public interface DataWriter {
+        int tryWrite(long messageOffset, long remaining, Memory source, long sourceOffset);
+    }
+
+    private final DeviceQueue queue;
     private final Link link;
     private final FrameQueue frames;
     private final Memory message;
@@ -31,14 +37,14 @@ public final class DeviceFeed {
 
     /** The region is the one under which the peer knows the pool, or {@code NO_LOAN}. */
     DeviceFeed(
-            Accelerator accelerator,
+            DeviceQueue queue,
             Link link,
             FrameQueue frames,
             Memory message,
             long receiverId,
             StagingPool pool,
             long region) {
-        this.accelerator = accelerator;
+        this.queue = queue;
         this.link = link;
         this.frames = frames;
         this.message = message;
@@ -57,8 +63,12 @@ public final class DeviceFeed {
         return sent;
     }
 
-    /** Starts filling one chunk and sends from another, where it can. Returns whether anything moved. */
-    public boolean pump() {
+    /**
+     * Starts filling one chunk and sends from another, where it can. Returns whether anything moved.
+     *
+     * @param data writes the message's DATA frames
+     */
+    public boolean pump(DataWriter data) {
         while (!lends() && !travelling.isEmpty() && link.passed(travelling.element().mark)) {
             pool.giveBack(travelling.remove().memory);
         }
@@ -73,8 +83,7 @@ public final class DeviceFeed {
             frames.sendLoan(header, 0, chunk.end - chunk.start, region, offset);
             sent = chunk.end;
         } else {
-            int written = frames.tryWriteData(
-                    receiverId, sent, chunk.end - sent, chunk.memory, sent - chunk.start, Link.UNIQUE);
+            int written = data.tryWrite(sent, chunk.end - sent, chunk.memory, sent - chunk.start);
             if (written == FrameQueue.NO_ROOM) {
                 return moved;
             }
@@ -94,7 +103,7 @@ public final class DeviceFeed {
             return false;
         }
         long bytes = Math.min(memory.bytes(), message.bytes() - staged);
-        Pending copy = accelerator.copy(message, staged, memory, 0, bytes);
+        Pending copy = queue.copy(message, staged, memory, 0, bytes);
         filling.add(new Chunk(memory, staged, staged + bytes, copy));
         staged += bytes;
         return true;

@@ -1,36 +1,66 @@
 package io.p2pcomm.internal.message.staging;
 
+import io.p2pcomm.CommException;
+import io.p2pcomm.Device;
+import io.p2pcomm.internal.device.DeviceQueue;
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
 import io.p2pcomm.internal.memory.SharedBlock;
 import io.p2pcomm.internal.message.wire.FrameQueue;
+import io.p2pcomm.internal.message.wire.ProtocolException;
 import io.p2pcomm.internal.message.wire.Wire;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.Link;
+import java.nio.charset.StandardCharsets;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** Moves device memory to and from one peer. It is all that the sending and receiving code sees of this package. */
+/**
+ * Moves device memory to and from one peer. It is all that the sending and receiving code sees of this package.
+ *
+ * <p>IPC is taken on trust until a handle fails to open. From then on the pair stages its messages, in both directions.
+ */
 public final class DevicePath {
+    private static final int MAX_REASON_CHARS = 400;
+
+    /** One of this rank's relays, as one of the peer's devices reads it. */
+    private record RelayMapping(long region, long reader) {}
+
+    private final int peer;
     private final Devices devices;
     private final Exports exports;
     private final Imports imports;
     private final Link link;
     private final FrameQueue frames;
-    private final boolean ipc;
 
-    /** @param ipc whether each of the two ranks can map the other's device memory */
-    public DevicePath(Devices devices, Link link, FrameQueue frames, boolean ipc) {
+    /** For each mapping that the peer has been asked for, whether it has answered. */
+    private final Map<RelayMapping, Boolean> relayMappings = new HashMap<>();
+
+    private String whyNotIpc;
+
+    /** @param whyNotIpc why the two ranks should not try to map each other's device memory, or nothing */
+    public DevicePath(int peer, Devices devices, Link link, FrameQueue frames, String whyNotIpc) {
+        this.peer = peer;
         this.devices = devices;
         this.exports = devices.exports();
         this.imports = new Imports(devices, link.peerMemory());
         this.link = link;
         this.frames = frames;
-        this.ipc = ipc;
+        this.whyNotIpc = whyNotIpc;
     }
 
-    public boolean usesIpc() {
-        return ipc;
+    /** Empty while the pair uses IPC. */
+    public String whyNotIpc() {
+        return whyNotIpc;
+    }
+
+    private boolean usesIpc() {
+        return whyNotIpc.isEmpty();
     }
 
     /** Whether a send of this size from a device is better {@linkplain #download downloaded} and sent eagerly. */
@@ -38,89 +68,154 @@ public final class DevicePath {
         return devices.sendsEagerly(bytes);
     }
 
-    /** Returns a small send's bytes on the heap. For {@code content}, see {@link Link#write}. */
-    public Memory download(Memory source, long offset, long bytes, long content) {
-        return staging().download(source, offset, bytes, content);
+    /** For {@code content}, see {@link Link#write}. */
+    public Download download(Memory message, long content) {
+        return devices.staging().frameCopies(message.location()).download(message, content);
+    }
+
+    /** Starts filling device memory from a frame's payload, which is the link's again on return. */
+    public Pending upload(Memory payload, long offset, Memory target) {
+        return target.bytes() == 0
+                ? Pending.DONE
+                : devices.staging().frameCopies(target.location()).upload(payload, offset, target);
     }
 
     /** Returns the region under which the peer can map this memory, or {@link Wire#NO_LOAN} if it cannot. */
     public long lend(DeviceMemory memory) {
-        return ipc ? exports.lend(memory, frames, devices.accelerator()) : Wire.NO_LOAN;
+        return usesIpc() ? exports.lend(memory, frames) : Wire.NO_LOAN;
     }
 
     /**
-     * Chooses how an accepted send leaves the device: lent from a pool on the device, lent from a pinned pool, or
-     * streamed from that pool.
+     * Chooses how an accepted send leaves the device: lent from a relay on the device, lent from a pinned pool, or
+     * streamed from that pool. Returns null while the relay is being set up.
      *
      * @param receiverId the receiver's id for the transfer
-     * @param toDevice whether the receive's memory is on a device too
+     * @param reader the number of the peer's device that receives, or {@link Wire#TO_HOST}
      */
-    public DeviceFeed feed(Memory source, long offset, long bytes, long receiverId, boolean toDevice) {
-        Memory message = source.slice(offset, bytes);
-        if (toDevice && ipc) {
-            StagingPool relay = staging().relay();
-            DeviceMemory memory = relay.memory().device();
-            long region = memory == null ? Wire.NO_LOAN : lend(memory);
-            if (region != Wire.NO_LOAN) {
-                return new DeviceFeed(devices.accelerator(), link, frames, message, receiverId, relay, region);
+    public @Nullable DeviceFeed feed(Memory message, long receiverId, long reader) {
+        if (reader != Wire.TO_HOST && usesIpc()) {
+            try {
+                StagingPool relay = devices.staging().relay(message.location());
+                if (relay == null) {
+                    return null;
+                }
+                long region = lend(Objects.requireNonNull(relay.memory().device()));
+                if (region != Wire.NO_LOAN) {
+                    return isMappedByPeer(new RelayMapping(region, reader))
+                            ? new DeviceFeed(devices.queue(), link, frames, message, receiverId, relay, region)
+                            : null;
+                }
+            } catch (CommException full) {
+                devices.onIpcFailed("there is no relay for wrapped buffers: " + full.getMessage());
             }
         }
-        StagingPool pinned = staging().outgoing();
+        StagingPool pinned = devices.staging().outgoing(message.location());
         SharedBlock block = pinned.memory().shared();
         long region = block != null && link.peerCanMap(block) ? exports.lend(block, frames) : Wire.NO_LOAN;
-        return new DeviceFeed(devices.accelerator(), link, frames, message, receiverId, pinned, region);
+        return new DeviceFeed(devices.queue(), link, frames, message, receiverId, pinned, region);
+    }
+
+    /** Pieces cannot be taken back, so none is lent before the peer has said that it can read them. */
+    private boolean isMappedByPeer(RelayMapping mapping) {
+        return relayMappings.computeIfAbsent(mapping, _ -> {
+            frames.send(Wire.MAP, mapping.region, 0, mapping.reader);
+            return false;
+        });
+    }
+
+    public void onMap(long region, long reader) {
+        if (reader < 0 || reader > Integer.MAX_VALUE || !devices.isPresent()) {
+            throw new ProtocolException("asked for a mapping on device " + reader);
+        }
+        open(region, Device.cuda((int) reader), opened -> {
+            if (opened) {
+                frames.send(Wire.MAPPED, region, 0, reader);
+            }
+        });
+    }
+
+    public void onMapped(long region, long reader) {
+        relayMappings.replace(new RelayMapping(region, reader), true);
     }
 
     /**
-     * Starts copying one frame's payload to a device. The payload is the link's again on return.
-     *
-     * @param earlier the last upload of the same message, which ends before this one starts
-     * @return the upload that now has to end before the message is whole
+     * Maps a region of the peer's device memory for a device to read, and says whether it can now be {@linkplain #borrow
+     * borrowed}. The answer comes under the rank's lock, at once if the region has been mapped before.
      */
-    public Pending upload(Memory payload, long offset, Memory target, long targetOffset, long bytes, Pending earlier) {
-        return bytes == 0 ? earlier : staging().upload(payload, offset, target, targetOffset, bytes, earlier);
+    public void open(long region, Device reader, Consumer<Boolean> answer) {
+        CompletableFuture<DeviceMemory> mapping = usesIpc() ? imports.open(region, reader) : null;
+        if (mapping == null) {
+            answer.accept(false);
+            return;
+        }
+        devices.queue().whenDone(mapping, () -> {
+            if (frames.isClosed()) {
+                return;
+            }
+            if (!mapping.equals(imports.open(region, reader))) {
+                // It was recalled meanwhile: the sender has given up, and will say so.
+                answer.accept(false);
+                return;
+            }
+            try {
+                DeviceQueue.resultOf(mapping);
+            } catch (CommException refused) {
+                giveUpIpc(String.valueOf(refused.getMessage()));
+            }
+            answer.accept(!mapping.isCompletedExceptionally());
+        });
     }
 
-    /** Returns the device memory that an offer lends, or null to have the message sent another way. */
-    public @Nullable Memory borrowWhole(long region, long offset, long bytes) {
-        return imports.borrowWhole(region, offset, bytes);
+    private void giveUpIpc(String reason) {
+        devices.onIpcFailed("the memory of rank " + peer + " of the job cannot be mapped: " + reason);
+        if (usesIpc()) {
+            whyNotIpc = reason;
+            byte[] text = reason.substring(0, Math.min(reason.length(), MAX_REASON_CHARS))
+                    .getBytes(StandardCharsets.UTF_8);
+            frames.send(frames.header().set(Wire.NO_IPC, text.length, 0, 0, 0, 0), Memory.of(text));
+        }
     }
 
-    /** Returns the staging pool that a piece is lent from. */
-    public Memory borrowPiece(long region, long offset, long bytes, boolean toDevice) {
-        return imports.borrowPiece(region, offset, bytes, toDevice);
+    public void onNoIpc(byte[] text) {
+        String reason = new String(text, StandardCharsets.UTF_8);
+        if (usesIpc()) {
+            whyNotIpc = "on the peer, " + reason;
+        }
+        devices.requireStagingAllowed("rank " + peer + " of the job cannot map this rank's memory: " + reason);
+    }
+
+    /** Returns the whole of a region that the peer lends from. The reader may be the CPU. */
+    public Memory borrow(long region, long offset, long bytes, Device reader) {
+        return imports.borrow(region, offset, bytes, reader);
     }
 
     /** Starts copying borrowed memory to a device. */
     public Pending copy(Memory borrowed, long offset, Memory target, long targetOffset, long bytes) {
-        return devices.accelerator().copy(borrowed, offset, target, targetOffset, bytes);
+        return devices.queue().copy(borrowed, offset, target, targetOffset, bytes);
     }
 
     public void onExport(Frame export, byte[] handle) {
         imports.add(export, handle);
     }
 
-    /** Unmaps a region of the peer's and tells it so. No device may be reading the region. */
+    /** Unmaps a region of the peer's, once no device reads it, and then tells the peer. */
     public void onRecall(long region) {
         imports.remove(region);
-        frames.send(Wire.RETURNED, region, 0, 0);
+        imports.whenUnmapped(() -> frames.send(Wire.RETURNED, region, 0, 0));
     }
 
     public void onReturned(long region) {
         exports.onReturned(frames, region);
     }
 
-    /** Unmaps all of the peer's memory. No device may be reading it. */
-    public void unmapAll() {
-        imports.close();
+    /** Unmaps all of the peer's memory, once no device reads it, and then runs the action under the rank's lock. */
+    public void unmapAll(Runnable then) {
+        imports.removeAll();
+        imports.whenUnmapped(then);
     }
 
     /** Notes that the peer has ended, and so maps none of this rank's memory. */
     public void onPeerGone() {
         exports.forget(frames);
-    }
-
-    private DeviceStaging staging() {
-        return devices.staging();
     }
 }

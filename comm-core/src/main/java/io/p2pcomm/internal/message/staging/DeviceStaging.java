@@ -1,100 +1,91 @@
 package io.p2pcomm.internal.message.staging;
 
-import io.p2pcomm.internal.device.Accelerator;
-import io.p2pcomm.internal.memory.DeviceMemory;
+import io.p2pcomm.Device;
+import io.p2pcomm.internal.device.DeviceQueue;
 import io.p2pcomm.internal.memory.Memory;
-import io.p2pcomm.internal.memory.Pending;
 import io.p2pcomm.internal.memory.SharedBlock;
 import io.p2pcomm.internal.transport.Frame;
-import io.p2pcomm.internal.transport.Link;
 import io.p2pcomm.internal.transport.shm.SharedHeap;
 import java.io.IOException;
 import java.lang.foreign.Arena;
-import java.util.Arrays;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The bounded memory that device data passes through: 42 MiB pinned, and 16 MiB on the device once IPC needs it.
+ * The bounded memory that device data passes through, each part taken at its first use: 40 MiB pinned, and a relay of 16
+ * MiB on each device that sends by IPC from memory which peers may not map.
  *
  * <p>The outgoing pool lies in the shared heap, so a peer on this host pins it too and uploads straight from it, with no
- * copy by either CPU. Incoming chunks are a ring of their own: an upload always ends, so receiving never waits for
- * sending.
+ * copy by either CPU. {@link FrameCopies} has a pool of its own, so receiving never waits for a peer to take a send.
  */
-public final class DeviceStaging implements AutoCloseable {
-    /** The size of each of the two {@link #workspace} runs. */
-    public static final int WORKSPACE_BYTES = 1 << 20;
-
+final class DeviceStaging {
     private static final int OUTGOING_CHUNK_BYTES = 2 << 20;
     private static final int OUTGOING_BYTES = 16 * OUTGOING_CHUNK_BYTES;
     private static final int RELAY_CHUNK_BYTES = 4 << 20;
     private static final int RELAY_BYTES = 4 * RELAY_CHUNK_BYTES;
-    private static final int INCOMING_CHUNKS = 8;
-    private static final int INCOMING_BYTES = INCOMING_CHUNKS * Frame.MAX_PAYLOAD;
+    private static final int FRAME_POOL_BYTES = 8 * Frame.MAX_PAYLOAD;
+    private static final int PAGE_BYTES = 4096;
 
-    private final Accelerator accelerator;
+    private final DeviceQueue queue;
     private final Exports exports;
     private final @Nullable SharedHeap heap;
-    private final Arena arena = Arena.ofShared();
-
-    /** The incoming chunks, then the workspaces. */
-    private final Memory own;
-
-    private final Pending[] uploads = new Pending[INCOMING_CHUNKS];
-    private int nextUpload;
+    private final List<Memory> pinned = new ArrayList<>(0);
+    private final Map<Device, CompletableFuture<DeviceQueue.Exportable>> reservations = new HashMap<>();
+    private final Map<Device, StagingPool> relays = new HashMap<>();
+    private @Nullable Arena arena;
+    private @Nullable FrameCopies frameCopies;
     private @Nullable StagingPool outgoing;
-    private @Nullable StagingPool relay;
-    private long downloadedContent = Link.UNIQUE;
-    private Memory downloaded = Memory.EMPTY;
 
-    DeviceStaging(Accelerator accelerator, Exports exports, @Nullable SharedHeap heap) {
-        this.accelerator = accelerator;
+    DeviceStaging(DeviceQueue queue, Exports exports, @Nullable SharedHeap heap) {
+        this.queue = queue;
         this.exports = exports;
         this.heap = heap;
-        this.own = Memory.of(arena.allocate(INCOMING_BYTES + 2L * WORKSPACE_BYTES, 4096));
-        accelerator.pin(own);
-        Arrays.fill(uploads, Pending.DONE);
     }
 
-    /** One of two pinned runs for work that is waited for on the spot. */
-    public Memory workspace(int index) {
-        return own.slice(INCOMING_BYTES + (long) index * WORKSPACE_BYTES, WORKSPACE_BYTES);
-    }
-
-    /** Returns a small send's bytes on the heap. */
-    Memory download(Memory source, long offset, long bytes, long content) {
-        if (bytes == 0) {
-            return Memory.EMPTY;
+    /** @param device one that is about to use it, through which the memory is pinned for all */
+    FrameCopies frameCopies(Device device) {
+        if (frameCopies == null) {
+            Memory memory = pin(allocatePrivate(FRAME_POOL_BYTES), device);
+            frameCopies = new FrameCopies(queue, new StagingPool(memory, Frame.MAX_PAYLOAD));
         }
-        if (content == Link.UNIQUE || content != downloadedContent) {
-            Memory pinned = workspace(0);
-            accelerator.copy(source, offset, pinned, 0, bytes).await();
-            downloaded = Memory.of(new byte[(int) bytes]);
-            Memory.copy(pinned, 0, downloaded, 0, bytes);
-            downloadedContent = content;
-        }
-        return downloaded;
+        return frameCopies;
     }
 
-    /** Starts copying a frame's payload to a device, through the next incoming chunk, once {@code earlier} has ended. */
-    Pending upload(Memory payload, long offset, Memory target, long targetOffset, long bytes, Pending earlier) {
-        uploads[nextUpload].await();
-        long chunk = (long) nextUpload * Frame.MAX_PAYLOAD;
-        Memory.copy(payload, offset, own, chunk, bytes);
-        earlier.await();
-        Pending upload = accelerator.copy(own, chunk, target, targetOffset, bytes);
-        uploads[nextUpload] = upload;
-        nextUpload = (nextUpload + 1) % INCOMING_CHUNKS;
-        return upload;
-    }
-
-    /** Pinned memory that sends are downloaded to. */
-    StagingPool outgoing() {
+    /** Pinned memory that sends are downloaded to. For the device, see {@link #frameCopies}. */
+    StagingPool outgoing(Device device) {
         if (outgoing == null) {
-            Memory memory = allocateShareable();
-            accelerator.pin(memory);
-            outgoing = new StagingPool(memory, OUTGOING_CHUNK_BYTES);
+            outgoing = new StagingPool(pin(allocateShareable(), device), OUTGOING_CHUNK_BYTES);
         }
         return outgoing;
+    }
+
+    /**
+     * Memory on a device that peers can map, or null while it is being allocated.
+     *
+     * @throws CommException if the device had no room for it
+     */
+    @Nullable
+    StagingPool relay(Device device) {
+        CompletableFuture<DeviceQueue.Exportable> reservation =
+                reservations.computeIfAbsent(device, _ -> queue.reserve(device, RELAY_BYTES));
+        if (!reservation.isDone()) {
+            return null;
+        }
+        return relays.computeIfAbsent(device, _ -> {
+            DeviceQueue.Exportable relay = DeviceQueue.resultOf(reservation);
+            exports.allow(relay.memory(), relay.handle());
+            return new StagingPool(Memory.of(relay.memory()), RELAY_CHUNK_BYTES);
+        });
+    }
+
+    private Memory pin(Memory host, Device device) {
+        pinned.add(host);
+        queue.pin(host, device);
+        return host;
     }
 
     private Memory allocateShareable() {
@@ -105,34 +96,36 @@ public final class DeviceStaging implements AutoCloseable {
                 // Private memory serves too, at the cost of a copy through the rings.
             }
         }
-        return Memory.of(arena.allocate(OUTGOING_BYTES, 4096));
+        return allocatePrivate(OUTGOING_BYTES);
     }
 
-    /** Device memory that peers can map, for sends from memory that they may not. */
-    StagingPool relay() {
-        if (relay == null) {
-            DeviceMemory memory = accelerator.allocate(accelerator.device(), RELAY_BYTES);
-            exports.allow(memory);
-            relay = new StagingPool(Memory.of(memory), RELAY_CHUNK_BYTES);
+    @SuppressWarnings("MustBeClosedChecker") // Closed by close().
+    private Memory allocatePrivate(int bytes) {
+        if (arena == null) {
+            arena = Arena.ofShared();
         }
-        return relay;
+        return Memory.of(arena.allocate(bytes, PAGE_BYTES));
     }
 
-    @Override
-    public void close() {
-        Arrays.stream(uploads).forEach(Pending::settle);
-        accelerator.unpin(own);
-        if (outgoing != null) {
-            accelerator.unpin(outgoing.memory());
-            SharedBlock block = outgoing.memory().shared();
-            if (block != null && heap != null) {
-                heap.free(block);
-            }
+    /** The memory is gone by the time that the queue has closed. */
+    void close() {
+        for (CompletableFuture<DeviceQueue.Exportable> reservation : reservations.values()) {
+            queue.whenSucceeded(reservation, relay -> exports.recall(relay.memory(), () -> queue.free(relay.memory())));
         }
-        DeviceMemory relayMemory = relay == null ? null : relay.memory().device();
-        if (relayMemory != null) {
-            exports.recall(relayMemory, relayMemory::release);
+        CompletableFuture<?> unpinned = CompletableFuture.completedFuture(true);
+        for (Memory host : pinned) {
+            unpinned = queue.unpin(host);
         }
-        arena.close();
+        queue.whenDone(unpinned, this::freeHostMemory);
+    }
+
+    private void freeHostMemory() {
+        SharedBlock block = outgoing == null ? null : outgoing.memory().shared();
+        if (block != null && heap != null) {
+            heap.free(block);
+        }
+        if (arena != null) {
+            arena.close();
+        }
     }
 }

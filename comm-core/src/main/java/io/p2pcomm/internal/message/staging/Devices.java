@@ -1,70 +1,169 @@
 package io.p2pcomm.internal.message.staging;
 
 import io.p2pcomm.CommException;
+import io.p2pcomm.Device;
 import io.p2pcomm.internal.device.Accelerator;
+import io.p2pcomm.internal.device.DeviceQueue;
+import io.p2pcomm.internal.device.DeviceWork;
+import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.transport.shm.SharedHeap;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
-/** A rank's GPUs, if it has any, and what moving their memory takes. The staging pools are made at first use. */
+/**
+ * A rank's GPUs, if it has any, and what moving their memory takes. Nothing is taken from a GPU before its first use.
+ * Methods need the rank's lock, unless they say that they are thread-safe.
+ */
 public final class Devices implements AutoCloseable {
-    /** Up to this size, one synchronous copy and an eager frame beat a rendezvous and two GPUs' turns. */
+    private static final Logger LOG = LoggerFactory.getLogger(Devices.class);
+
+    /** Up to this size, one copy each way and an eager frame beat a rendezvous and two GPUs' turns. */
     private static final int EAGER_BYTES = 32 << 10;
 
-    private final @Nullable Accelerator accelerator;
-    private final String description;
-    private final boolean ipcOnly;
-    private final @Nullable SharedHeap heap;
+    private record Parts(Accelerator accelerator, DeviceQueue queue, DeviceWork work, DeviceStaging staging) {}
+
     private final Exports exports = new Exports();
-    private @Nullable DeviceStaging staging;
+    private final @Nullable Parts parts;
+    private final boolean ipcOnly;
+    private volatile String description;
+    private volatile @Nullable Device ownDevice;
+    private boolean warnedOfStaging;
 
     /**
      * Takes over the accelerator.
      *
-     * @param description the GPU, or why there is none
-     * @param ipcOnly whether even the smallest messages between device buffers have to go by IPC
+     * @param ipcOnly whether all messages between device buffers have to go by IPC, even the smallest
+     * @param wakeProgress ends the sleep of the thread that drives the rank; it is called without the lock
      */
-    public Devices(@Nullable Accelerator accelerator, String description, boolean ipcOnly, @Nullable SharedHeap heap) {
-        this.accelerator = accelerator;
-        this.description = description;
+    public Devices(Accelerator accelerator, boolean ipcOnly, @Nullable SharedHeap heap, Runnable wakeProgress) {
+        DeviceQueue queue = new DeviceQueue(accelerator, wakeProgress);
+        this.parts = new Parts(accelerator, queue, new DeviceWork(queue), new DeviceStaging(queue, exports, heap));
+        this.description = accelerator.describe();
         this.ipcOnly = ipcOnly;
-        this.heap = heap;
     }
 
+    /** Creates the devices of a rank that has none. */
+    public Devices(String whyNone) {
+        this.parts = null;
+        this.description = whyNone;
+        this.ipcOnly = false;
+        this.ownDevice = Device.CPU;
+    }
+
+    /** Whether the driver has started and shows a GPU. Thread-safe. */
     public boolean isPresent() {
-        return accelerator != null;
+        return parts != null;
     }
 
+    /** The rank's GPU, or why it has none. Thread-safe. */
     public String description() {
         return description;
     }
 
-    public Accelerator accelerator() {
-        if (accelerator == null) {
-            throw new CommException("this rank has no GPU: " + description);
+    /**
+     * The rank's GPU, or the CPU if that cannot be had. The first call takes the GPU's context, and so should not hold the
+     * rank's lock. Thread-safe.
+     */
+    public Device ownDevice() {
+        Device known = ownDevice;
+        return known != null ? known : startOwnDevice();
+    }
+
+    private synchronized Device startOwnDevice() {
+        Device device = ownDevice;
+        if (device == null) {
+            device = accelerator().device();
+            try {
+                accelerator().start(device);
+            } catch (CommException e) {
+                description = description + " did not start: " + e.getMessage();
+                LOG.warn("CPU-only mode: {}", description);
+                device = Device.CPU;
+            }
+            ownDevice = device;
         }
-        return accelerator;
+        return device;
+    }
+
+    /** Whether it is worth asking for memory on a GPU. Like {@link #ownDevice}, it may take a context. Thread-safe. */
+    public boolean canUse(Device gpu) {
+        return isPresent()
+                && (!gpu.equals(accelerator().device()) || ownDevice().isCuda());
+    }
+
+    /** For calls without the rank's lock; those with it go through {@link #queue}. Thread-safe. */
+    public Accelerator accelerator() {
+        return parts().accelerator;
+    }
+
+    public DeviceQueue queue() {
+        return parts().queue;
+    }
+
+    public DeviceWork work() {
+        return parts().work;
     }
 
     public Exports exports() {
         return exports;
     }
 
-    public DeviceStaging staging() {
-        if (staging == null) {
-            staging = new DeviceStaging(accelerator(), exports, heap);
-        }
-        return staging;
+    /** Frees memory from the {@link #queue} as soon as no peer has it mapped. */
+    public void free(DeviceMemory memory) {
+        exports.recall(memory, () -> queue().free(memory));
+    }
+
+    /** Whether something waits for the device thread's answer, so that somebody has to call {@link #progress}. */
+    public boolean hasWork() {
+        return parts != null && parts.queue.hasFollowUps();
+    }
+
+    /** Acts on the device thread's answers, and returns how many there were. */
+    public int progress() {
+        return parts == null ? 0 : parts.queue.runFollowUps();
+    }
+
+    DeviceStaging staging() {
+        return parts().staging;
     }
 
     boolean sendsEagerly(long bytes) {
         return bytes == 0 || (!ipcOnly && bytes <= EAGER_BYTES);
     }
 
+    /** Says once that messages are staged after all, or fails if IPC was asked for by name. */
+    void onIpcFailed(String problem) {
+        requireStagingAllowed(problem);
+        if (!warnedOfStaging) {
+            warnedOfStaging = true;
+            LOG.warn("using staging and not CUDA IPC: {}", problem);
+        }
+    }
+
+    void requireStagingAllowed(String problem) {
+        if (ipcOnly) {
+            throw new CommException("P2PCOMM_CUDA=ipc was asked for, but " + problem);
+        }
+    }
+
+    private Parts parts() {
+        if (parts == null) {
+            throw new CommException("this rank has no GPU: " + description);
+        }
+        return parts;
+    }
+
+    /** Waits for the device, and gives back all that the rank has taken for itself. */
     @Override
     public void close() {
-        try (Accelerator _ = accelerator;
-                DeviceStaging _ = staging) {
-            staging = null;
+        if (parts != null) {
+            ownDevice = Objects.requireNonNullElse(ownDevice, parts.accelerator.device());
+            try (DeviceQueue _ = parts.queue;
+                    DeviceWork _ = parts.work) {
+                parts.staging.close();
+            }
         }
     }
 }

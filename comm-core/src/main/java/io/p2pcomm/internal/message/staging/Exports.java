@@ -1,12 +1,11 @@
 package io.p2pcomm.internal.message.staging;
 
-import io.p2pcomm.CommException;
-import io.p2pcomm.internal.device.Accelerator;
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.SharedBlock;
 import io.p2pcomm.internal.message.wire.FrameQueue;
 import io.p2pcomm.internal.message.wire.Wire;
+import io.p2pcomm.internal.transport.Frame;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.IdentityHashMap;
@@ -29,8 +28,8 @@ public final class Exports {
     Exports() {}
 
     /** Lets peers map the memory, from the first message that is sent from it. */
-    public void allow(DeviceMemory memory) {
-        byMemory.put(memory, new ExportedRegion(++lastNumber));
+    public void allow(DeviceMemory memory, byte[] handle) {
+        byMemory.put(memory, new ExportedRegion(++lastNumber, handle));
     }
 
     /** Runs {@code whenReturned} as soon as no peer has the memory mapped, which may be at once. */
@@ -53,28 +52,21 @@ public final class Exports {
     }
 
     /** Returns the region under which the peer knows the memory, or {@code NO_LOAN} if it may not be exported. */
-    long lend(DeviceMemory memory, FrameQueue peer, Accelerator accelerator) {
+    long lend(DeviceMemory memory, FrameQueue peer) {
         ExportedRegion region = byMemory.get(memory);
         if (region == null || byMemory.size() >= Wire.MAX_REGIONS / 2) {
             return Wire.NO_LOAN;
         }
-        if (!region.borrowers.contains(peer)) {
-            byte[] handle;
-            try {
-                handle = accelerator.export(memory);
-            } catch (CommException _) {
-                // Pool and virtual-memory allocations have no handle; they pass through the library's own buffer.
-                return Wire.NO_LOAN;
-            }
-            region.borrowers.add(peer);
-            peer.send(peer.header().set(Wire.EXPORT, handle.length, 0, region.number, 0, 0), Memory.of(handle));
+        if (region.borrowers.add(peer)) {
+            Frame header = peer.header().set(Wire.EXPORT, region.handle.length, 0, region.number, 0, 0);
+            peer.send(header, Memory.of(region.handle));
         }
         return region.number;
     }
 
     /** Returns the region under which the peer knows a staging pool in the shared heap. */
     long lend(SharedBlock pool, FrameQueue peer) {
-        ExportedRegion region = byMemory.computeIfAbsent(pool, _ -> new ExportedRegion(++lastNumber));
+        ExportedRegion region = byMemory.computeIfAbsent(pool, _ -> new ExportedRegion(++lastNumber, new byte[0]));
         if (region.borrowers.add(peer)) {
             peer.send(Wire.EXPORT, region.number, pool.fileOffset(), pool.bytes());
         }
@@ -99,12 +91,14 @@ public final class Exports {
 
     private static final class ExportedRegion {
         final long number;
+        final byte[] handle;
         final Set<FrameQueue> borrowers = new HashSet<>();
 
         @Nullable
         Runnable whenReturned;
 
-        ExportedRegion(long number) {
+        ExportedRegion(long number, byte[] handle) {
+            this.handle = handle;
             this.number = number;
         }
     }

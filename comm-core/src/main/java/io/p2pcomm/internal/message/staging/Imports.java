@@ -1,6 +1,7 @@
 package io.p2pcomm.internal.message.staging;
 
 import io.p2pcomm.CommException;
+import io.p2pcomm.Device;
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.message.wire.ProtocolException;
@@ -10,6 +11,8 @@ import io.p2pcomm.internal.transport.PeerMemory;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Future;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -17,9 +20,14 @@ import org.jspecify.annotations.Nullable;
  * never used again, so memory that is freed and allocated anew cannot be mistaken for the old.
  */
 final class Imports {
+    private static final CompletableFuture<?> AT_ONCE = CompletableFuture.completedFuture(true);
+
     private final Devices devices;
     private final @Nullable PeerMemory heap;
     private final Map<Long, ImportedRegion> regions = new HashMap<>();
+
+    /** The device thread works in order, so this ends after every unmapping so far. */
+    private CompletableFuture<?> lastUnmapping = AT_ONCE;
 
     Imports(Devices devices, @Nullable PeerMemory heap) {
         this.devices = devices;
@@ -33,6 +41,30 @@ final class Imports {
         regions.put(export.tag, new ImportedRegion(handle, export.signature, export.count));
     }
 
+    /** Starts mapping device memory for a device to read, unless that has been done. Null if it has been recalled. */
+    @Nullable
+    CompletableFuture<DeviceMemory> open(long number, Device reader) {
+        ImportedRegion region = regions.get(number);
+        if (region == null || !region.isDevice()) {
+            return null;
+        }
+        return region.mappings.computeIfAbsent(reader, _ -> devices.queue().open(region.handle, reader));
+    }
+
+    /** Returns a staging pool in the peer's shared heap, or device memory that has been {@linkplain #open opened}. */
+    Memory borrow(long number, long offset, long bytes, Device reader) {
+        ImportedRegion region = regions.get(number);
+        Memory memory = region == null ? null : region.isDevice() ? region.opened(reader) : region.pool(reader);
+        if (memory == null) {
+            throw new ProtocolException("lent from region " + number + ", which cannot be read here");
+        }
+        if (offset < 0 || bytes > memory.bytes() - offset) {
+            throw new ProtocolException("lent " + bytes + " bytes at " + offset + " of a region of " + memory.bytes());
+        }
+        return memory;
+    }
+
+    /** Unmaps a region once the copies that have been started are over. */
     void remove(long number) {
         ImportedRegion region = regions.remove(number);
         if (region != null) {
@@ -40,32 +72,18 @@ final class Imports {
         }
     }
 
-    /** Returns the device memory that an offer lends, or null to have the message sent another way. */
-    @Nullable
-    Memory borrowWhole(long number, long offset, long bytes) {
-        try {
-            // A region that is missing was recalled: the sender has given up, and will say so.
-            return regions.containsKey(number) ? borrowPiece(number, offset, bytes, true) : null;
-        } catch (CommException _) {
-            return null;
-        }
-    }
-
-    Memory borrowPiece(long number, long offset, long bytes, boolean toDevice) {
-        ImportedRegion region = regions.get(number);
-        if (region == null || (region.isDevice() && !toDevice)) {
-            throw new ProtocolException("lent from region " + number + ", which cannot be read here");
-        }
-        Memory memory = region.map(toDevice);
-        if (offset < 0 || bytes > memory.bytes() - offset) {
-            throw new ProtocolException("lent " + bytes + " bytes at " + offset + " of a region of " + memory.bytes());
-        }
-        return memory;
-    }
-
-    void close() {
+    void removeAll() {
         regions.values().forEach(ImportedRegion::unmap);
         regions.clear();
+    }
+
+    /** Runs an action under the rank's lock as soon as all that has been removed is unmapped. */
+    void whenUnmapped(Runnable action) {
+        if (lastUnmapping.isDone()) {
+            action.run();
+        } else {
+            devices.queue().whenDone(lastUnmapping, action);
+        }
     }
 
     /** Device memory behind a handle, or a staging pool in the peer's shared heap. */
@@ -73,7 +91,11 @@ final class Imports {
         private final byte[] handle;
         private final long heapOffset;
         private final long bytes;
-        private @Nullable Memory mapped;
+
+        /** A handle is opened for each device that reads it. */
+        private final Map<Device, CompletableFuture<DeviceMemory>> mappings = new HashMap<>();
+
+        private @Nullable Memory pool;
         private boolean pinned;
 
         ImportedRegion(byte[] handle, long heapOffset, long bytes) {
@@ -86,17 +108,21 @@ final class Imports {
             return handle.length > 0;
         }
 
-        Memory map(boolean toDevice) {
-            Memory memory = mapped;
-            if (memory == null) {
-                memory = isDevice() ? Memory.of(devices.accelerator().open(handle)) : mapPool();
-                mapped = memory;
+        @Nullable
+        Memory opened(Device reader) {
+            CompletableFuture<DeviceMemory> mapping = mappings.get(reader);
+            return mapping != null && mapping.state() == Future.State.SUCCESS ? Memory.of(mapping.resultNow()) : null;
+        }
+
+        Memory pool(Device reader) {
+            if (pool == null) {
+                pool = mapPool();
             }
-            if (toDevice && !isDevice() && !pinned) {
-                devices.accelerator().pin(memory);
+            if (reader.isCuda() && !pinned) {
+                devices.queue().pin(pool, reader);
                 pinned = true;
             }
-            return memory;
+            return pool;
         }
 
         private Memory mapPool() {
@@ -111,11 +137,11 @@ final class Imports {
         }
 
         void unmap() {
-            DeviceMemory device = mapped == null ? null : mapped.device();
-            if (device != null) {
-                device.release();
-            } else if (mapped != null && pinned) {
-                devices.accelerator().unpin(mapped);
+            for (CompletableFuture<DeviceMemory> mapping : mappings.values()) {
+                lastUnmapping = devices.queue().unmap(mapping);
+            }
+            if (pool != null && pinned) {
+                lastUnmapping = devices.queue().unpin(pool);
             }
         }
     }

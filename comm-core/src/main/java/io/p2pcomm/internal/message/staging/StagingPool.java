@@ -20,6 +20,10 @@ final class StagingPool {
         return memory;
     }
 
+    boolean hasFree() {
+        return !free.isEmpty();
+    }
+
     @Nullable
     Memory take() {
         return free.poll();

@@ -50,9 +50,15 @@ public final class FrameQueue {
      * @return how many bytes were written, or {@link #NO_ROOM}
      */
     public int tryWriteData(
-            long receiverId, long messageOffset, long remaining, Memory source, long sourceOffset, long content) {
+            long receiverId,
+            boolean toDevice,
+            long messageOffset,
+            long remaining,
+            Memory source,
+            long sourceOffset,
+            long content) {
         int length = (int) Math.min(remaining, link.maxPayload());
-        frame.set(Wire.DATA, length, 0, receiverId, 0, messageOffset);
+        frame.set(Wire.DATA, length, 0, receiverId, toDevice ? 1 : 0, messageOffset);
         return tryWrite(frame, source, sourceOffset, content) ? length : NO_ROOM;
     }
 

@@ -19,9 +19,12 @@ public final class Wire {
     public static final int EAGER = 1;
     /** Announces a message that waits for its receive. Payload: a {@code LoanDescriptor}. */
     public static final int OFFER = 2;
-    /** Asks for an offered message's data. Signature: the receiver's id. Count: {@link #TO_DEVICE} and {@link #PROCESS_REFUSED}. */
+    /**
+     * Asks for an offered message's data. Signature: the receiver's id. Context: the number of the device that receives,
+     * or {@link #TO_HOST}. Count: {@link #PROCESS_REFUSED}, or 0.
+     */
     public static final int ACCEPT = 3;
-    /** Count: where in the message the payload belongs. */
+    /** Count: where in the message the payload belongs. Signature: 1 if it counts against {@link #UPLOAD_WINDOW}. */
     public static final int DATA = 4;
     /** Lends a part of a message. Count: where in the message it belongs. Payload: a {@code LoanDescriptor}. */
     public static final int PIECE = 5;
@@ -41,11 +44,23 @@ public final class Wire {
     public static final int HEARTBEAT = 12;
     /** The last frame of a rank that ends in good order. */
     public static final int GOODBYE = 13;
+    /** Asks the peer to map a relay before pieces are lent from it. Tag: its region. Count: the peer's device. */
+    public static final int MAP = 14;
+
+    /** Answers {@link #MAP}, with the same fields, unless {@link #NO_IPC} does. */
+    public static final int MAPPED = 15;
+
+    /** Says that a handle did not open, so that the pair has to stage its messages. Payload: why. */
+    public static final int NO_IPC = 16;
+
+    /** Count: bytes of {@link #UPLOAD_WINDOW} that the peer may send again. */
+    public static final int UPLOADED = 17;
+
     /** This and higher kinds are the engine's. */
     public static final int FIRST_NOTICE = 32;
 
-    /** The receive's memory is on a device. */
-    public static final long TO_DEVICE = 1;
+    /** In place of a device's number: the receive's memory is on the host. */
+    public static final long TO_HOST = -1;
     /** The system does not let the receiver read the sender's address space, so the sender need not lend it again. */
     public static final long PROCESS_REFUSED = 2;
 
@@ -64,6 +79,9 @@ public final class Wire {
 
     /** Leaves room for the offers of collectives, and for withdrawn ones whose notice is still on its way. */
     public static final int MAX_UNMATCHED_OFFERS = 4 * MAX_OFFERS;
+
+    /** How many bytes of DATA for a peer's devices may be on their way, which it has to hold if those are busy. */
+    public static final int UPLOAD_WINDOW = 8 << 20;
 
     public static final int MAX_REGIONS = 1 << 16;
     public static final int MAX_NOTICE_BYTES = 2048;

@@ -45,6 +45,13 @@ public final class Context implements AutoCloseable {
         return Handles.address(pointer);
     }
 
+    /** How much of the device's memory no process has taken. */
+    public long freeBytes() {
+        long[] free = new long[1];
+        check("cuMemGetInfo", () -> JCudaDriver.cuMemGetInfo(free, new long[1]));
+        return free[0];
+    }
+
     public void free(long address) {
         check("cuMemFree", () -> JCudaDriver.cuMemFree(pointer(address)));
     }
@@ -80,11 +87,17 @@ public final class Context implements AutoCloseable {
     }
 
     /**
-     * Lets copies from another device of this process go straight over the bus. Where the hardware cannot, or this is
-     * on already, the call fails and no harm is done: the driver takes such copies through the host.
+     * Lets this device read what {@code cuMemAlloc} gave out on another device of this process.
+     *
+     * @return false where the hardware cannot; the driver then takes copies between the two through the host
      */
-    public void tryPeerAccess(Context peer) {
-        result(() -> JCudaDriver.cuCtxEnablePeerAccess(peer.handle, 0));
+    public boolean enablePeerAccess(Context peer) {
+        String result = result(() -> JCudaDriver.cuCtxEnablePeerAccess(peer.handle, 0));
+        return result.equals(DriverCalls.SUCCESS) || result.equals("CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED");
+    }
+
+    CUcontext driverHandle() {
+        return handle;
     }
 
     void check(String function, IntSupplier call) {

@@ -3,12 +3,15 @@ package io.p2pcomm.internal.cuda.driver;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import io.p2pcomm.CommException;
+import io.p2pcomm.internal.device.NoGpuException;
+import java.util.HexFormat;
 import java.util.OptionalLong;
 import jcuda.Pointer;
 import jcuda.driver.CUdevice;
 import jcuda.driver.CUdevice_attribute;
 import jcuda.driver.CUmemorytype;
 import jcuda.driver.CUpointer_attribute;
+import jcuda.driver.CUuuid;
 import jcuda.driver.JCudaDriver;
 import org.jspecify.annotations.Nullable;
 
@@ -34,7 +37,7 @@ public final class CudaDriver {
             DriverCalls.check("cuDeviceGetCount", () -> JCudaDriver.cuDeviceGetCount(count));
         }
         if (count[0] == 0) {
-            throw new CommException("no CUDA device");
+            throw new NoGpuException("no CUDA device");
         }
         return count[0];
     }
@@ -52,6 +55,13 @@ public final class CudaDriver {
         DriverCalls.check("cuDeviceGetName", () -> JCudaDriver.cuDeviceGetName(name, name.length, device));
         String padded = new String(name, US_ASCII);
         return padded.substring(0, padded.indexOf(0));
+    }
+
+    public static String deviceId(int ordinal) {
+        CUdevice device = device(ordinal);
+        CUuuid uuid = new CUuuid();
+        DriverCalls.check("cuDeviceGetUuid", () -> JCudaDriver.cuDeviceGetUuid(uuid, device));
+        return HexFormat.of().formatHex(uuid.bytes);
     }
 
     public static int multiprocessors(int ordinal) {
@@ -78,6 +88,13 @@ public final class CudaDriver {
                 attribute(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE)
                                 .orElse(0)
                         != 0);
+    }
+
+    /** Whether the memory at an address comes from a stream-ordered pool, as that of {@code cuMemAllocAsync} does. */
+    public static boolean isFromPool(long address) {
+        return attribute(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE)
+                        .orElse(0)
+                != 0;
     }
 
     private static long required(long address, int attribute) {

@@ -1,6 +1,7 @@
 package io.p2pcomm.internal.cuda.driver;
 
 import io.p2pcomm.CommException;
+import io.p2pcomm.internal.device.NoGpuException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.lang.foreign.Arena;
@@ -33,16 +34,44 @@ final class NativeLibrary {
             return;
         }
         requireDriver();
-        Path folder = privateFolder();
+        try {
+            loadFrom(cacheFolder());
+        } catch (IOException | IllegalArgumentException cacheProblem) {
+            loadFromTemporaryFolder(cacheProblem);
+        }
+        loaded = true;
+    }
+
+    /** For a cache that is missing, read-only, full, or on a file system that runs no programs. */
+    private static void loadFromTemporaryFolder(Exception cacheProblem) {
+        try {
+            Path folder = Files.createTempDirectory("p2pcomm");
+            try {
+                loadFrom(folder);
+            } finally {
+                Files.deleteIfExists(folder.resolve(libraryName()));
+                Files.delete(folder);
+            }
+        } catch (IOException | IllegalArgumentException e) {
+            throw new CommException(
+                    "cannot load JCuda from the cache (" + cacheProblem + ") or the temporary folder (" + e
+                            + "); point XDG_CACHE_HOME at a writable folder that may hold programs",
+                    e);
+        }
+    }
+
+    /** @throws IllegalArgumentException if the system does not load libraries from there */
+    @SuppressWarnings("restricted")
+    private static void loadFrom(Path folder) throws IOException {
+        // JCuda gets one try, as a class that fails to initialise is lost for good. So the file is tried first.
+        SymbolLookup.libraryLookup(unpack(folder), Arena.global());
         String tmpdir = System.getProperty(TMPDIR);
         try {
-            unpack(folder);
             System.setProperty(TMPDIR, folder.toString());
             MethodHandles.lookup().ensureInitialized(JCudaDriver.class);
-            loaded = true;
-        } catch (IOException | IllegalAccessException | LinkageError e) {
+        } catch (IllegalAccessException | LinkageError e) {
             String reason = e.toString().lines().findFirst().orElseThrow();
-            throw new CommException("cannot load JCuda from " + folder + " (XDG_CACHE_HOME moves it): " + reason, e);
+            throw new CommException("cannot load JCuda from " + folder + ": " + reason, e);
         } finally {
             System.setProperty(TMPDIR, tmpdir);
         }
@@ -53,20 +82,27 @@ final class NativeLibrary {
     private static void requireDriver() {
         try {
             SymbolLookup.libraryLookup("libcuda.so.1", Arena.global());
-        } catch (IllegalArgumentException e) {
-            throw new CommException("no CUDA driver (libcuda.so.1 was not found)", e);
+        } catch (IllegalArgumentException _) {
+            throw new NoGpuException("no CUDA driver (libcuda.so.1 was not found)");
         }
     }
 
-    private static Path privateFolder() {
+    private static Path cacheFolder() throws IOException {
         String cache = System.getenv().getOrDefault("XDG_CACHE_HOME", "");
         Path root = cache.isEmpty() ? Path.of(System.getProperty("user.home"), ".cache") : Path.of(cache);
+        if (cache.isEmpty() && !root.isAbsolute()) {
+            // The JVM names it "?" for a user whom the system does not list, as is common in containers.
+            throw new IOException("this user has no home folder");
+        }
         return root.resolve("p2pcomm").toAbsolutePath();
     }
 
-    private static void unpack(Path folder) throws IOException {
-        String name =
-                LibUtils.createLibraryFileName(LibUtils.createPlatformLibraryName("JCudaDriver-" + JCudaVersion.get()));
+    private static String libraryName() {
+        return LibUtils.createLibraryFileName(LibUtils.createPlatformLibraryName("JCudaDriver-" + JCudaVersion.get()));
+    }
+
+    private static Path unpack(Path folder) throws IOException {
+        String name = libraryName();
         byte[] library;
         try (InputStream resource = JCudaDriver.class.getClassLoader().getResourceAsStream("lib/" + name)) {
             if (resource == null) {
@@ -76,7 +112,7 @@ final class NativeLibrary {
         }
         Path file = folder.resolve(name);
         if (Files.exists(file) && Arrays.equals(Files.readAllBytes(file), library)) {
-            return;
+            return file;
         }
         Files.createDirectories(
                 folder, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
@@ -87,5 +123,6 @@ final class NativeLibrary {
         } finally {
             Files.deleteIfExists(partial);
         }
+        return file;
     }
 }

@@ -35,7 +35,7 @@ public final class Stream {
         return new Stream(context, Handles.stream(handle));
     }
 
-    /** Copies between two addresses, of which at least one is on a device. */
+    /** Copies between two addresses, of which at least one is on this stream's device, and none on another. */
     public void copy(long from, boolean fromDevice, long to, boolean toDevice, long bytes) {
         if (!fromDevice) {
             context.check(
@@ -46,9 +46,16 @@ public final class Stream {
                     "cuMemcpyDtoHAsync",
                     () -> JCudaDriver.cuMemcpyDtoHAsync(pointer(to), pointer(from), bytes, handle));
         } else {
-            // The unified form finds out for itself whether the two are on one device.
             context.check("cuMemcpyAsync", () -> JCudaDriver.cuMemcpyAsync(pointer(to), pointer(from), bytes, handle));
         }
+    }
+
+    /** Copies between two devices. Unlike {@link #copy}, it reaches pool and VMM memory that only its own GPU maps. */
+    public void copyBetween(long from, Context source, long to, Context target, long bytes) {
+        context.check(
+                "cuMemcpyPeerAsync",
+                () -> JCudaDriver.cuMemcpyPeerAsync(
+                        pointer(to), target.driverHandle(), pointer(from), source.driverHandle(), bytes, handle));
     }
 
     public void await() {

@@ -1,0 +1,79 @@
+package io.p2pcomm.internal.memory;
+
+import static java.lang.foreign.ValueLayout.ADDRESS;
+
+import java.lang.foreign.Arena;
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandle;
+import java.lang.invoke.MethodHandles;
+import java.util.concurrent.FutureTask;
+
+/**
+ * Keeps the arenas of two segments open while some Java code runs. The JDK has no method for that, but it refuses to
+ * close an arena whose segment is an argument of a native call in progress. So the code runs inside such a call, to a
+ * function that only calls back into Java.
+ */
+final class ArenaHold {
+    private static final ScopedValue<Runnable> ACTION = ScopedValue.newInstance();
+    private static final MethodHandle CALL_BACK = link();
+
+    private ArenaHold() {}
+
+    /** @throws IllegalArgumentException if an arena is closed already, or confined to another thread */
+    static void during(MemorySegment one, MemorySegment other, Runnable action) {
+        // An exception that left a native call's callback would end the JVM, so the task keeps it.
+        FutureTask<?> task = new FutureTask<>(action, true);
+        ScopedValue.where(ACTION, task).run(() -> callWith(one, other));
+        if (task.state() == FutureTask.State.FAILED) {
+            throw unchecked(task.exceptionNow());
+        }
+    }
+
+    private static void callWith(MemorySegment one, MemorySegment other) {
+        try {
+            CALL_BACK.invokeExact(nativeOnly(one), nativeOnly(other));
+        } catch (IllegalStateException e) {
+            throw new IllegalArgumentException("a buffer is closed", e);
+        } catch (WrongThreadException e) {
+            throw new IllegalArgumentException("a buffer is confined to another thread", e);
+        } catch (Throwable e) {
+            throw unchecked(e);
+        }
+    }
+
+    /** A Java array cannot be passed, and needs no holding. */
+    private static MemorySegment nativeOnly(MemorySegment segment) {
+        return segment.isNative() ? segment : MemorySegment.NULL;
+    }
+
+    private static RuntimeException unchecked(Throwable thrown) {
+        if (thrown instanceof Error error) {
+            throw error;
+        }
+        return thrown instanceof RuntimeException unchecked ? unchecked : new IllegalStateException(thrown);
+    }
+
+    @SuppressWarnings("UnusedMethod") // Called through the upcall stub.
+    private static void runAction() {
+        ACTION.get().run();
+    }
+
+    @SuppressWarnings("restricted")
+    private static MethodHandle link() {
+        FunctionDescriptor twoPointers = FunctionDescriptor.ofVoid(ADDRESS, ADDRESS);
+        try {
+            MethodHandle run = MethodHandles.lookup()
+                    .findStatic(
+                            ArenaHold.class,
+                            "runAction",
+                            FunctionDescriptor.ofVoid().toMethodType());
+            MethodHandle target = MethodHandles.dropArguments(run, 0, MemorySegment.class, MemorySegment.class);
+            Linker linker = Linker.nativeLinker();
+            return linker.downcallHandle(linker.upcallStub(target, twoPointers, Arena.global()), twoPointers);
+        } catch (ReflectiveOperationException e) {
+            throw new LinkageError("ArenaHold has no runAction", e);
+        }
+    }
+}
