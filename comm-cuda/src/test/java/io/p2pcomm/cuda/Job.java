@@ -117,6 +117,22 @@ final class Job implements AutoCloseable {
         }
     }
 
+    /** Every rank succeeds, and has given back all that it took from the stand-in. */
+    void assertEndsClean() throws IOException, InterruptedException {
+        assertSucceeds();
+        for (int rank = 0; rank < ranks.size(); rank++) {
+            assertNothingLeft(rank);
+        }
+    }
+
+    void assertNothingLeft(int rank) throws IOException {
+        assertTrue(TestDriver.REAL || output(rank).contains("left: {}"), output(rank));
+    }
+
+    long linesWith(int rank, String text) throws IOException {
+        return output(rank).lines().filter(line -> line.contains(text)).count();
+    }
+
     private String allOutput() throws IOException {
         StringBuilder all = new StringBuilder();
         for (int rank = 0; rank < ranks.size(); rank++) {

@@ -5,10 +5,10 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertNotEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
+import java.util.Collections;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
@@ -61,7 +61,9 @@ class ProcessesTest {
         TestDriver.assumeStandIn("to break IPC");
         try (Job job = Job.of(folder, 2, "STANDIN_IPC=0", "reallocate")) {
             assertClean(job, "shm staged");
-            assertEquals(1, linesWith(job, 0, "CUDA_ERROR_MAP_FAILED"), job.output(0));
+            // The first rank to fail tells the other, which may then not try.
+            List<Long> warnings = List.of(job.linesWith(0, "MAP_FAILED"), job.linesWith(1, "MAP_FAILED"));
+            assertEquals(1, Collections.max(warnings), job.output(0));
         }
     }
 
@@ -74,7 +76,7 @@ class ProcessesTest {
                 assertTrue(
                         job.output(rank).matches("(?s).*CommException: P2PCOMM_CUDA=ipc [^\n]*MAP_FAILED.*"),
                         job.output(rank));
-                assertEquals(0, linesWith(job, rank, "paths:"));
+                assertEquals(0, job.linesWith(rank, "paths:"));
             }
         }
     }
@@ -91,7 +93,7 @@ class ProcessesTest {
         }
         try (Job job = Job.of(folder, 1, settings, "cpu")) {
             job.assertSucceeds();
-            assertEquals(1, linesWith(job, 0, reason), job.output(0));
+            assertEquals(1, job.linesWith(0, reason), job.output(0));
             assertEquals(1, job.output(0).lines().count(), job.output(0));
             assertEquals(reason.contains("device"), Files.exists(job.cacheFolder()), "whether JCuda was unpacked");
         }
@@ -104,7 +106,7 @@ class ProcessesTest {
             job.awaitOutput(1, "mapped");
             job.process(1).destroyForcibly();
             job.assertSucceeds(0);
-            assertNothingLeft(job, 0);
+            job.assertNothingLeft(0);
         }
     }
 
@@ -146,17 +148,7 @@ class ProcessesTest {
     }
 
     private static void assertClean(Job job, String paths) throws Exception {
-        job.assertSucceeds();
-        assertEquals(1, linesWith(job, 1, paths), job.output(1));
-        assertNothingLeft(job, 0);
-        assertNothingLeft(job, 1);
-    }
-
-    private static void assertNothingLeft(Job job, int rank) throws IOException {
-        assertTrue(TestDriver.REAL || job.output(rank).contains("left: {}"), job.output(rank));
-    }
-
-    private static long linesWith(Job job, int rank, String text) throws IOException {
-        return job.output(rank).lines().filter(line -> line.contains(text)).count();
+        job.assertEndsClean();
+        assertEquals(1, job.linesWith(1, paths), job.output(1));
     }
 }

@@ -54,6 +54,13 @@ final class Rank {
             case "cpu" -> cpuOnly(comm);
             case "killed" -> importerIsKilled(comm);
             case "stopped" -> readerStopsInAPull(comm);
+            case "wrappedFirst" -> Hardships.wrappedFirst(comm);
+            case "allPairs" -> Hardships.allPairs(comm);
+            case "fullDevice" -> Hardships.fullDevice(comm);
+            case "otherGpus" -> Hardships.otherGpus(comm);
+            case "longKernel" -> Hardships.longKernel(comm);
+            case "interruptedClose" -> Hardships.interruptedClose(comm);
+            case "poolAndVirtualMemory" -> Hardships.poolAndVirtualMemory(comm, comm.device(), Device.cuda(0));
             default -> throw new IllegalArgumentException(step);
         }
     }

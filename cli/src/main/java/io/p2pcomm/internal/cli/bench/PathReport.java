@@ -43,7 +43,9 @@ public record PathReport(Map<String, SequencedSet<Integer>> facts) {
      */
     public static PathReport gather(P2PComm comm, boolean tryGpus) {
         List<String> gpuIds = tryGpus ? tryGpus(comm) : List.of();
-        String mine = facts(comm, gpuIds).stream().distinct().collect(Collectors.joining("\0"));
+        Internals.Paths paths = Internals.paths(comm);
+        boolean gpu = tryGpus ? comm.device().isCuda() : !paths.visibleGpus().isEmpty();
+        String mine = facts(paths, gpu, gpuIds).stream().distinct().collect(Collectors.joining("\0"));
         List<byte[]> all = comm.fence(mine.getBytes(StandardCharsets.UTF_8));
         Map<String, SequencedSet<Integer>> facts = new LinkedHashMap<>();
         for (int rank = 0; rank < all.size(); rank++) {
@@ -77,33 +79,27 @@ public record PathReport(Map<String, SequencedSet<Integer>> facts) {
     }
 
     /** @param gpuIds see {@link #tryGpus}; empty if they were not tried */
-    private static List<String> facts(P2PComm comm, List<String> gpuIds) {
-        Internals.Paths paths = Internals.paths(comm);
-        boolean gpu = gpuIds.isEmpty()
-                ? !paths.visibleGpus().isEmpty()
-                : comm.device().isCuda();
+    static List<String> facts(Internals.Paths paths, boolean gpu, List<String> gpuIds) {
         List<String> facts = new ArrayList<>();
         facts.add(gpu ? "GPU: " + paths.gpu() : NO_GPU + because(paths.gpu()));
         facts.add("sockets: " + (paths.epoll() ? "epoll" : "NIO"));
         for (Internals.Peer peer : paths.peers()) {
-            if (peer.rank() != comm.rank()) {
-                facts.add(
-                        switch (peer.link()) {
-                            case "shm" -> SHM;
-                            case "tcp" -> TCP + because("no shared memory: " + peer.whyNotShm());
-                            default -> "link: " + peer.link();
-                        });
-                if (gpu) {
-                    facts.add(peer.ipc() ? IPC : STAGED + because("no CUDA IPC: " + peer.whyNotIpc()));
-                }
-                String peersGpu = gpuIds.isEmpty() ? "" : gpuIds.get(peer.rank());
-                if (gpu
-                        && peer.sameHost()
-                        && !peer.ipc()
-                        && !peersGpu.isEmpty()
-                        && !paths.visibleGpus().contains(peersGpu)) {
-                    facts.add(HIDDEN_GPUS);
-                }
+            facts.add(
+                    switch (peer.link()) {
+                        case "shm" -> SHM;
+                        case "tcp" -> TCP + because("no shared memory: " + peer.whyNotShm());
+                        default -> "link: " + peer.link();
+                    });
+            if (gpu) {
+                facts.add(peer.ipc() ? IPC : STAGED + because("no CUDA IPC: " + peer.whyNotIpc()));
+            }
+            String peersGpu = gpuIds.isEmpty() ? "" : gpuIds.get(peer.rank());
+            if (gpu
+                    && peer.sameHost()
+                    && !peer.ipc()
+                    && !peersGpu.isEmpty()
+                    && !paths.visibleGpus().contains(peersGpu)) {
+                facts.add(HIDDEN_GPUS);
             }
         }
         return facts;

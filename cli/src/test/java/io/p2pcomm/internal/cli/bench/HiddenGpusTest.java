@@ -1,0 +1,26 @@
+package io.p2pcomm.internal.cli.bench;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+
+import io.p2pcomm.internal.api.Internals;
+import java.util.List;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class HiddenGpusTest {
+    @ParameterizedTest
+    @CsvSource({
+        "other, true, false, true",
+        "own, true, false, false",
+        "other, false, false, false",
+        "other, true, true, false",
+        "'', true, false, false"
+    })
+    void theSchedulerIsBlamedOnlyWhereHidingAGpuCostsIpc(
+            String peersGpu, boolean sameHost, boolean ipc, boolean blamed) {
+        var peer = new Internals.Peer(1, sameHost, "tcp", "it is turned off", ipc, ipc ? "" : "no mapping", 0);
+        var paths = new Internals.Paths("cuda:0", List.of("own"), true, List.of(peer));
+        List<String> facts = PathReport.facts(paths, true, List.of("own", peersGpu));
+        assertEquals(blamed, facts.contains(PathReport.HIDDEN_GPUS), facts.toString());
+    }
+}
