@@ -14,6 +14,7 @@ import io.p2pcomm.ReduceOp;
 import java.nio.file.Path;
 import java.util.Objects;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
@@ -21,6 +22,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Which GPU a rank gets, when it takes it, and what it says if it cannot. */
+@Tag("slow")
 @ExtendWith(TestDriver.class)
 class GpuStartTest {
     @TempDir

@@ -131,6 +131,39 @@ final class Hardships {
         }
     }
 
+    /**
+     * Rank 1 gives up a group while the device is busy, with one copy started and more payloads than there are chunks. It
+     * has to stay alive meanwhile, and be able to send afterwards.
+     */
+    static void abortBehindLongKernel(P2PComm comm) {
+        int messages = 20;
+        try (Application app = new Application(comm.device());
+                CommBuffer bytes = comm.allocate(INT8, messages, comm.device())) {
+            checkAllgather(comm, bytes.slice(comm.rank(), 1), bytes.slice(0, 2), 1);
+            CommBuffer temporary = comm.allocate(INT8, MIB, comm.device());
+            P2PComm doomed = comm.split(0, 0);
+            for (int tag = 0; tag < messages && comm.rank() == 0; tag++) {
+                doomed.send(CommBuffer.of(new byte[1]), 1, tag);
+            }
+            comm.barrier();
+            if (comm.rank() == 1) {
+                app.keepBusy(app.stream, LONG_KERNEL);
+                TestDriver.set("STANDIN_BUSY", "1");
+                for (int tag = 0; tag < messages; tag++) {
+                    doomed.recvAsync(bytes.slice(tag, 1), 0, tag);
+                }
+                temporary.close();
+                doomed.abort();
+                TestDriver.set("STANDIN_BUSY", "0");
+                comm.send(bytes.slice(0, 1), 0, 0);
+            } else {
+                assertEquals(1, comm.recv(CommBuffer.of(new byte[1]), 1, 0).count());
+                temporary.close();
+            }
+            comm.barrier();
+        }
+    }
+
     /** Rank 1 is slow to unmap, and rank 0 is interrupted while it waits for that. Needs the stand-in. */
     static void interruptedClose(P2PComm comm) throws InterruptedException {
         try (Application app = new Application(comm.device());

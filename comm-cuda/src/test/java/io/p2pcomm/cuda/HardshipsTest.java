@@ -6,10 +6,14 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.p2pcomm.CommBuffer;
+import io.p2pcomm.CommException;
 import io.p2pcomm.CommOptions;
 import io.p2pcomm.DataType;
 import io.p2pcomm.Device;
 import io.p2pcomm.LocalJob;
+import io.p2pcomm.P2PComm;
+import io.p2pcomm.ReduceOp;
+import io.p2pcomm.Request;
 import java.lang.foreign.Arena;
 import java.lang.foreign.ValueLayout;
 import java.nio.file.Path;
@@ -21,9 +25,11 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** A job goes on where peers, memory or time on the GPU run out, and takes memory of any kind on any GPU. */
+@Tag("slow")
 @ExtendWith(TestDriver.class)
 class HardshipsTest {
     private static final String FALLBACK = "using staging and not CUDA IPC";
@@ -71,12 +77,11 @@ class HardshipsTest {
         }
     }
 
-    @Tag("slow")
     @ParameterizedTest
-    @ValueSource(strings = {"shm", "tcp"})
-    void aLongKernelDoesNotGetItsRankGivenUp(String link) throws Exception {
+    @CsvSource({"shm, longKernel", "tcp, longKernel", "shm, abortBehindLongKernel", "tcp, abortBehindLongKernel"})
+    void aLongKernelDoesNotGetItsRankGivenUp(String link, String step) throws Exception {
         String settings = "P2PCOMM_PEER_TIMEOUT=2s STANDIN_BLOCKING=1 P2PCOMM_TRANSPORT=" + link;
-        try (Job job = Job.of(folder, 2, settings, "longKernel")) {
+        try (Job job = Job.of(folder, 2, settings, step)) {
             job.assertEndsClean();
         }
     }
@@ -115,6 +120,23 @@ class HardshipsTest {
                 2,
                 LocalJob.Network.IN_MEMORY,
                 comm -> Hardships.poolAndVirtualMemory(comm, comm.device(), comm.device()));
+    }
+
+    @Test
+    void anOperatorThatThrowsFailsItsOwnGroupAlone() {
+        LocalJob.run(2, LocalJob.Network.IN_MEMORY, comm -> {
+            int count = 1 << 20;
+            P2PComm failing = comm.split(0, 0);
+            try (CommBuffer bad = comm.allocate(DataType.FLOAT32, count, comm.device());
+                    CommBuffer good = comm.allocate(DataType.FLOAT32, count, comm.device())) {
+                Request<Void> first = failing.allreduceAsync(bad, bad, ReduceOp.of("throws", (_, _, _, _) -> {
+                    throw new ArithmeticException();
+                }));
+                comm.allreduce(good, good, ReduceOp.of("keeps", (_, _, _, _) -> {}));
+                assertThrows(CommException.class, first::await);
+                comm.barrier();
+            }
+        });
     }
 
     @Test

@@ -61,6 +61,7 @@ final class Rank {
             case "longKernel" -> Hardships.longKernel(comm);
             case "interruptedClose" -> Hardships.interruptedClose(comm);
             case "poolAndVirtualMemory" -> Hardships.poolAndVirtualMemory(comm, comm.device(), Device.cuda(0));
+            case "abortBehindLongKernel" -> Hardships.abortBehindLongKernel(comm);
             default -> throw new IllegalArgumentException(step);
         }
     }

@@ -59,6 +59,11 @@ public final class DeviceQueue implements AutoCloseable {
         this.thread = new DeviceThread(wakeProgress);
     }
 
+    /** Sets what is done, again and again and under the rank's lock, while {@link Pending#settle} has to wait. */
+    public void keepAliveBy(Runnable heartbeats) {
+        thread.keepAliveBy(heartbeats);
+    }
+
     /** Returns the result of a call that is done, or throws what it threw. */
     public static <T> T resultOf(CompletableFuture<T> call) {
         return DeviceThread.resultOf(call);

@@ -1,12 +1,14 @@
 package io.p2pcomm.internal.device;
 
 import io.p2pcomm.internal.memory.Pending;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
 
 /**
@@ -18,10 +20,13 @@ import java.util.function.Supplier;
  * method needs the rank's lock, so the thread cannot become busy between a look at it and the call that follows.
  */
 final class DeviceThread implements AutoCloseable {
+    private static final long SETTLE_POLL_NANOS = 100_000;
+
     private final ExecutorService executor = Executors.newSingleThreadExecutor(
             Thread.ofPlatform().name("p2pcomm-device").daemon().factory());
     private final AtomicInteger backlog = new AtomicInteger();
     private final Runnable wakeProgress;
+    private Runnable keepAlive = () -> {};
 
     /** @param wakeProgress ends the sleep of whichever thread drives the rank; it is called without the lock */
     DeviceThread(Runnable wakeProgress) {
@@ -75,11 +80,31 @@ final class DeviceThread implements AutoCloseable {
         try {
             return call.join();
         } catch (CompletionException e) {
-            switch (e.getCause()) {
-                case RuntimeException thrown -> throw thrown;
-                case Error thrown -> throw thrown;
-                case null, default -> throw e;
-            }
+            throw unchecked(Objects.requireNonNullElse(e.getCause(), e));
+        }
+    }
+
+    static RuntimeException unchecked(Throwable thrown) {
+        if (thrown instanceof Error error) {
+            throw error;
+        }
+        return thrown instanceof RuntimeException unchecked ? unchecked : new CompletionException(thrown);
+    }
+
+    void keepAliveBy(Runnable heartbeats) {
+        keepAlive = heartbeats;
+    }
+
+    /** The one wait under the rank's lock: a call that has failed may not return while the device uses its buffers. */
+    private void awaitKeepingAlive(CompletableFuture<?> call) {
+        boolean interrupted = false;
+        while (!call.isDone()) {
+            interrupted |= Thread.interrupted();
+            LockSupport.parkNanos(SETTLE_POLL_NANOS);
+            keepAlive.run();
+        }
+        if (interrupted) {
+            Thread.currentThread().interrupt();
         }
     }
 
@@ -120,8 +145,11 @@ final class DeviceThread implements AutoCloseable {
 
         @Override
         public void settle() {
-            if (claimed.getAndSet(true)) {
-                Pending.super.settle();
+            if (claimed.getAndSet(true) && !ended) {
+                awaitKeepingAlive(call(() -> {
+                    resultOf(started).settle();
+                    return true;
+                }));
             }
             ended = true;
         }

@@ -72,6 +72,7 @@ public final class HostDetour {
         private long done;
         private boolean downloading;
         private boolean ended;
+        private @Nullable Throwable failure;
 
         Trip(Memory left, Memory right, Memory into, Arithmetic arithmetic) {
             this.left = left;
@@ -83,9 +84,22 @@ public final class HostDetour {
         @Override
         public boolean isDone() {
             if (!ended) {
-                trips.element().step();
+                trips.element().stepOrFail();
+            }
+            if (failure != null) {
+                throw DeviceThread.unchecked(failure);
             }
             return ended;
+        }
+
+        /** The poll may be another group's, which this job's operator must not abort. */
+        private void stepOrFail() {
+            try {
+                step();
+            } catch (RuntimeException | Error thrown) {
+                failure = thrown;
+                settle();
+            }
         }
 
         /** Does at most one chunk's arithmetic, so that the links get their turn. */

@@ -90,6 +90,9 @@ public final class Engine {
         Engine engine = new Engine(parts, tuning);
         Members everyone = new Members(IntStream.range(0, engine.size).toArray(), engine.size, engine.rank);
         Group world = engine.groups.create(ROOT_CONTEXT, everyone, null, false);
+        if (engine.devices.isPresent()) {
+            engine.devices.queue().keepAliveBy(() -> engine.liveness.keepAlive(System.nanoTime()));
+        }
         engine.messenger.open();
         engine.ending.watchForExit();
         engine.driver.start();

@@ -56,10 +56,7 @@ final class Liveness {
 
     void tick(long now) {
         discountPause(now);
-        boolean beat = now - lastHeartbeat >= shortestTimeoutNanos / HEARTBEATS_PER_TIMEOUT;
-        if (beat) {
-            lastHeartbeat = now;
-        }
+        sendHeartbeats(now);
         for (int rank = 0; rank < fates.length; rank++) {
             if (yetToTell.get(rank)) {
                 evict(Objects.requireNonNull(fates[rank]));
@@ -68,9 +65,6 @@ final class Liveness {
                 continue;
             }
             Peer peer = engine.messenger.peer(rank);
-            if (beat) {
-                peer.heartbeat();
-            }
             if (peer.takeHeard()) {
                 lastHeard[rank] = now;
                 if (now - suspectUntil + timeoutNanos > BACKLOG_NANOS) {
@@ -83,6 +77,27 @@ final class Liveness {
                         rank,
                         "it was silent for " + Deadlines.format(engine.tuning.peerTimeout())
                                 + ", so it is frozen or cut off"));
+            }
+        }
+    }
+
+    /** Takes the place of ticks while this rank cannot read its links, so that time does not count against its peers. */
+    void keepAlive(long now) {
+        long gap = now - lastTick;
+        if (gap >= Driver.TICK_NANOS) {
+            lastTick = now;
+            Arrays.setAll(lastHeard, rank -> lastHeard[rank] + gap);
+            sendHeartbeats(now);
+        }
+    }
+
+    private void sendHeartbeats(long now) {
+        if (now - lastHeartbeat >= shortestTimeoutNanos / HEARTBEATS_PER_TIMEOUT) {
+            lastHeartbeat = now;
+            for (int rank = 0; rank < fates.length; rank++) {
+                if (rank != engine.rank && !isDown(rank)) {
+                    engine.messenger.peer(rank).heartbeat();
+                }
             }
         }
     }

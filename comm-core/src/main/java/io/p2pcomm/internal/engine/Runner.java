@@ -343,7 +343,7 @@ final class Runner implements Transfer.Owner {
     }
 
     private void addIfActive(Transfer transfer, BitSet ranks) {
-        if (transfer.isActive()) {
+        if (transfer.isActive() && !(transfer instanceof Receive receive && receive.hasArrived())) {
             ranks.set(group.members().rankOf(transfer.peer()));
         }
     }

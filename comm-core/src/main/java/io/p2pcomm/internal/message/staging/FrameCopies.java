@@ -55,7 +55,7 @@ final class FrameCopies {
     /** Returns null if all are in use, or promised to uploads that wait. */
     @Nullable
     Memory takeChunk() {
-        if (!chunks.hasFree()) {
+        if (!chunks.hasFree() || !waiting.isEmpty()) {
             advance();
         }
         return waiting.isEmpty() ? chunks.take() : null;
@@ -69,7 +69,7 @@ final class FrameCopies {
         while (!running.isEmpty() && running.element().copy.isDone()) {
             running.element().end();
         }
-        while (!waiting.isEmpty() && chunks.hasFree()) {
+        while (!waiting.isEmpty() && (chunks.hasFree() || waiting.element().ended)) {
             Upload upload = waiting.remove();
             if (!upload.ended) {
                 upload.start(upload.bytes, 0, Objects.requireNonNull(chunks.take()));

@@ -29,6 +29,8 @@ final class Imports {
     /** The device thread works in order, so this ends after every unmapping so far. */
     private CompletableFuture<?> lastUnmapping = AT_ONCE;
 
+    private boolean closed;
+
     Imports(Devices devices, @Nullable PeerMemory heap) {
         this.devices = devices;
         this.heap = heap;
@@ -41,11 +43,11 @@ final class Imports {
         regions.put(export.tag, new ImportedRegion(handle, export.signature, export.count));
     }
 
-    /** Starts mapping device memory for a device to read, unless that has been done. Null if it has been recalled. */
+    /** Starts mapping device memory for a device to read, unless that has been done. Null if it is too late. */
     @Nullable
     CompletableFuture<DeviceMemory> open(long number, Device reader) {
         ImportedRegion region = regions.get(number);
-        if (region == null || !region.isDevice()) {
+        if (region == null || !region.isDevice() || closed) {
             return null;
         }
         return region.mappings.computeIfAbsent(reader, _ -> devices.queue().open(region.handle, reader));
@@ -72,7 +74,9 @@ final class Imports {
         }
     }
 
+    /** No device memory is opened after this, as the peer is about to be told that it may free it all. */
     void removeAll() {
+        closed = true;
         regions.values().forEach(ImportedRegion::unmap);
         regions.clear();
     }
