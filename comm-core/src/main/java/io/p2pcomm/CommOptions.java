@@ -35,16 +35,6 @@ public final class CommOptions {
         OFF
     }
 
-    /** Whether the library's C code is used where it is faster than Java. The results are the same either way. */
-    public enum Native {
-        /** Where it can be loaded. */
-        AUTO,
-        /** Always: it is an error if it cannot be loaded. */
-        ON,
-        /** Never. */
-        OFF
-    }
-
     private final Builder set;
 
     private CommOptions(Builder builder) {
@@ -79,16 +69,6 @@ public final class CommOptions {
     /** See {@link Builder#device}. */
     public Optional<Device> device() {
         return Optional.ofNullable(set.device);
-    }
-
-    /** See {@link Builder#nativeKernels}. */
-    public Optional<Native> nativeKernels() {
-        return Optional.ofNullable(set.nativeKernels);
-    }
-
-    /** See {@link Builder#encrypt}. */
-    public Optional<Boolean> encrypt() {
-        return Optional.ofNullable(set.encrypt);
     }
 
     /** See {@link Builder#portable}. */
@@ -167,8 +147,6 @@ public final class CommOptions {
         private @Nullable Transport transport;
         private @Nullable Cuda cuda;
         private @Nullable Device device;
-        private @Nullable Native nativeKernels;
-        private @Nullable Boolean encrypt;
         private @Nullable Boolean portable;
         private @Nullable Duration initTimeout;
         private @Nullable Duration peerTimeout;
@@ -190,8 +168,6 @@ public final class CommOptions {
             transport = other.transport;
             cuda = other.cuda;
             device = other.device;
-            nativeKernels = other.nativeKernels;
-            encrypt = other.encrypt;
             portable = other.portable;
             initTimeout = other.initTimeout;
             peerTimeout = other.peerTimeout;
@@ -225,18 +201,6 @@ public final class CommOptions {
                 throw new IllegalArgumentException("device must be a GPU; to use none, set cuda(Cuda.OFF)");
             }
             this.device = gpu;
-            return this;
-        }
-
-        /** Whether the C library is used ({@code P2PCOMM_NATIVE}); {@code AUTO} by default. */
-        public Builder nativeKernels(Native use) {
-            this.nativeKernels = Objects.requireNonNull(use);
-            return this;
-        }
-
-        /** Uses TLS on every connection ({@code P2PCOMM_ENCRYPT}); off by default. All ranks have to agree. */
-        public Builder encrypt(boolean encrypt) {
-            this.encrypt = encrypt;
             return this;
         }
 

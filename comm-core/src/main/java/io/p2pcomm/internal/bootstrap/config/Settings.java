@@ -3,7 +3,6 @@ package io.p2pcomm.internal.bootstrap.config;
 import io.p2pcomm.Algorithm;
 import io.p2pcomm.CommOptions;
 import io.p2pcomm.CommOptions.Cuda;
-import io.p2pcomm.CommOptions.Native;
 import io.p2pcomm.CommOptions.Transport;
 import io.p2pcomm.Device;
 import java.time.Duration;
@@ -21,8 +20,6 @@ public record Settings(
         Transport transport,
         Cuda cuda,
         Optional<Device> device,
-        Native nativeKernels,
-        boolean encrypt,
         boolean portable,
         Set<Algorithm> algorithms,
         Duration initTimeout,
@@ -42,12 +39,6 @@ public record Settings(
                         .or(() -> variables.parsed("P2PCOMM_CUDA", text -> oneOf(Cuda.values(), text)))
                         .orElse(Cuda.AUTO),
                 options.device().or(() -> variables.number("P2PCOMM_DEVICE").map(Device::cuda)),
-                options.nativeKernels()
-                        .or(() -> variables.parsed("P2PCOMM_NATIVE", text -> oneOf(Native.values(), text)))
-                        .orElse(Native.AUTO),
-                options.encrypt()
-                        .or(() -> variables.parsed("P2PCOMM_ENCRYPT", Settings::flag))
-                        .orElse(false),
                 options.portable()
                         .or(() -> variables.parsed("P2PCOMM_PORTABLE", Settings::flag))
                         .orElse(false),

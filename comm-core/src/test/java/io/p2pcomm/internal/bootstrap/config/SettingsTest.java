@@ -9,7 +9,6 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import io.p2pcomm.Algorithm;
 import io.p2pcomm.CommOptions;
 import io.p2pcomm.CommOptions.Cuda;
-import io.p2pcomm.CommOptions.Native;
 import io.p2pcomm.CommOptions.Transport;
 import io.p2pcomm.Device;
 import java.time.Duration;
@@ -71,24 +70,19 @@ class SettingsTest {
     }
 
     @Test
-    void theGpuTheCLibraryAndEncryptionAreChosenByVariableOrByOption() {
-        Map<String, String> environment =
-                Map.of("P2PCOMM_DEVICE", "3", "P2PCOMM_NATIVE", "off", "P2PCOMM_ENCRYPT", "1");
-        CommOptions options = CommOptions.builder()
-                .device(Device.cuda(1))
-                .nativeKernels(Native.ON)
-                .encrypt(false)
-                .build();
-        assertEquals(List.of(Optional.empty(), Native.AUTO, false), choices(CommOptions.defaults(), Map.of()));
+    void theGpuIsChosenByVariableOrByOption() {
+        Map<String, String> environment = Map.of("P2PCOMM_DEVICE", "3");
+        CommOptions options = CommOptions.builder().device(Device.cuda(1)).build();
         assertEquals(
-                List.of(Optional.of(Device.cuda(3)), Native.OFF, true), choices(CommOptions.defaults(), environment));
-        assertEquals(List.of(Optional.of(Device.cuda(1)), Native.ON, false), choices(options, environment));
+                Optional.empty(),
+                Settings.resolve(CommOptions.defaults(), Map.of()).device());
+        assertEquals(
+                Optional.of(Device.cuda(3)),
+                Settings.resolve(CommOptions.defaults(), environment).device());
+        assertEquals(
+                Optional.of(Device.cuda(1)),
+                Settings.resolve(options, environment).device());
         assertThrows(IllegalArgumentException.class, () -> CommOptions.builder().device(Device.CPU));
-    }
-
-    private static List<Object> choices(CommOptions options, Map<String, String> environment) {
-        Settings settings = Settings.resolve(options, environment);
-        return List.of(settings.device(), settings.nativeKernels(), settings.encrypt());
     }
 
     private static List<Duration> timeouts(Settings settings) {
@@ -104,8 +98,6 @@ class SettingsTest {
             P2PCOMM_TRANSPORT    | udp                            | auto, shm, tcp
             P2PCOMM_CUDA         | on                             | auto, ipc, staged, off
             P2PCOMM_DEVICE       | -1                             | whole number
-            P2PCOMM_NATIVE       | yes                            | auto, on, off
-            P2PCOMM_ENCRYPT      | tls                            | 1 or 0
             P2PCOMM_PORTABLE     | maybe                          | 1 or 0
             P2PCOMM_INIT_TIMEOUT | soon                           | 30s
             P2PCOMM_PEER_TIMEOUT | -1s                            | 30s
