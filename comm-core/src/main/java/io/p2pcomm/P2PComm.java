@@ -4,11 +4,9 @@ import io.p2pcomm.internal.api.CollectiveCalls;
 import io.p2pcomm.internal.api.Task;
 import io.p2pcomm.internal.api.Tasks;
 import io.p2pcomm.internal.api.Unsized;
-import io.p2pcomm.internal.engine.Allocator;
-import io.p2pcomm.internal.engine.Collective;
-import io.p2pcomm.internal.engine.Group;
-import io.p2pcomm.internal.engine.Regrouping;
-import io.p2pcomm.internal.engine.Verb;
+import io.p2pcomm.internal.engine.GroupHandle;
+import io.p2pcomm.internal.engine.call.Collective;
+import io.p2pcomm.internal.engine.call.Verb;
 import io.p2pcomm.internal.wiring.Membership;
 import io.p2pcomm.internal.wiring.Startup;
 import java.util.List;
@@ -95,7 +93,7 @@ public final class P2PComm implements AutoCloseable {
 
     /** Returns this rank's GPU, or {@link Device#CPU} if it has none. */
     public Device device() {
-        return membership.group().engine().devices().ownDevice();
+        return group().device();
     }
 
     /**
@@ -103,12 +101,12 @@ public final class P2PComm implements AutoCloseable {
      * as zeroes, device memory undefined.
      */
     public CommBuffer allocate(DataType type, long count, Device device) {
-        return Allocator.allocate(group(), type, count, device);
+        return group().allocate(type, count, device);
     }
 
     /** Waits until every rank has called it. */
     public void barrier() {
-        Group group = group();
+        GroupHandle group = group();
         group.run(CollectiveCalls.barrier(group.blockingCall()));
     }
 
@@ -119,7 +117,7 @@ public final class P2PComm implements AutoCloseable {
 
     /** Waits until every rank has called it, with all reporting to {@code root}. */
     public void barrier(int root) {
-        Group group = group();
+        GroupHandle group = group();
         group.run(CollectiveCalls.barrier(group.blockingCall(), group.members(), root));
     }
 
@@ -130,7 +128,7 @@ public final class P2PComm implements AutoCloseable {
 
     /** Copies the root's buffer to every other rank's. */
     public void broadcast(CommBuffer buffer, int root) {
-        Group group = group();
+        GroupHandle group = group();
         group.run(CollectiveCalls.broadcast(group.blockingCall(), group.members(), buffer, root));
     }
 
@@ -141,7 +139,7 @@ public final class P2PComm implements AutoCloseable {
 
     /** Fills {@code recv} with every rank's {@code send}, in rank order. {@code send} may be this rank's slice of it. */
     public void allgather(CommBuffer send, CommBuffer recv) {
-        Group group = group();
+        GroupHandle group = group();
         group.run(CollectiveCalls.allgather(group.blockingCall(), group.members(), send, recv));
     }
 
@@ -152,7 +150,7 @@ public final class P2PComm implements AutoCloseable {
 
     /** As {@link #allgather(CommBuffer, CommBuffer)}, where rank {@code r} gives {@code counts[r]} elements. */
     public void allgatherv(CommBuffer send, CommBuffer recv, long[] counts) {
-        Group group = group();
+        GroupHandle group = group();
         group.run(CollectiveCalls.allgatherv(group.blockingCall(), group.members(), send, recv, counts));
     }
 
@@ -173,7 +171,7 @@ public final class P2PComm implements AutoCloseable {
 
     /** Combines every rank's {@code send} into the root's {@code recv}, which may be its {@code send}. Others' are ignored. */
     public void reduce(CommBuffer send, @Nullable CommBuffer recv, ReduceOp op, int root) {
-        Group group = group();
+        GroupHandle group = group();
         group.run(CollectiveCalls.reduce(group.blockingCall(), group.members(), send, recv, op, root));
     }
 
@@ -184,7 +182,7 @@ public final class P2PComm implements AutoCloseable {
 
     /** Combines every rank's {@code send} into {@code recv}, which may be the same buffer. All ranks get the same bits. */
     public void allreduce(CommBuffer send, CommBuffer recv, ReduceOp op) {
-        Group group = group();
+        GroupHandle group = group();
         group.run(CollectiveCalls.allreduce(group.blockingCall(), send, recv, op));
     }
 
@@ -195,7 +193,7 @@ public final class P2PComm implements AutoCloseable {
 
     /** Combines every rank's {@code send}, and gives rank {@code r} share {@code r}. {@code recv} may be that slice of it. */
     public void reduceScatter(CommBuffer send, CommBuffer recv, ReduceOp op) {
-        Group group = group();
+        GroupHandle group = group();
         group.run(CollectiveCalls.reduceScatter(group.blockingCall(), group.members(), send, recv, op));
     }
 
@@ -206,7 +204,7 @@ public final class P2PComm implements AutoCloseable {
 
     /** Fills the root's {@code recv} with every rank's {@code send}, in rank order. Other ranks' {@code recv} is ignored. */
     public void gather(CommBuffer send, @Nullable CommBuffer recv, int root) {
-        Group group = group();
+        GroupHandle group = group();
         group.run(CollectiveCalls.gather(group.blockingCall(), group.members(), send, recv, root));
     }
 
@@ -217,7 +215,7 @@ public final class P2PComm implements AutoCloseable {
 
     /** Gives rank {@code r} share {@code r} of the root's {@code send}. Other ranks' {@code send} is ignored. */
     public void scatter(@Nullable CommBuffer send, CommBuffer recv, int root) {
-        Group group = group();
+        GroupHandle group = group();
         group.run(CollectiveCalls.scatter(group.blockingCall(), group.members(), send, recv, root));
     }
 
@@ -228,7 +226,7 @@ public final class P2PComm implements AutoCloseable {
 
     /** Sends share {@code r} of {@code send} to rank {@code r}, and receives share {@code r} of {@code recv} from it. */
     public void alltoall(CommBuffer send, CommBuffer recv) {
-        Group group = group();
+        GroupHandle group = group();
         group.run(CollectiveCalls.alltoall(group.blockingCall(), group.members(), send, recv));
     }
 
@@ -239,7 +237,7 @@ public final class P2PComm implements AutoCloseable {
 
     /** As {@link #alltoall}, with shares of the given lengths, packed in rank order. */
     public void alltoallv(CommBuffer send, long[] sendCounts, CommBuffer recv, long[] recvCounts) {
-        Group group = group();
+        GroupHandle group = group();
         group.run(CollectiveCalls.alltoallv(group.blockingCall(), group.members(), send, sendCounts, recv, recvCounts));
     }
 
@@ -252,7 +250,7 @@ public final class P2PComm implements AutoCloseable {
 
     /** Combines the {@code send} of the ranks up to and including this one into {@code recv}, which may be the same. */
     public void prefixSum(CommBuffer send, CommBuffer recv, ReduceOp op) {
-        Group group = group();
+        GroupHandle group = group();
         group.run(CollectiveCalls.prefixSum(group.blockingCall(), group.members(), false, send, recv, op, null));
     }
 
@@ -263,7 +261,7 @@ public final class P2PComm implements AutoCloseable {
 
     /** As {@link #prefixSum(CommBuffer, CommBuffer, ReduceOp)}, with rank 0's {@code initial} before all else. */
     public void prefixSum(CommBuffer send, CommBuffer recv, ReduceOp op, CommBuffer initial) {
-        Group group = group();
+        GroupHandle group = group();
         group.run(CollectiveCalls.prefixSum(group.blockingCall(), group.members(), false, send, recv, op, initial));
     }
 
@@ -274,7 +272,7 @@ public final class P2PComm implements AutoCloseable {
 
     /** Combines rank 0's {@code initial} and the {@code send} of the ranks before this one into {@code recv}. */
     public void exclusivePrefixSum(CommBuffer send, CommBuffer recv, ReduceOp op, CommBuffer initial) {
-        Group group = group();
+        GroupHandle group = group();
         group.run(CollectiveCalls.prefixSum(group.blockingCall(), group.members(), true, send, recv, op, initial));
     }
 
@@ -462,7 +460,9 @@ public final class P2PComm implements AutoCloseable {
      * The new one shares the connections and none of the traffic, and ends when this one is shut down or aborted.
      */
     public P2PComm split(int color, int key) {
-        return new P2PComm(membership.in(Tasks.split(group(), color, key)));
+        return Tasks.split(group(), color, key)
+                .map(child -> new P2PComm(membership.in(child)))
+                .run();
     }
 
     /**
@@ -472,7 +472,7 @@ public final class P2PComm implements AutoCloseable {
      * @throws CommException if the survivors are no majority of the ranks that are not known to have ended
      */
     public P2PComm shrink() {
-        return new P2PComm(membership.in(Regrouping.shrink(group())));
+        return group().shrink(survivors -> new P2PComm(membership.in(survivors)));
     }
 
     /** Fails this rank's operations, present and future, and tells the peers. It never waits for them. */
@@ -501,7 +501,7 @@ public final class P2PComm implements AutoCloseable {
         shutdown();
     }
 
-    private Group group() {
+    private GroupHandle group() {
         return membership.group();
     }
 

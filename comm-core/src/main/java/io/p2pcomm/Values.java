@@ -4,8 +4,8 @@ import io.p2pcomm.internal.api.Checks;
 import io.p2pcomm.internal.api.Task;
 import io.p2pcomm.internal.api.Tasks;
 import io.p2pcomm.internal.api.Unsized;
-import io.p2pcomm.internal.engine.Group;
-import io.p2pcomm.internal.engine.Verb;
+import io.p2pcomm.internal.engine.GroupHandle;
+import io.p2pcomm.internal.engine.call.Verb;
 import io.p2pcomm.internal.schedule.Operation;
 import io.p2pcomm.internal.schedule.Shape;
 import java.util.List;
@@ -21,10 +21,10 @@ import org.jspecify.annotations.Nullable;
  * @param <T> the type of the values
  */
 public final class Values<T> {
-    private final Group group;
+    private final GroupHandle group;
     private final Codec<T> codec;
 
-    Values(Group group, Codec<T> codec) {
+    Values(GroupHandle group, Codec<T> codec) {
         this.group = group;
         this.codec = codec;
     }

@@ -60,7 +60,7 @@ class FootprintTest {
     }
 
     /** By reflection, as the tests are compiled into a module that does not read the management modules. */
-    private static Callable<Long> ownCounter(String getter) throws ReflectiveOperationException {
+    static Callable<Long> ownCounter(String getter) throws ReflectiveOperationException {
         Object threads = Class.forName("java.lang.management.ManagementFactory")
                 .getMethod("getThreadMXBean")
                 .invoke(null);

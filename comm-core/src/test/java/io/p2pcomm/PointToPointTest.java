@@ -200,4 +200,19 @@ class PointToPointTest {
     private static int[] sequence(int salt, int count) {
         return IntStream.range(0, count).map(i -> i * 31 + salt).toArray();
     }
+
+    @Test
+    void recvAnyTakesAMessageToSelfOnceThePeersHaveLeft() {
+        LocalJob.run(2, LocalJob.Network.IN_MEMORY, comm -> {
+            if (comm.rank() == 0) {
+                assertThrows(PeerFailedException.class, () -> comm.recvLong(1, 1));
+                CommBuffer buffer = CommBuffer.of(new long[1]);
+                for (long i = 0; i < 100; i++) {
+                    comm.send(i, 0, 7);
+                    assertEquals(0, comm.recvAny(buffer, 7).source());
+                }
+                assertThrows(PeerFailedException.class, () -> comm.recvAny(buffer, 7));
+            }
+        });
+    }
 }

@@ -147,7 +147,7 @@ class DeathTest {
             }
         };
         killer.start();
-        Logger logger = (Logger) LoggerFactory.getLogger("io.p2pcomm.internal.Gpus");
+        Logger logger = (Logger) LoggerFactory.getLogger("io.p2pcomm.internal.wiring.Gpus");
         logger.setLevel(Level.INFO);
         logger.setAdditive(false);
         logger.addAppender(killer);

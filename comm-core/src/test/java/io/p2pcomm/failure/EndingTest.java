@@ -12,6 +12,7 @@ import java.io.IOException;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -139,6 +140,7 @@ class EndingTest {
 
     @ParameterizedTest
     @EnumSource(names = {"SHM", "TCP"})
+    @Tag("slow")
     void aProgramThatForgetsToCloseExitsAndFailsNoSlowerPeer(Link link) throws IOException {
         try (Job job = Job.joined(link.setup(), 2, 0)) {
             List<Call<Void>> futures = job.start(

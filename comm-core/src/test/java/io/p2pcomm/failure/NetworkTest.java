@@ -20,12 +20,14 @@ import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInstance;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Three hosts, which are network namespaces, and the faults of the network between them. */
 @TestInstance(TestInstance.Lifecycle.PER_CLASS)
+@Tag("slow")
 class NetworkTest {
     private static final List<String> PEERS = List.of("192.0.2.1:7000", "192.0.2.2:7000", "192.0.2.3:7000");
     private static final int DELAY_MILLIS = 15;

@@ -84,7 +84,7 @@ class ResourcesTest {
 
                 List<String> links = job.rank(0)
                         .ask(seat -> Internals.paths(seat.comm()).peers().stream()
-                                .map(Internals.Peer::link)
+                                .map(Internals.PeerPath::link)
                                 .toList())
                         .get();
                 assertEquals(List.of(expectedLink, "shm"), links);

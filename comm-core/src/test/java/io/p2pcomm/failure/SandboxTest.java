@@ -56,7 +56,7 @@ class SandboxTest {
         return Link.SHM.setup().and(builder -> builder.transport(Transport.AUTO));
     }
 
-    private static Internals.Peer peer(Seat seat) {
+    private static Internals.PeerPath peer(Seat seat) {
         return Internals.paths(seat.comm()).peers().getFirst();
     }
 

@@ -16,6 +16,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 import jcuda.driver.CUdeviceptr;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
@@ -23,6 +24,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** Every operation by algorithm and link, blocking and async, on device memory, against a sequential reference. */
 @ExtendWith(TestDriver.class)
+@Tag("slow")
 class DeviceContractTest {
     /** In elements: none, an eager message, and one past the eager limit of device memory. */
     private static final int[] COUNTS = {0, 7, 8193};

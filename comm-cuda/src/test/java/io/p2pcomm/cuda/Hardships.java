@@ -30,8 +30,8 @@ final class Hardships {
     /** The first message of each pair is from wrapped memory, and so needs the relay. */
     static void wrappedFirst(P2PComm comm) {
         try (Application app = new Application(comm.device())) {
-            CommBuffer all =
-                    CudaBuffers.wrap(app.allocate(comm.worldSize() * MIB), INT8, comm.worldSize() * MIB, app.stream);
+            CommBuffer all = CudaBuffers.wrap(
+                    app.allocate((long) comm.worldSize() * MIB), INT8, (long) comm.worldSize() * MIB, app.stream);
             CommBuffer mine = CudaBuffers.wrap(app.allocate(MIB), INT8, MIB, app.stream);
             for (int turn = 0; turn < 3; turn++) {
                 checkAllgather(comm, mine, all, 10 * turn);
@@ -64,7 +64,7 @@ final class Hardships {
     static void fullDevice(P2PComm comm) {
         try (Application app = new Application(comm.device())) {
             CUdeviceptr everything = app.allocate(31 * MIB);
-            CommBuffer all = CudaBuffers.wrap(everything, INT8, comm.worldSize() * MIB, app.stream);
+            CommBuffer all = CudaBuffers.wrap(everything, INT8, (long) comm.worldSize() * MIB, app.stream);
             checkAllgather(comm, all.slice((long) comm.rank() * MIB, MIB), all, 5);
             checkAllreduce(comm, CudaBuffers.wrap(everything, FLOAT32, MIB, app.stream), null);
         }
@@ -207,7 +207,7 @@ final class Hardships {
         CommBuffer.of(host).copyTo(values);
         comm.allreduce(values, into, ReduceOp.SUM);
         into.copyTo(CommBuffer.of(host));
-        assertArrayEquals(filled(host.length, comm.worldSize() * (comm.worldSize() + 1) / 2), host);
+        assertArrayEquals(filled(host.length, comm.worldSize() * (comm.worldSize() + 1) / 2f), host);
     }
 
     private static float[] filled(int count, float value) {

@@ -32,7 +32,7 @@ final class Rank {
             for (String step : args[0].split(",", -1)) {
                 run(step, comm);
             }
-            for (Internals.Peer peer : Internals.paths(comm).peers()) {
+            for (Internals.PeerPath peer : Internals.paths(comm).peers()) {
                 System.out.println("paths: " + comm.device() + " " + peer.link() + (peer.ipc() ? " ipc" : " staged"));
             }
         }

@@ -27,7 +27,7 @@ class ThreadsTest {
     @CsvSource({"IN_MEMORY, STAGED, 2", "LOOPBACK, AUTO, 2"})
     void exchanges(Network network, CommOptions.Cuda cuda, int ranks) {
         LocalJob.run(ranks, network, CommOptions.builder().cuda(cuda).build(), comm -> {
-            for (Internals.Peer peer : Internals.paths(comm).peers()) {
+            for (Internals.PeerPath peer : Internals.paths(comm).peers()) {
                 assertTrue(
                         peer.rank() == comm.rank() || peer.ipc() == (cuda == CommOptions.Cuda.AUTO), peer.toString());
             }

@@ -7,7 +7,9 @@ import io.p2pcomm.internal.cli.rank.Failures;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
@@ -54,7 +56,14 @@ public final class Main {
             commandLine().usage(System.err);
             System.exit(ExitCode.USAGE);
         }
-        System.exit(execute(args));
+        int status;
+        try {
+            status = execute(args);
+        } catch (Error error) {
+            Failures.report(error);
+            status = ExitCode.SOFTWARE;
+        }
+        System.exit(status);
     }
 
     /** Reading annotations and loading Netty take most of a launcher's start, so the two overlap. */
@@ -66,7 +75,12 @@ public final class Main {
                 : CompletableFuture.completedFuture(null);
         return commandLine(COMMANDS.contains(args[0]) ? List.of(args[0]) : COMMANDS)
                 .setExecutionStrategy(parsed -> {
-                    loaded.join();
+                    try {
+                        loaded.join();
+                    } catch (CompletionException e) {
+                        Failures.report(Objects.requireNonNull(e.getCause()));
+                        return ExitCode.SOFTWARE;
+                    }
                     return new CommandLine.RunLast().execute(parsed);
                 })
                 .execute(args);

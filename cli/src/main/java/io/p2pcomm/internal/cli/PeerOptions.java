@@ -14,7 +14,7 @@ import picocli.CommandLine.Option;
 /** Which rank this process is to be, when it starts no others. */
 final class PeerOptions {
     /** A rank's number, and the variables that it needs beyond this process's. */
-    record RankAssignment(int rank, int worldSize, Map<String, String> environment) {}
+    record ChosenRank(int rank, int worldSize, Map<String, String> environment) {}
 
     @Option(names = "--self", paramLabel = "ADDR", description = "This rank's address, as host:port or [v6]:port.")
     @Nullable
@@ -49,12 +49,12 @@ final class PeerOptions {
     }
 
     /** Checks the options and the environment as the rank will, so that a mistake is reported before anything starts. */
-    RankAssignment assignment() {
+    ChosenRank assignment() {
         Map<String, String> added = isGiven() ? variables() : Map.of();
         Map<String, String> environment = new HashMap<>(System.getenv());
         environment.putAll(added);
         Job job = Job.fromEnvironment(Settings.resolve(CommOptions.defaults(), environment), environment);
-        return new RankAssignment(job.rank(), job.worldSize(), added);
+        return new ChosenRank(job.rank(), job.worldSize(), added);
     }
 
     private Map<String, String> variables() {

@@ -53,7 +53,7 @@ final class RankOptions {
     /** Turns this process into one rank. Returns only if it cannot. */
     RuntimeException become(UserProgram program, PeerOptions peers) {
         RankCommand jvm = jvm(program);
-        PeerOptions.RankAssignment assignment = peers.assignment();
+        PeerOptions.ChosenRank assignment = peers.assignment();
         properties().createLogFile(assignment.rank());
         return Exec.become(jvm, properties().options(assignment.rank(), false), assignment.environment());
     }

@@ -44,12 +44,16 @@ final class Cli implements AutoCloseable {
     }
 
     static Cli start(Path folder, Map<String, String> environment, String... arguments) throws IOException {
+        return new Cli(folder, environment, command(folder, arguments));
+    }
+
+    static List<String> command(Path folder, String... arguments) throws IOException {
         String temporary = "-Djava.io.tmpdir=" + Files.createDirectories(folder.resolve("tmp"));
         List<String> command = JVMS.command(temporary);
         command.addAll(List.of(Main.class.getName(), arguments[0], "-J" + temporary));
         JVMS.options().forEach(option -> command.add("-J" + option));
         command.addAll(List.of(arguments).subList(1, arguments.length));
-        return new Cli(folder, environment, command);
+        return command;
     }
 
     static int freePort() throws IOException {

@@ -3,7 +3,7 @@ package io.p2pcomm.internal.api;
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.DataType;
 import io.p2pcomm.ReduceOp;
-import io.p2pcomm.internal.engine.Members;
+import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.reduce.BuiltInOp;

@@ -3,10 +3,8 @@ package io.p2pcomm.internal.api;
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.DataType;
 import io.p2pcomm.P2PComm;
-import io.p2pcomm.internal.engine.Allocator;
-import io.p2pcomm.internal.engine.Group;
+import io.p2pcomm.internal.engine.GroupHandle;
 import io.p2pcomm.internal.memory.DeviceMemory;
-import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.wiring.Membership;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
@@ -23,7 +21,7 @@ public final class Internals {
      * @param gpu its GPU, or why it has none
      * @param visibleGpus the ids of the GPUs that the process sees, whether or not they start
      */
-    public record Paths(String gpu, List<String> visibleGpus, boolean epoll, List<Peer> peers) {}
+    public record Paths(String gpu, List<String> visibleGpus, boolean epoll, List<PeerPath> peers) {}
 
     /**
      * How one other rank is reached.
@@ -31,40 +29,37 @@ public final class Internals {
      * @param link {@code shm}, {@code tcp} or {@code memory}
      * @param bytesSent payload bytes sent to it so far, in all groups
      */
-    public record Peer(
+    public record PeerPath(
             int rank, boolean sameHost, String link, String whyNotShm, boolean ipc, String whyNotIpc, long bytesSent) {}
 
     private Internals() {}
 
     public static Paths paths(P2PComm comm) {
-        Membership.Place place = membership(comm).place();
-        Group group = membership(comm).group();
-        List<Peer> peers = new ArrayList<>();
+        Membership.Placement place = membership(comm).place();
+        GroupHandle group = membership(comm).group();
+        List<PeerPath> peers = new ArrayList<>();
         for (int rank = 0; rank < comm.worldSize(); rank++) {
             int member = rank;
             int jobRank = group.members().jobRank(rank);
             if (rank != comm.rank()) {
-                peers.add(group.engine()
-                        .inspect(
-                                jobRank,
-                                peer -> new Peer(
-                                        member,
-                                        place.neighbours().contains(jobRank),
-                                        peer.linkName(),
-                                        place.whyNotShm().get(jobRank),
-                                        peer.whyNotIpc().isEmpty(),
-                                        peer.whyNotIpc(),
-                                        peer.bytesSent())));
+                peers.add(group.inspect(
+                        jobRank,
+                        peer -> new PeerPath(
+                                member,
+                                place.neighbours().contains(jobRank),
+                                peer.linkName(),
+                                place.whyNotShm().get(jobRank),
+                                peer.whyNotIpc().isEmpty(),
+                                peer.whyNotIpc(),
+                                peer.bytesSent())));
             }
         }
-        Devices devices = group.engine().devices();
-        List<String> visibleGpus = devices.isPresent() ? devices.accelerator().deviceIds() : List.of();
-        return new Paths(devices.description(), visibleGpus, place.epoll(), List.copyOf(peers));
+        return new Paths(group.describeGpu(), group.visibleGpus(), place.epoll(), List.copyOf(peers));
     }
 
     /** Lets peers map the memory. Closing the buffer waits until they no longer do, and does not release it. */
     public static CommBuffer register(P2PComm comm, DeviceMemory memory, DataType type) {
-        return Allocator.register(membership(comm).group(), memory, type);
+        return membership(comm).group().register(memory, type);
     }
 
     private static Membership membership(P2PComm comm) {

@@ -1,15 +1,15 @@
 package io.p2pcomm.internal.api;
 
 import io.p2pcomm.Request;
-import io.p2pcomm.internal.engine.Group;
-import io.p2pcomm.internal.engine.Transaction;
+import io.p2pcomm.internal.engine.GroupHandle;
+import io.p2pcomm.internal.engine.call.GroupCall;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** An operation that has a result, ready to be run on this thread or started. */
-public record Task<T extends @Nullable Object>(Group group, Transaction op, Supplier<T> result) {
-    public static Task<@Nullable Void> withoutResult(Group group, Transaction op) {
+public record Task<T extends @Nullable Object>(GroupHandle group, GroupCall op, Supplier<T> result) {
+    public static Task<@Nullable Void> withoutResult(GroupHandle group, GroupCall op) {
         return new Task<@Nullable Void>(group, op, () -> null);
     }
 
@@ -18,8 +18,7 @@ public record Task<T extends @Nullable Object>(Group group, Transaction op, Supp
     }
 
     public T run() {
-        group.run(op);
-        return result.get();
+        return group.run(op, result);
     }
 
     public Request<T> start() {

@@ -1,15 +1,14 @@
 package io.p2pcomm.internal.api;
 
-import static io.p2pcomm.internal.engine.Message.MAX_VALUE_BYTES;
+import static io.p2pcomm.internal.engine.call.Message.MAX_VALUE_BYTES;
 import static io.p2pcomm.internal.schedule.Shape.NO_ROOT;
 
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.CommException;
 import io.p2pcomm.DataType;
-import io.p2pcomm.internal.engine.Allocator;
-import io.p2pcomm.internal.engine.Collective;
-import io.p2pcomm.internal.engine.Group;
-import io.p2pcomm.internal.engine.Verb;
+import io.p2pcomm.internal.engine.GroupHandle;
+import io.p2pcomm.internal.engine.call.Collective;
+import io.p2pcomm.internal.engine.call.Verb;
 import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.internal.schedule.Operation;
 import java.lang.foreign.Arena;
@@ -39,22 +38,22 @@ public final class Unsized {
     private Unsized() {}
 
     /** Gathers into a buffer that the library allocates where {@code send} is. */
-    public static <R> Task<R> allgatherv(Group group, CommBuffer send, BiFunction<CommBuffer, long[], R> result) {
+    public static <R> Task<R> allgatherv(GroupHandle group, CommBuffer send, BiFunction<CommBuffer, long[], R> result) {
         Buffer share = Checks.readable("send", send);
         DataType type = share.type();
         Collective call = new Collective().sign(Verb.ALLGATHERV_FINDING_COUNTS, Operation.ALLGATHERV, type, 0, NO_ROOT);
-        Room room = new Allocator.ForCall(call, group.engine(), type, share.device())::poll;
+        Room room = group.allocatorFor(call, type, share.device())::poll;
         return gather(group, call, Operation.ALLGATHERV, share, MAX_SHARE_BYTES, room, result);
     }
 
     /** Returns every rank's blob. The operation is {@code FENCE} or {@code ALLGATHERV}. */
-    public static Task<List<byte[]>> blobs(Group group, Verb verb, Operation operation, byte[] blob, int root) {
+    public static Task<List<byte[]>> blobs(GroupHandle group, Verb verb, Operation operation, byte[] blob, int root) {
         Collective call = new Collective().sign(verb, operation, DataType.INT8, 0, root);
         return gather(group, call, operation, wrap(blob), MAX_VALUE_BYTES, Unsized::collected, Unsized::cut);
     }
 
     /** Returns the root's blob. */
-    public static Task<byte[]> broadcast(Group group, byte[] blob, int root) {
+    public static Task<byte[]> broadcast(GroupHandle group, byte[] blob, int root) {
         boolean isRoot = group.members().rank() == Checks.rank("root", root, group.members());
         long[] length = {wrap(blob).count()};
         AtomicReference<byte[]> data = new AtomicReference<>(blob);
@@ -84,7 +83,7 @@ public final class Unsized {
     }
 
     private static <R> Task<R> gather(
-            Group group,
+            GroupHandle group,
             Collective call,
             Operation operation,
             Buffer share,

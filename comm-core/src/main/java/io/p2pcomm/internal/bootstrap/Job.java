@@ -12,7 +12,7 @@ import io.p2pcomm.internal.bootstrap.mesh.Mesh;
 import io.p2pcomm.internal.bootstrap.mesh.PeerListConnector;
 import io.p2pcomm.internal.bootstrap.rendezvous.InProcessRendezvous;
 import io.p2pcomm.internal.bootstrap.rendezvous.RendezvousMethod;
-import io.p2pcomm.internal.transport.tcp.Network;
+import io.p2pcomm.internal.transport.tcp.SocketPoller;
 import java.util.List;
 import java.util.Map;
 import java.util.OptionalInt;
@@ -25,9 +25,9 @@ public final class Job {
     private final int rank;
     private final int worldSize;
     private final OptionalInt localRank;
-    private final BiFunction<Network, Settings, Mesh> connector;
+    private final BiFunction<SocketPoller, Settings, Mesh> connector;
 
-    private Job(int rank, int worldSize, OptionalInt localRank, BiFunction<Network, Settings, Mesh> connector) {
+    private Job(int rank, int worldSize, OptionalInt localRank, BiFunction<SocketPoller, Settings, Mesh> connector) {
         Ranks.check(rank, worldSize);
         this.rank = rank;
         this.worldSize = worldSize;
@@ -114,7 +114,7 @@ public final class Job {
      * Connects with every other rank, driving the network on the calling thread, which holds the rank's lock. Whatever
      * happens, no port is left listening; the caller closes the network.
      */
-    public Mesh connect(Network network, Settings settings) {
+    public Mesh connect(SocketPoller network, Settings settings) {
         return connector.apply(network, settings);
     }
 }

@@ -12,7 +12,7 @@ import java.util.function.Consumer;
 
 /** Ties each {@link Algorithm} to its operation and to the code that schedules it. */
 final class Catalog {
-    private interface Reduction {
+    private interface ReductionFactory {
         void add(ScheduleBuilder steps, Team team, Operands operands);
     }
 
@@ -121,7 +121,7 @@ final class Catalog {
         return Plans.segmented(algorithm, shape.count(), perPass, segment);
     }
 
-    private Plan reduction(long perPass, Reduction reduction) {
+    private Plan reduction(long perPass, ReductionFactory reduction) {
         return segmented(perPass, (steps, offset, count) -> reduction.add(steps, team, call.operands(offset, count)));
     }
 

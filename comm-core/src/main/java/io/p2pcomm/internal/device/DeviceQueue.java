@@ -200,14 +200,19 @@ public final class DeviceQueue implements AutoCloseable {
 
     private CompletableFuture<?> afterWork(Runnable call) {
         run(accelerator::awaitWork);
-        return run(call);
+        return submit(call);
+    }
+
+    @SuppressWarnings("FutureReturnValueIgnored") // See submit.
+    private void run(Runnable call) {
+        submit(call);
     }
 
     /**
      * Makes a call on the device thread, after all that has been asked for so far. It is for calls that give something
      * back to the driver, so a failure is only logged: whoever needs the device next is told.
      */
-    private CompletableFuture<?> run(Runnable call) {
+    private CompletableFuture<?> submit(Runnable call) {
         return thread.call(() -> {
             try {
                 call.run();

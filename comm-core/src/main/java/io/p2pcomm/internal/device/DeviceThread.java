@@ -28,7 +28,7 @@ final class DeviceThread implements AutoCloseable {
     private final Runnable wakeProgress;
     private Runnable keepAlive = () -> {};
 
-    /** @param wakeProgress ends the sleep of whichever thread drives the rank; it is called without the lock */
+    /** {@code wakeProgress} ends the sleep of whichever thread drives the rank; it is called without the lock. */
     DeviceThread(Runnable wakeProgress) {
         this.wakeProgress = wakeProgress;
     }

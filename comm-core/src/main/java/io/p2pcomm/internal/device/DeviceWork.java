@@ -3,7 +3,7 @@ package io.p2pcomm.internal.device;
 import io.p2pcomm.DataType;
 import io.p2pcomm.Device;
 import io.p2pcomm.ReduceOp;
-import io.p2pcomm.internal.device.HostDetour.Arithmetic;
+import io.p2pcomm.internal.device.HostDetour.HostWork;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
 import io.p2pcomm.internal.reduce.BuiltInOp;
@@ -35,7 +35,7 @@ public final class DeviceWork implements AutoCloseable {
     }
 
     /** Starts {@code into = left op right}. {@code onHost} is the same reduction, for where no kernel can do it. */
-    public Pending reduce(ReduceOp op, DataType type, Memory left, Memory right, Memory into, Arithmetic onHost) {
+    public Pending reduce(ReduceOp op, DataType type, Memory left, Memory right, Memory into, HostWork onHost) {
         if (op instanceof BuiltInOp builtIn && kernelReaches(left, right, into)) {
             return byKernelIfAny(
                     into.location(),
@@ -46,7 +46,7 @@ public final class DeviceWork implements AutoCloseable {
     }
 
     /** Starts dividing floats on a device in place. {@code onHost} is the same division, of its left operand. */
-    public Pending divide(DataType type, Memory values, int divisor, Arithmetic onHost) {
+    public Pending divide(DataType type, Memory values, int divisor, HostWork onHost) {
         Supplier<Pending> byHost = () -> onHost(values, Memory.EMPTY, values, onHost);
         return byKernelIfAny(values.location(), () -> queue.divide(type, values, divisor), byHost);
     }
@@ -65,7 +65,7 @@ public final class DeviceWork implements AutoCloseable {
         return DeferredWork.after(hasKernels, () -> DeviceQueue.resultOf(hasKernels) ? byKernel.get() : byHost.get());
     }
 
-    private Pending onHost(Memory left, Memory right, Memory into, Arithmetic arithmetic) {
+    private Pending onHost(Memory left, Memory right, Memory into, HostWork arithmetic) {
         if (left.isDevice() || right.isDevice() || into.isDevice()) {
             return detour.start(left, right, into, arithmetic);
         }

@@ -19,8 +19,8 @@ public final class HostDetour {
 
     /** Works on equally long runs of host memory. The result may be the left operand. */
     @FunctionalInterface
-    public interface Arithmetic {
-        /** @param right empty for work with one operand */
+    public interface HostWork {
+        /** For work with one operand, {@code right} is empty. */
         void apply(Memory left, Memory right, Memory into);
     }
 
@@ -36,7 +36,7 @@ public final class HostDetour {
         this.queue = queue;
     }
 
-    Pending start(Memory left, Memory right, Memory into, Arithmetic arithmetic) {
+    Pending start(Memory left, Memory right, Memory into, HostWork arithmetic) {
         if (into.bytes() == 0) {
             return Pending.DONE;
         }
@@ -67,14 +67,14 @@ public final class HostDetour {
         private final Memory left;
         private final Memory right;
         private final Memory into;
-        private final Arithmetic arithmetic;
+        private final HostWork arithmetic;
         private final List<Pending> copies = new ArrayList<>(2);
         private long done;
         private boolean downloading;
         private boolean ended;
         private @Nullable Throwable failure;
 
-        Trip(Memory left, Memory right, Memory into, Arithmetic arithmetic) {
+        Trip(Memory left, Memory right, Memory into, HostWork arithmetic) {
             this.left = left;
             this.right = right;
             this.into = into;

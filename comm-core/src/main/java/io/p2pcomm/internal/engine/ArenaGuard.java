@@ -1,11 +1,15 @@
 package io.p2pcomm.internal.engine;
 
+import io.p2pcomm.internal.engine.call.GroupCall;
+import io.p2pcomm.internal.engine.group.GroupRegistry;
+import io.p2pcomm.internal.engine.progress.ProgressLoop;
 import io.p2pcomm.internal.memory.Buffer;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.util.Arrays;
 import java.util.IdentityHashMap;
-import java.util.concurrent.atomic.AtomicReference;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -19,16 +23,29 @@ final class ArenaGuard {
     private static final Class<?> CONFINED = scopeClass(Arena.ofConfined());
     private static final Class<?> SHARED = Arena.ofShared().scope().getClass();
 
+    private record Owners(ProgressLoop loop, GroupRegistry groups) {}
+
     /** Emptied at the end, so that a long-lived arena does not keep the engine from the collector. */
-    private final AtomicReference<@Nullable Engine> engine;
+    private volatile @Nullable Owners owners;
 
     private final IdentityHashMap<MemorySegment.Scope, Ranges> guarded = new IdentityHashMap<>();
 
-    ArenaGuard(Engine engine) {
-        this.engine = new AtomicReference<>(engine);
+    ArenaGuard(ProgressLoop loop, GroupRegistry groups) {
+        this.owners = new Owners(loop, groups);
     }
 
-    void watch(Buffer buffer, boolean blocking) {
+    /** Throws if a buffer of the call is closed, or could be closed unnoticed while the call uses it. */
+    void watch(GroupCall call, boolean blocking) {
+        watch(call.sendBuffer(), blocking);
+        watch(call.receiveBuffer(), blocking);
+        watch(call.initialBuffer(), blocking);
+        watch(call.heldBuffer(), blocking);
+    }
+
+    private void watch(@Nullable Buffer buffer, boolean blocking) {
+        if (buffer == null) {
+            return;
+        }
         MemorySegment segment = buffer.lifetime();
         if (buffer.watcher() != this) {
             Class<?> kind = segment.scope().getClass();
@@ -58,7 +75,7 @@ final class ArenaGuard {
     }
 
     void detach() {
-        engine.set(null);
+        owners = null;
         guarded.clear();
     }
 
@@ -80,11 +97,11 @@ final class ArenaGuard {
     }
 
     private void onClose(MemorySegment.Scope scope) {
-        Engine live = engine.get();
+        Owners live = owners;
         if (live != null) {
-            live.locked(() -> {
-                if (guarded.remove(scope) != null && live.hasOperations()) {
-                    live.groups.all().forEach(group -> group.onScopeClosed(scope));
+            live.loop.locked(() -> {
+                if (guarded.remove(scope) != null) {
+                    live.loop.guarded(() -> live.groups.onScopeClosed(scope));
                 }
             });
         }
@@ -109,36 +126,24 @@ final class ArenaGuard {
         }
     }
 
-    /** Disjoint address ranges, as their sorted bounds. */
+    /** Disjoint address ranges. */
     private static final class Ranges {
-        private long[] starts = {};
-        private long[] ends = {};
+        private final NavigableMap<Long, Long> endByStart = new TreeMap<>();
 
         boolean covers(long start, long end) {
-            int found = Arrays.binarySearch(starts, start);
-            int index = found >= 0 ? found : -found - 2;
-            return index >= 0 && end <= ends[index];
+            Map.Entry<Long, Long> before = endByStart.floorEntry(start);
+            return before != null && end <= before.getValue();
         }
 
         void add(long start, long end) {
-            int first = 0;
-            while (first < starts.length && ends[first] < start) {
-                first++;
-            }
-            int past = first;
-            while (past < starts.length && starts[past] <= end) {
-                past++;
-            }
-            boolean merges = past > first;
-            starts = splice(starts, first, past, merges ? Math.min(start, starts[first]) : start);
-            ends = splice(ends, first, past, merges ? Math.max(end, ends[past - 1]) : end);
-        }
-
-        private static long[] splice(long[] old, int from, int to, long replacement) {
-            long[] spliced = Arrays.copyOf(old, old.length - (to - from) + 1);
-            spliced[from] = replacement;
-            System.arraycopy(old, to, spliced, from + 1, old.length - to);
-            return spliced;
+            Map.Entry<Long, Long> before = endByStart.floorEntry(start);
+            long first = before != null && before.getValue() >= start ? before.getKey() : start;
+            NavigableMap<Long, Long> touching = endByStart.subMap(first, true, end, true);
+            long last = touching.isEmpty()
+                    ? end
+                    : Math.max(end, touching.lastEntry().getValue());
+            touching.clear();
+            endByStart.put(first, last);
         }
     }
 }

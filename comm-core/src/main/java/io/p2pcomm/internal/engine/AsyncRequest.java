@@ -2,34 +2,45 @@ package io.p2pcomm.internal.engine;
 
 import io.p2pcomm.CommAbortedException;
 import io.p2pcomm.Request;
+import io.p2pcomm.internal.engine.call.Failure;
+import io.p2pcomm.internal.engine.call.GroupCall;
+import io.p2pcomm.internal.engine.group.Group;
+import io.p2pcomm.internal.engine.progress.Completion;
+import io.p2pcomm.internal.engine.progress.Deadlines;
+import io.p2pcomm.internal.engine.progress.ProgressLoop;
+import io.p2pcomm.internal.engine.progress.WaitOutcome;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.Executor;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** The one implementation of {@link Request}. */
 public final class AsyncRequest<T extends @Nullable Object> implements Request<T> {
     private final Group group;
-    private final Transaction op;
+    private final GroupCall call;
     private final Completion completion;
+    private final ProgressLoop loop;
+    private final Executor callbacks;
     private Supplier<T> result;
     private boolean resultKnown;
     private @Nullable CompletableFuture<T> future;
 
     /** Needs the rank's lock. */
-    AsyncRequest(Group group, Transaction op, Supplier<T> result) {
+    AsyncRequest(Group group, GroupCall call, Supplier<T> result, ProgressLoop loop, Executor callbacks) {
+        this.loop = loop;
+        this.callbacks = callbacks;
         this.group = group;
-        this.op = op;
-        this.completion = op.completion();
+        this.call = call;
+        this.completion = call.completion();
         this.result = result;
     }
 
     @Override
     public T await() {
         if (!awaitUntil(Deadlines.NEVER)) {
-            throw new CommAbortedException("abortWait() ended the wait for " + op.title() + ", which goes on");
+            throw new CommAbortedException("abortWait() ended the wait for " + call.title() + ", which goes on");
         }
         return result();
     }
@@ -52,20 +63,16 @@ public final class AsyncRequest<T extends @Nullable Object> implements Request<T
     @Override
     public void abortWait() {
         completion.releaseWaiter();
-        group.engine.poller.wakeup();
+        loop.wakeUp();
     }
 
     @Override
     public boolean cancel() {
-        return !isDone()
-                && group.engine.locked(() -> {
-                    if (op.done || !(op instanceof Message message) || !message.isUnmatchedReceive()) {
-                        return false;
-                    }
-                    group.messages.cancel(
-                            message, new Failure(Failure.Kind.ABORTED, group.engine.rank, "it was cancelled"));
-                    return true;
-                });
+        if (isDone()) {
+            return false;
+        }
+        loop.refuseReentry();
+        return loop.locked(() -> group.tryCancel(call, "it was cancelled"));
     }
 
     @Override
@@ -81,20 +88,9 @@ public final class AsyncRequest<T extends @Nullable Object> implements Request<T
         if (isDone()) {
             complete(made);
         } else {
-            completion.whenDone(() -> completeElsewhere(made));
+            completion.whenDone(() -> callbacks.execute(() -> complete(made)));
         }
         return made;
-    }
-
-    /** Callbacks must not run under the rank's lock, nor hold up the thread that keeps the rank alive. */
-    private void completeElsewhere(CompletableFuture<T> target) {
-        try {
-            group.engine.callbacks.execute(() -> complete(target));
-        } catch (RejectedExecutionException _) {
-            // The operation and then the rank ended a moment ago, so this is the caller's thread, and no callback is on
-            // yet.
-            complete(target);
-        }
     }
 
     private void complete(CompletableFuture<T> target) {
@@ -108,13 +104,12 @@ public final class AsyncRequest<T extends @Nullable Object> implements Request<T
 
     private boolean awaitUntil(long deadline) {
         if (!isDone()) {
-            Driver driver = group.engine.driver;
-            Driver.Outcome outcome =
-                    group.engine.locked(() -> op.done ? Driver.Outcome.DONE : driver.await(op, deadline));
-            if (outcome == Driver.Outcome.INTERRUPTED) {
-                throw new CommAbortedException("an interrupt ended the wait for " + op.title() + ", which goes on");
+            loop.refuseReentry();
+            WaitOutcome outcome = loop.locked(() -> call.isDone() ? WaitOutcome.DONE : loop.await(call, deadline));
+            if (outcome == WaitOutcome.INTERRUPTED) {
+                throw new CommAbortedException("an interrupt ended the wait for " + call.title() + ", which goes on");
             }
-            if (outcome != Driver.Outcome.DONE) {
+            if (outcome != WaitOutcome.DONE) {
                 return false;
             }
         }
@@ -123,9 +118,9 @@ public final class AsyncRequest<T extends @Nullable Object> implements Request<T
     }
 
     private void throwIfFailed() {
-        Failure failure = op.failure;
+        Failure failure = call.failure();
         if (failure != null) {
-            throw group.exceptionFor(failure, op.title());
+            throw group.exceptionFor(failure, call.title());
         }
     }
 

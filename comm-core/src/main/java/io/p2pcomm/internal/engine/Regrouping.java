@@ -1,111 +1,135 @@
 package io.p2pcomm.internal.engine;
 
 import io.p2pcomm.CommException;
-import java.util.Arrays;
+import io.p2pcomm.internal.engine.call.Failure;
+import io.p2pcomm.internal.engine.call.Members;
+import io.p2pcomm.internal.engine.fault.Agreement;
+import io.p2pcomm.internal.engine.fault.FailureDetector;
+import io.p2pcomm.internal.engine.group.Group;
+import io.p2pcomm.internal.engine.group.GroupNews;
+import io.p2pcomm.internal.engine.group.GroupRegistry;
+import io.p2pcomm.internal.engine.group.Lineage;
+import io.p2pcomm.internal.engine.progress.Deadlines;
+import io.p2pcomm.internal.engine.progress.ProgressLoop;
+import io.p2pcomm.internal.engine.progress.WaitOutcome;
+import java.time.Duration;
 import java.util.BitSet;
-import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /** Makes groups from groups, over the connections that are there. These methods take the rank's lock. */
-public final class Regrouping {
-    private static final long SPLIT = 1;
-    private static final long SUBSET = 2;
-    private static final long SHRINK = 3;
+final class Regrouping {
+    private final ProgressLoop loop;
+    private final RankProgress progress;
+    private final GroupRegistry groups;
+    private final GroupNews news;
+    private final FailureDetector detector;
+    private final Duration operationTimeout;
 
-    private Regrouping() {}
+    Regrouping(
+            ProgressLoop loop,
+            RankProgress progress,
+            GroupRegistry groups,
+            GroupNews news,
+            FailureDetector detector,
+            Duration operationTimeout) {
+        this.loop = loop;
+        this.progress = progress;
+        this.groups = groups;
+        this.news = news;
+        this.detector = detector;
+        this.operationTimeout = operationTimeout;
+    }
 
-    /** Returns the group of these ranks, in this order, that the finished collective {@code split} has settled on. */
-    public static Group split(Group parent, Collective split, int color, int[] ranks) {
-        return parent.engine.locked(() -> {
+    /** Returns the group of these ranks, in this order, that the parent's collective of that number has settled on. */
+    Group split(Group parent, long sequence, int color, int[] ranks) {
+        Members members = parent.members();
+        return loop.locked(() -> {
             parent.requireOpen();
-            long context = Groups.deriveContext(parent.context, SPLIT, split.sequence, color);
-            return parent.engine.groups.create(context, parent.members().select(ranks), parent, false);
+            Group child = create(Lineage.split(parent.context(), sequence, color), members.select(ranks), parent);
+            if (parent.isAborted()) {
+                loop.guarded(() -> child.abort("its parent was aborted during the split", null));
+            }
+            return child;
         });
     }
 
     /** Returns the group that carries the parent's fences among these ranks. */
-    public static Group subset(Group parent, BitSet ranks) {
-        if (ranks.cardinality() == parent.members().size()) {
-            return parent;
-        }
-        return parent.engine.locked(() -> {
+    Group subset(Group parent, BitSet ranks) {
+        Members members = parent.members();
+        loop.refuseReentry();
+        return loop.locked(() -> {
             parent.requireUsable();
-            long context = derive(parent, SUBSET, ranks);
-            Group known = parent.engine.groups.find(context);
-            return known != null
-                    ? known
-                    : parent.engine.groups.create(context, parent.members().subset(ranks), parent, true);
+            Lineage lineage = Lineage.subset(parent.context(), ranks);
+            Group known = groups.find(lineage.context());
+            return known != null ? known : create(lineage, members.subset(ranks), parent);
         });
     }
 
     /** Ends the group, agrees with its survivors on who they are, and returns their group. */
-    public static Group shrink(Group old) {
-        Engine engine = old.engine;
-        return engine.locked(() -> {
+    Group shrink(Group old) {
+        Members members = old.members();
+        loop.refuseReentry();
+        return loop.locked(() -> {
             old.requireOpen();
-            if (old.shrunk) {
+            if (old.wasShrunk()) {
                 throw new IllegalStateException("shrink() has been called on this communicator already");
             }
-            engine.tick();
-            old.fail(Objects.requireNonNullElse(
-                    old.roster.firstDeparture(), new Failure(Failure.Kind.SHRINKING, engine.rank, "")));
-            old.failureThrown = true;
-            old.shrunk = true;
-            Agreement.View view = agree(old);
-            if (!view.isMajorityOf(old.members().size())) {
-                BitSet unknown = old.members().all();
+            loop.guarded(progress::tick);
+            loop.guarded(old::endForShrink);
+            Agreement.View view = agree(old, old.agreement());
+            if (!view.isMajorityOf(members.size())) {
+                BitSet unknown = members.all();
                 unknown.andNot(view.alive());
                 unknown.andNot(view.gone());
                 throw refusal(
-                        old,
+                        members,
                         Failure.Kind.REFUSED,
                         "no majority: only " + Members.list(view.alive()) + " can be reached, and "
                                 + Members.list(unknown) + " may be carrying on elsewhere");
             }
-            Group successor = engine.groups.create(
-                    derive(old, SHRINK, view.alive()), select(old, view.alive()), old.parent, false);
-            old.successor = successor;
-            old.roster.warnSuccessor();
+            Members survivors = members.select(view.alive().stream().toArray());
+            Group successor = create(Lineage.shrink(old.context(), view.alive()), survivors, old.parent());
+            news.onShrunk(old, successor);
+            if (old.isAborted()) {
+                loop.guarded(() -> successor.abort("it was aborted during the shrink", null));
+            }
             return successor;
         });
     }
 
-    private static Agreement.View agree(Group old) {
-        Engine engine = old.engine;
-        long deadline = Deadlines.after(engine.tuning.operationTimeout());
-        Driver.Outcome outcome = engine.awaitCondition(
-                () -> old.aborted || old.closing || engine.liveness.isDown(engine.rank) || old.agreement.step(),
-                deadline);
-        Agreement.View view = old.agreement.decision();
-        Failure outcast = engine.liveness.fate(engine.rank);
+    /** Needs the lock. */
+    Group create(Lineage lineage, Members members, @Nullable Group parent) {
+        Group group = groups.create(lineage, members, parent);
+        news.catchUp(group);
+        return group;
+    }
+
+    private Agreement.View agree(Group old, Agreement agreement) {
+        WaitOutcome outcome = loop.awaitCondition(
+                () -> old.isAborted() || old.isClosing() || detector.ownFate() != null || agreement.step(),
+                Deadlines.after(operationTimeout));
+        Failure outcast = detector.ownFate();
         if (outcast != null) {
-            throw refusal(old, Failure.Kind.REFUSED, "the other ranks have given up on this one: " + outcast.detail());
+            String text = "the other ranks have given up on this one: " + outcast.detail();
+            throw refusal(old.members(), Failure.Kind.REFUSED, text);
         }
         old.requireOpen();
+        Agreement.View view = agreement.decision();
         if (view != null) {
             return view;
         }
-        if (outcome == Driver.Outcome.TIMED_OUT) {
-            String text = "shrink timed out after " + Deadlines.format(engine.tuning.operationTimeout()) + ": "
-                    + Members.list(old.agreement.absent()) + " did not call it";
-            old.abort(text, null);
-            throw refusal(old, Failure.Kind.TIMEOUT, text);
+        if (outcome == WaitOutcome.TIMED_OUT) {
+            String text = "shrink timed out after " + Deadlines.format(operationTimeout) + ": "
+                    + Members.list(agreement.absent()) + " did not call it";
+            loop.guarded(() -> old.abort(text, null));
+            throw refusal(old.members(), Failure.Kind.TIMEOUT, text);
         }
-        String reason = old.aborted ? "it takes no part in the new group" : "its thread was interrupted in shrink";
-        old.abort(reason, null);
-        throw refusal(old, Failure.Kind.ABORTED, reason);
+        String reason = old.isAborted() ? "it takes no part in the new group" : "its thread was interrupted in shrink";
+        loop.guarded(() -> old.abort(reason, null));
+        throw refusal(old.members(), Failure.Kind.ABORTED, reason);
     }
 
-    private static CommException refusal(Group old, Failure.Kind kind, String detail) {
-        return new Failure(kind, old.engine.rank, detail).toException(old.members(), "shrink");
-    }
-
-    private static long derive(Group parent, long purpose, BitSet ranks) {
-        long[] parts = Arrays.copyOf(ranks.toLongArray(), ranks.toLongArray().length + 1);
-        parts[parts.length - 1] = purpose;
-        return Groups.deriveContext(parent.context, parts);
-    }
-
-    private static Members select(Group parent, BitSet ranks) {
-        return parent.members().select(ranks.stream().toArray());
+    private static CommException refusal(Members members, Failure.Kind kind, String detail) {
+        return new Failure(kind, members.ownJobRank(), detail).toException(members, "shrink");
     }
 }

@@ -1,2 +1,5 @@
-/** Runs operations: who drives progress, groups and their schedules, failure, shrinking and ending. */
+/** Puts a rank together, and is where callers' threads come in: only this package takes the rank's lock. */
+@NullMarked
 package io.p2pcomm.internal.engine;
+
+import org.jspecify.annotations.NullMarked;

@@ -215,12 +215,13 @@ final class Inbound {
 
     /** Stops writing to the memory of a receive that has matched. It must not be used again. */
     void cancel(Receive receive) {
-        transfers.end(receive);
+        // First, as it may run out of memory, and a cancel is only repeated for a receive that is still active.
         if (landing == receive) {
-            landing = null;
             link.abandonLanding();
+            landing = null;
         }
-        rendezvous.cancel(receive);
         receive.settleDeviceCopies();
+        transfers.end(receive);
+        rendezvous.cancel(receive);
     }
 }

@@ -1,5 +1,6 @@
 package io.p2pcomm.internal.message;
 
+import io.p2pcomm.internal.message.match.CollectiveMailbox;
 import io.p2pcomm.internal.message.match.Envelope;
 import io.p2pcomm.internal.message.match.EnvelopePool;
 import io.p2pcomm.internal.message.match.Mailbox;
@@ -8,8 +9,10 @@ import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.message.wire.Wire;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.FrameSink;
+import io.p2pcomm.internal.transport.Link;
 import java.lang.invoke.VarHandle;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** One rank's messages to and from all its peers, itself included. Nothing blocks, and every call needs the rank's lock. */
 public final class Messenger {
@@ -19,7 +22,7 @@ public final class Messenger {
     public static final int MAX_NOTICE_BYTES = Wire.MAX_NOTICE_BYTES;
 
     /** Hears of all that is not a message. It is called in the middle of a link's work, so it should only take note. */
-    public interface Listener {
+    public interface Observer {
         void onNotice(int peer, Frame notice, byte[] payload);
 
         void onGoodbye(int peer);
@@ -38,6 +41,8 @@ public final class Messenger {
 
     private final Peer[] peers;
     private boolean awaitsSockets;
+    private boolean abandoned;
+    private long nextContent = Link.UNIQUE + 1;
 
     /**
      * Creates a messenger that takes no frames until it is {@linkplain #open opened}.
@@ -45,21 +50,21 @@ public final class Messenger {
      * @param routes one for each rank of the job, this one included
      * @param crowded whether this host has more ranks than cores
      */
-    public Messenger(List<Route> routes, boolean crowded, Devices devices, Listener listener) {
+    public Messenger(List<Route> routes, boolean crowded, Devices devices) {
         int worldSize = routes.size();
         this.mailboxes = new Mailboxes(worldSize);
         this.peers = new Peer[worldSize];
-        Peer.Common common = new Peer.Common(
-                mailboxes, envelopes, wildcards, devices, listener, Wire.creditWindow(worldSize), crowded);
+        Peer.Common common =
+                new Peer.Common(mailboxes, envelopes, wildcards, devices, Wire.creditWindow(worldSize), crowded);
         for (int rank = 0; rank < worldSize; rank++) {
             peers[rank] = new Peer(rank, routes.get(rank), common);
         }
     }
 
     /** Starts taking frames. */
-    public void open() {
+    public void open(Observer observer) {
         for (Peer peer : peers) {
-            peer.open();
+            peer.open(observer);
         }
     }
 
@@ -67,8 +72,30 @@ public final class Messenger {
         return peers[rank];
     }
 
-    public Mailboxes mailboxes() {
-        return mailboxes;
+    /** The fast path for short messages to a peer, if its link has one. */
+    public @Nullable Shortcut shortcutTo(int rank) {
+        return peers[rank].shortcut();
+    }
+
+    /** Returns the first of so many unused numbers for {@link Link#write}'s content. */
+    public long reserveContents(int count) {
+        nextContent += count;
+        return nextContent - count;
+    }
+
+    /** Where the messages of a group's collectives match. */
+    public CollectiveMailbox collectiveMailbox(long context) {
+        return mailboxes.collective(context);
+    }
+
+    /** Where a group's point-to-point messages match. */
+    public Mailbox taggedMailbox(long context) {
+        return mailboxes.tagged(context);
+    }
+
+    /** Forgets a closed mailbox, for which no more messages will come. */
+    public void forget(Mailbox mailbox) {
+        mailboxes.forget(mailbox);
     }
 
     /** Starts a send, which may finish before this returns. */
@@ -96,7 +123,7 @@ public final class Messenger {
 
     /** Ends a transfer unfinished. On return nothing reads or writes its memory. */
     public void cancel(Mailbox mailbox, Transfer transfer) {
-        if (!transfer.active) {
+        if (!transfer.active || abandoned) {
             return;
         }
         switch (transfer) {
@@ -111,7 +138,9 @@ public final class Messenger {
 
     /** Drops the messages in a mailbox, and all that come for it later. */
     public void close(Mailbox mailbox) {
-        mailbox.close(envelope -> peers[envelope.source()].drop(envelope));
+        if (!abandoned) {
+            mailbox.close(envelope -> peers[envelope.source()].drop(envelope));
+        }
     }
 
     /**
@@ -121,6 +150,9 @@ public final class Messenger {
     public int progress() {
         int work = 0;
         awaitsSockets = false;
+        if (abandoned) {
+            return 0;
+        }
         for (Peer peer : peers) {
             if (peer.hasWork() || wildcards.any()) {
                 work += peer.progress();
@@ -142,6 +174,33 @@ public final class Messenger {
             work += peer.sweep();
         }
         return work;
+    }
+
+    /** See {@link Peer#sayGoodbye}. */
+    public void sayGoodbye(int rank) {
+        peers[rank].sayGoodbye();
+    }
+
+    /** Takes in all that this rank has sent to itself so far. */
+    public void drainLoopback(int ownRank) {
+        while (peers[ownRank].progress() + peers[ownRank].sweep() > 0) {
+            // Each pass moves at least one frame, and the link is no longer than its sends.
+        }
+    }
+
+    /** Closes every link, and never again touches a transfer or its memory. For a rank whose state cannot be trusted. */
+    public void abandon() {
+        abandoned = true;
+        for (Peer peer : peers) {
+            peer.disconnect();
+        }
+    }
+
+    /** Ends all dealings with every peer, but leaves what was written for them to read. */
+    public void ignoreAll() {
+        for (Peer peer : peers) {
+            peer.ignore();
+        }
     }
 
     /** Wakes the peers that went to sleep before this rank's last writes and reads. */

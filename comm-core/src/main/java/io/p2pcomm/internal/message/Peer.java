@@ -15,6 +15,7 @@ import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.FrameSink;
 import io.p2pcomm.internal.transport.Link;
 import io.p2pcomm.internal.transport.SharedRing;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -28,7 +29,6 @@ public final class Peer implements FrameSink {
             EnvelopePool envelopes,
             ActiveTransfers wildcards,
             Devices devices,
-            Messenger.Listener listener,
             int creditWindow,
             boolean crowded) {}
 
@@ -38,7 +38,6 @@ public final class Peer implements FrameSink {
     private final boolean hasSideChannel;
     private final boolean needsPoller;
     private final @Nullable SharedRing ring;
-    private final Messenger.Listener listener;
     private final ActiveTransfers wildcards;
 
     /** While there are none, the link is read only now and then. */
@@ -52,6 +51,7 @@ public final class Peer implements FrameSink {
     private final Inbound inbound;
     private final @Nullable Shortcut shortcut;
     private final Frame controlFrame = new Frame();
+    private Messenger.@Nullable Observer observer;
     private boolean ignored;
 
     Peer(int rank, Route route, Common common) {
@@ -61,7 +61,6 @@ public final class Peer implements FrameSink {
         this.hasSideChannel = !control.equals(link);
         this.needsPoller = link.needsPoller();
         this.ring = link.ring();
-        this.listener = common.listener;
         this.wildcards = common.wildcards;
         this.frames = new FrameQueue(link);
         this.device = new DevicePath(rank, common.devices, link, frames, route.whyNotIpc());
@@ -84,7 +83,8 @@ public final class Peer implements FrameSink {
     }
 
     /** The fast path for short messages, if the link has one. */
-    public @Nullable Shortcut shortcut() {
+    @Nullable
+    Shortcut shortcut() {
         return shortcut;
     }
 
@@ -130,7 +130,7 @@ public final class Peer implements FrameSink {
     }
 
     /** Unmaps the peer's device memory, which it may free once it reads this. */
-    public void sayGoodbye() {
+    void sayGoodbye() {
         device.unmapAll(() -> frames.send(Wire.GOODBYE, 0, 0, 0));
     }
 
@@ -159,7 +159,7 @@ public final class Peer implements FrameSink {
     }
 
     /** Ends all dealings, but leaves what was written for the peer to read. */
-    public void ignore() {
+    void ignore() {
         ignored = true;
         frames.close();
         inbound.stop();
@@ -172,7 +172,8 @@ public final class Peer implements FrameSink {
         link.sever();
     }
 
-    void open() {
+    void open(Messenger.Observer observer) {
+        this.observer = observer;
         link.open(this);
         if (hasSideChannel) {
             control.open(this);
@@ -273,12 +274,12 @@ public final class Peer implements FrameSink {
             case Wire.RECALL -> device.onRecall(frame.tag);
             case Wire.RETURNED -> device.onReturned(frame.tag);
             case Wire.HEARTBEAT -> {}
-            case Wire.GOODBYE -> listener.onGoodbye(rank);
+            case Wire.GOODBYE -> observer().onGoodbye(rank);
             default -> {
                 if (frame.kind < Wire.FIRST_NOTICE) {
                     throw new ProtocolException("sent a frame of unknown kind " + frame.kind);
                 }
-                listener.onNotice(rank, frame.copy(), copyOf(frame, payload, offset));
+                observer().onNotice(rank, frame.copy(), copyOf(frame, payload, offset));
             }
         }
     }
@@ -310,7 +311,16 @@ public final class Peer implements FrameSink {
 
     @Override
     public void onEnd(Ending ending, String detail) {
-        listener.onEnd(rank, ending, detail);
+        observer().onEnd(rank, ending, detail);
+    }
+
+    @Override
+    public void onFault(Throwable fault) {
+        report(fault);
+    }
+
+    private Messenger.Observer observer() {
+        return Objects.requireNonNull(observer);
     }
 
     private void report(Throwable problem) {
@@ -319,7 +329,7 @@ public final class Peer implements FrameSink {
         if (problem instanceof ProtocolException) {
             onEnd(Ending.BROKEN, "it " + problem.getMessage());
         } else {
-            listener.onFault(problem);
+            observer().onFault(problem);
         }
     }
 

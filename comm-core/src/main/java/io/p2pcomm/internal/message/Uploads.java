@@ -18,12 +18,12 @@ final class Uploads {
     private static final int CREDIT_STEP = Wire.UPLOAD_WINDOW / 4;
 
     /** @param credit how much of the sender's window the payload takes */
-    private record Upload(Receive receive, Pending copy, int credit, boolean last) {}
+    private record Payload(Receive receive, Pending copy, int credit, boolean last) {}
 
     private final FrameQueue frames;
     private final DevicePath device;
     private final ActiveTransfers transfers;
-    private final ArrayDeque<Upload> underWay = new ArrayDeque<>(0);
+    private final ArrayDeque<Payload> underWay = new ArrayDeque<>(0);
     private long creditHeld;
     private long creditDue;
 
@@ -50,7 +50,7 @@ final class Uploads {
     private void start(Receive receive, Memory payload, long offset, long messageOffset, long bytes, int credit) {
         Memory target = receive.memory.slice(receive.offset + messageOffset, bytes);
         Pending copy = receive.addDeviceCopy(device.upload(payload, offset, target));
-        underWay.add(new Upload(receive, copy, credit, messageOffset + bytes == receive.bytes));
+        underWay.add(new Payload(receive, copy, credit, messageOffset + bytes == receive.bytes));
         creditHeld += credit;
     }
 
@@ -65,7 +65,7 @@ final class Uploads {
     int pump() {
         int ended = 0;
         for (; !underWay.isEmpty() && underWay.element().copy.isDone(); ended++) {
-            Upload upload = underWay.remove();
+            Payload upload = underWay.remove();
             release(upload);
             upload.receive.removeOldestDeviceCopy();
             if (upload.last && upload.receive.active) {
@@ -82,7 +82,7 @@ final class Uploads {
         }
     }
 
-    private void release(Upload upload) {
+    private void release(Payload upload) {
         creditHeld -= upload.credit;
         returnCredit(upload.credit);
     }

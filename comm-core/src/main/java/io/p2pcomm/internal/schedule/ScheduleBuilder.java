@@ -22,11 +22,11 @@ public final class ScheduleBuilder {
     }
 
     public void send(int peer, Place from, long count) {
-        sends.add(new Step.Send(peer, from, count));
+        sends.add(new Step.SendTo(peer, from, count));
     }
 
     public void receive(int peer, Place into, long count) {
-        receives.add(new Step.Receive(peer, into, count));
+        receives.add(new Step.ReceiveFrom(peer, into, count));
     }
 
     public void receiveReduce(int peer, Place local, Place into, long count, boolean incomingFirst) {

@@ -4,9 +4,9 @@ package io.p2pcomm.internal.schedule;
 public sealed interface Step {
     long count();
 
-    record Send(int peer, Place from, long count) implements Step {}
+    record SendTo(int peer, Place from, long count) implements Step {}
 
-    record Receive(int peer, Place into, long count) implements Step {}
+    record ReceiveFrom(int peer, Place into, long count) implements Step {}
 
     /**
      * Combines a message with local elements as it arrives, with no copy in between. It may be of any length, and

@@ -23,6 +23,9 @@ public interface FrameSink {
     /** Nothing more will come. */
     void onEnd(Ending ending, String detail);
 
+    /** This rank could not read or write, as its heap was full or a buffer was not there. The peer is not to blame. */
+    void onFault(Throwable fault);
+
     enum Ending {
         /** The peer's end was closed, by the peer or by its death. */
         CLOSED,

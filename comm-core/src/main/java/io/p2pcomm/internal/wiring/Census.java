@@ -21,12 +21,12 @@ final class Census {
      * @param cores the cores that it may run on; a launcher may have bound each rank to its own
      * @param quota how many of them it may use at once, if a container allows fewer; otherwise zero
      */
-    private record Card(String host, BigInteger cores, int quota, Duration peerTimeout) {}
+    private record CensusCard(String host, BigInteger cores, int quota, Duration peerTimeout) {}
 
-    private final List<Card> cards;
+    private final List<CensusCard> cards;
     private final Map<String, List<Integer>> ranksByHost = new HashMap<>();
 
-    private Census(List<Card> cards) {
+    private Census(List<CensusCard> cards) {
         this.cards = cards;
         for (int rank = 0; rank < cards.size(); rank++) {
             ranksByHost
@@ -36,7 +36,7 @@ final class Census {
     }
 
     static Census take(Mesh mesh, Settings settings) {
-        Card own = ownCard(settings);
+        CensusCard own = ownCard(settings);
         return new Census(Cards.exchange(
                 mesh,
                 out -> {
@@ -45,7 +45,7 @@ final class Census {
                     out.writeInt(own.quota);
                     out.writeLong(own.peerTimeout.toMillis());
                 },
-                in -> new Card(
+                in -> new CensusCard(
                         in.readUTF(),
                         new BigInteger(Cards.readBytes(in)),
                         in.readInt(),
@@ -71,21 +71,25 @@ final class Census {
     }
 
     Duration shortestPeerTimeout() {
-        return cards.stream().map(Card::peerTimeout).min(Duration::compareTo).orElseThrow();
+        return cards.stream()
+                .map(CensusCard::peerTimeout)
+                .min(Duration::compareTo)
+                .orElseThrow();
     }
 
-    private static Card ownCard(Settings settings) {
+    private static CensusCard ownCard(Settings settings) {
         int usable = Runtime.getRuntime().availableProcessors();
         BigInteger firstCores = BigInteger.ONE.shiftLeft(usable).subtract(BigInteger.ONE);
         try {
             if (!Linux.isSupported()) {
-                return new Card(InetAddress.getLocalHost().getHostName(), firstCores, 0, settings.peerTimeout());
+                return new CensusCard(InetAddress.getLocalHost().getHostName(), firstCores, 0, settings.peerTimeout());
             }
             BigInteger cores = Host.allowedCores();
-            return new Card(Host.identity(), cores, usable < cores.bitCount() ? usable : 0, settings.peerTimeout());
+            return new CensusCard(
+                    Host.identity(), cores, usable < cores.bitCount() ? usable : 0, settings.peerTimeout());
         } catch (IOException _) {
             // A wrong guess costs only speed: shared memory and IPC are each proved before they are used.
-            return new Card("unknown", firstCores, 0, settings.peerTimeout());
+            return new CensusCard("unknown", firstCores, 0, settings.peerTimeout());
         }
     }
 }

@@ -21,12 +21,12 @@ import org.jspecify.annotations.Nullable;
  */
 final class IpcProbe implements AutoCloseable {
     @SuppressWarnings("ArrayRecordComponent") // Never compared.
-    private record Card(boolean hasGpu, String whyNot, byte[] handle, long nonce) {}
+    private record IpcCard(boolean hasGpu, String whyNot, byte[] handle, long nonce) {}
 
     private final Devices devices;
     private final Cuda mode;
     private @Nullable DeviceMemory sample;
-    private List<Card> cards = List.of();
+    private List<IpcCard> cards = List.of();
 
     IpcProbe(Devices devices, Cuda mode) {
         this.devices = devices;
@@ -39,7 +39,7 @@ final class IpcProbe implements AutoCloseable {
 
     /** Returns for each rank why its memory cannot be mapped, or nothing. The sample stays until {@link #close}. */
     List<String> run(Mesh mesh, int rank, List<Integer> neighbours) {
-        Card own = offer(neighbours.size() > 1);
+        IpcCard own = offer(neighbours.size() > 1);
         cards = Cards.exchange(
                 mesh,
                 out -> {
@@ -48,10 +48,10 @@ final class IpcProbe implements AutoCloseable {
                     Cards.writeBytes(out, own.handle);
                     out.writeLong(own.nonce);
                 },
-                in -> new Card(in.readBoolean(), in.readUTF(), Cards.readBytes(in), in.readLong()));
+                in -> new IpcCard(in.readBoolean(), in.readUTF(), Cards.readBytes(in), in.readLong()));
         List<String> whyNot = new ArrayList<>();
         for (int peer = 0; peer < cards.size(); peer++) {
-            Card card = cards.get(peer);
+            IpcCard card = cards.get(peer);
             if (peer == rank || !own.whyNot.isEmpty()) {
                 whyNot.add(own.whyNot);
             } else if (!neighbours.contains(peer)) {
@@ -67,10 +67,10 @@ final class IpcProbe implements AutoCloseable {
         return cards.get(rank).hasGpu;
     }
 
-    private Card offer(boolean hasNeighbours) {
+    private IpcCard offer(boolean hasNeighbours) {
         String whyNot = whyNotTried(devices, mode);
         if (!whyNot.isEmpty() || !hasNeighbours || mode != Cuda.IPC) {
-            return new Card(devices.isPresent(), whyNot, new byte[0], 0);
+            return new IpcCard(devices.isPresent(), whyNot, new byte[0], 0);
         }
         Accelerator accelerator = devices.accelerator();
         long[] nonce = {ThreadLocalRandom.current().nextLong()};
@@ -79,14 +79,14 @@ final class IpcProbe implements AutoCloseable {
             sample = memory;
             memory.copy(
                     Memory.of(MemorySegment.ofArray(nonce)), Memory.of(memory).slice(0, Long.BYTES));
-            return new Card(true, "", accelerator.export(memory), nonce[0]);
+            return new IpcCard(true, "", accelerator.export(memory), nonce[0]);
         } catch (CommException e) {
-            return new Card(true, String.valueOf(e.getMessage()), new byte[0], 0);
+            return new IpcCard(true, String.valueOf(e.getMessage()), new byte[0], 0);
         }
     }
 
     /** Copies device to device first, as real transfers do. */
-    private String tryToRead(Card card) {
+    private String tryToRead(IpcCard card) {
         if (sample == null || card.handle.length == 0) {
             return "";
         }

@@ -1,8 +1,7 @@
 package io.p2pcomm.internal.wiring;
 
 import io.p2pcomm.CommAbortedException;
-import io.p2pcomm.internal.engine.Ending;
-import io.p2pcomm.internal.engine.Group;
+import io.p2pcomm.internal.engine.GroupHandle;
 import java.util.List;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
@@ -16,9 +15,9 @@ public final class Membership {
      * @param neighbours the ranks of the job that are on this host
      * @param whyNotShm for each rank of the job, why it is not reached through shared memory, or nothing
      */
-    public record Place(int localRank, List<Integer> neighbours, boolean epoll, List<String> whyNotShm) {}
+    public record Placement(int localRank, List<Integer> neighbours, boolean epoll, List<String> whyNotShm) {}
 
-    record Joined(Group group, Place place) {}
+    record Joined(GroupHandle group, Placement place) {}
 
     private final int rank;
     private final int worldSize;
@@ -53,14 +52,14 @@ public final class Membership {
         }
         if (ended) {
             result.group.abort();
-            Ending.shutDown(result.group);
+            result.group.shutDown();
             throw new CommAbortedException("the communicator was shut down or aborted during init()");
         }
         return this;
     }
 
     /** The same rank in another group. */
-    public Membership in(Group group) {
+    public Membership in(GroupHandle group) {
         Joined other = new Joined(group, place());
         return new Membership(group.members().rank(), group.members().size(), _ -> other).init();
     }
@@ -73,11 +72,11 @@ public final class Membership {
         return worldSize;
     }
 
-    public Group group() {
+    public GroupHandle group() {
         return joined().group;
     }
 
-    public Place place() {
+    public Placement place() {
         return joined().place;
     }
 
@@ -91,7 +90,7 @@ public final class Membership {
     public void shutDown() {
         Joined current = endJoining();
         if (current != null) {
-            Ending.shutDown(current.group);
+            current.group.shutDown();
         }
     }
 

@@ -2,8 +2,8 @@ package io.p2pcomm.internal.wiring;
 
 import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.engine.Engine;
-import io.p2pcomm.internal.engine.RankLock;
-import io.p2pcomm.internal.engine.Tuning;
+import io.p2pcomm.internal.engine.group.Tuning;
+import io.p2pcomm.internal.engine.progress.RankLock;
 import io.p2pcomm.internal.message.Route;
 import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.transport.Link;
@@ -51,7 +51,7 @@ final class MemoryWiring {
         int size = links.length;
         boolean crowded = size > Runtime.getRuntime().availableProcessors();
         Tuning tuning = Wiring.tuning(settings, settings.peerTimeout(), Collections.nCopies(size, 0), crowded, crowded);
-        Membership.Place place = new Membership.Place(
+        Membership.Placement place = new Membership.Placement(
                 rank,
                 IntStream.range(0, size).boxed().toList(),
                 false,
@@ -59,7 +59,8 @@ final class MemoryWiring {
         RankLock lock = new RankLock();
         lock.lock();
         try {
-            Engine.Parts parts = new Engine.Parts(rank, lock, doorbells.get(rank), routes, null, devices, release);
+            Engine.Connections parts =
+                    new Engine.Connections(rank, lock, doorbells.get(rank), routes, null, devices, release);
             return new Membership.Joined(Engine.start(parts, tuning), place);
         } finally {
             lock.unlock();

@@ -7,9 +7,9 @@ import java.util.List;
 
 /** Which pairs of ranks use a path that both had to probe: those where it worked both ways. The same on every rank. */
 final class PathChoice {
-    private record Card(BitSet works, boolean required, String firstProblem) {}
+    private record PathCard(BitSet works, boolean required, String firstProblem) {}
 
-    private final List<Card> cards;
+    private final List<PathCard> cards;
     private final List<String> ownReasons;
 
     /** Takes this rank's reason against each peer, or nothing, and whether it asked for the path by name. */
@@ -28,7 +28,7 @@ final class PathChoice {
                     out.writeBoolean(required);
                     out.writeUTF(firstProblem);
                 },
-                in -> new Card(BitSet.valueOf(Cards.readBytes(in)), in.readBoolean(), in.readUTF()));
+                in -> new PathCard(BitSet.valueOf(Cards.readBytes(in)), in.readBoolean(), in.readUTF()));
     }
 
     boolean joins(int one, int other) {

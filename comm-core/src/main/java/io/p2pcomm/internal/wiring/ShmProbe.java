@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
 /** Makes this rank's hub, and finds out which peers' hubs it can map. */
 final class ShmProbe {
     /** Has a layout unless there is a reason. */
-    private record Card(
+    private record ShmCard(
             String whyNot, String path, long id, @Nullable HubLayout layout) {}
 
     private final Map<Integer, ShmLink> links = new HashMap<>();
@@ -29,10 +29,10 @@ final class ShmProbe {
     /** Returns for each rank why its memory cannot be mapped, or nothing. */
     List<String> run(Mesh mesh, int rank, List<Integer> neighbours, Settings settings) {
         String ownReason = createHub(neighbours.size(), settings);
-        List<Card> cards = Cards.exchange(mesh, out -> write(out, ownReason), ShmProbe::read);
+        List<ShmCard> cards = Cards.exchange(mesh, out -> write(out, ownReason), ShmProbe::read);
         List<String> whyNot = new ArrayList<>();
         for (int peer = 0; peer < cards.size(); peer++) {
-            Card card = cards.get(peer);
+            ShmCard card = cards.get(peer);
             if (peer == rank) {
                 whyNot.add("");
             } else if (!neighbours.contains(peer)) {
@@ -104,15 +104,16 @@ final class ShmProbe {
         }
     }
 
-    private static Card read(DataInputStream in) throws IOException {
+    private static ShmCard read(DataInputStream in) throws IOException {
         String whyNot = in.readUTF();
         if (!whyNot.isEmpty()) {
-            return new Card(whyNot, "", 0, null);
+            return new ShmCard(whyNot, "", 0, null);
         }
         String path = in.readUTF();
         if (!path.matches("/proc/[0-9]{1,10}/fd/[0-9]{1,10}")) {
             throw new IOException("not the path of a descriptor");
         }
-        return new Card("", path, in.readLong(), new HubLayout(in.readInt(), in.readInt(), in.readInt(), in.readInt()));
+        return new ShmCard(
+                "", path, in.readLong(), new HubLayout(in.readInt(), in.readInt(), in.readInt(), in.readInt()));
     }
 }

@@ -4,23 +4,25 @@ import io.p2pcomm.CommException;
 import io.p2pcomm.CommOptions.Cuda;
 import io.p2pcomm.CommOptions.Transport;
 import io.p2pcomm.internal.bootstrap.Job;
+import io.p2pcomm.internal.bootstrap.config.ResourceLimits;
 import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.bootstrap.mesh.Mesh;
 import io.p2pcomm.internal.engine.Engine;
-import io.p2pcomm.internal.engine.RankLock;
-import io.p2pcomm.internal.engine.Tuning;
+import io.p2pcomm.internal.engine.group.Tuning;
+import io.p2pcomm.internal.engine.progress.RankLock;
 import io.p2pcomm.internal.message.Route;
 import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.transport.Link;
 import io.p2pcomm.internal.transport.local.MemoryLink;
 import io.p2pcomm.internal.transport.shm.Hub;
 import io.p2pcomm.internal.transport.shm.ShmLink;
-import io.p2pcomm.internal.transport.tcp.Network;
 import io.p2pcomm.internal.transport.tcp.Slabs;
+import io.p2pcomm.internal.transport.tcp.SocketPoller;
 import io.p2pcomm.internal.transport.tcp.TcpLink;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.BooleanSupplier;
 import java.util.function.IntPredicate;
 import org.jspecify.annotations.Nullable;
@@ -64,9 +66,21 @@ final class Wiring {
     }
 
     Membership.Joined join(BooleanSupplier givenUp) {
+        try {
+            return connect(givenUp);
+        } catch (RuntimeException | Error e) {
+            Optional<CommException> limit = ResourceLimits.behind(e);
+            if (limit.isPresent()) {
+                throw limit.get();
+            }
+            throw e;
+        }
+    }
+
+    private Membership.Joined connect(BooleanSupplier givenUp) {
         lock.lock();
         try {
-            Network network = new Network(settings.portable(), lock::isHeldBy);
+            SocketPoller network = new SocketPoller(settings.portable(), lock::isHeldBy);
             Slabs slabs = new Slabs(size);
             Runnable release = () -> {
                 network.close();
@@ -93,7 +107,7 @@ final class Wiring {
         }
     }
 
-    private Membership.Joined negotiate(Mesh mesh, Network network, Slabs slabs, Runnable release) {
+    private Membership.Joined negotiate(Mesh mesh, SocketPoller network, Slabs slabs, Runnable release) {
         Census census = Census.take(mesh, settings);
         List<Integer> neighbours = census.neighbours(rank);
         int localRank = job.localRank().orElse(neighbours.indexOf(rank));
@@ -134,10 +148,10 @@ final class Wiring {
                 shared.islands(),
                 census.isCrowded(rank),
                 census.isCrowdedAnywhere());
-        Membership.Place place =
-                new Membership.Place(localRank, neighbours, network.usesEpoll(), shared.reasonsOf(rank));
+        Membership.Placement place =
+                new Membership.Placement(localRank, neighbours, network.usesEpoll(), shared.reasonsOf(rank));
         return new Membership.Joined(
-                Engine.start(new Engine.Parts(rank, lock, network, routes, hub, opened, release), tuning), place);
+                Engine.start(new Engine.Connections(rank, lock, network, routes, hub, opened, release), tuning), place);
     }
 
     /** Fails on every rank alike if one cannot have a path that it asked for by name. */

@@ -10,7 +10,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import io.p2pcomm.CommOptions;
 import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.bootstrap.mesh.Mesh;
-import io.p2pcomm.internal.transport.tcp.Network;
+import io.p2pcomm.internal.transport.tcp.SocketPoller;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
@@ -45,7 +45,7 @@ public final class Joiner implements AutoCloseable {
 
     private void run(Job job, Settings settings, Function<Mesh, List<byte[]>> body) {
         Thread self = Thread.currentThread();
-        try (Network network = new Network(settings.portable(), self::equals)) {
+        try (SocketPoller network = new SocketPoller(settings.portable(), self::equals)) {
             result.complete(body.apply(job.connect(network, settings)));
             leave.await();
         } catch (InterruptedException | RuntimeException | Error e) {

@@ -6,7 +6,7 @@ import io.p2pcomm.P2PComm;
 import io.p2pcomm.Rendezvous;
 import io.p2pcomm.internal.api.Internals;
 import io.p2pcomm.internal.bootstrap.config.Settings;
-import io.p2pcomm.internal.transport.tcp.Network;
+import io.p2pcomm.internal.transport.tcp.SocketPoller;
 import io.p2pcomm.testing.Jvms;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -57,7 +57,7 @@ final class JoiningProcess implements AutoCloseable {
         if (arguments[0].equals("stall")) {
             Settings settings = Settings.resolve(CommOptions.defaults(), System.getenv());
             Job.fromEnvironment(settings, System.getenv())
-                    .connect(new Network(false, Thread.currentThread()::equals), settings);
+                    .connect(new SocketPoller(false, Thread.currentThread()::equals), settings);
             report("connected");
             return;
         }

@@ -13,10 +13,12 @@ import java.util.Map;
 import java.util.function.IntFunction;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Ranks 0 and 1 on one host and 2 and 3 on another, with the addresses that real networks have. */
+@Tag("slow")
 class TwoHostsTest {
     private static final List<String> LINES = List.of(
             "[100, 101, 102, 103] [1=shm, 2=tcp, 3=tcp]",

@@ -18,6 +18,7 @@ import java.util.function.IntPredicate;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
@@ -81,6 +82,7 @@ class AlgorithmsTest {
     @ParameterizedTest
     @EnumSource
     @Execution(ExecutionMode.CONCURRENT)
+    @Tag("slow")
     void isRightFor1000Ranks(Algorithm algorithm) {
         List<Integer> hosts =
                 IntStream.range(0, 1000).mapToObj(rank -> rank / 8).toList();
@@ -135,6 +137,7 @@ class AlgorithmsTest {
 
     @ParameterizedTest
     @MethodSource("reductions")
+    @Tag("slow")
     void isRightInSeveralPasses(Algorithm algorithm) {
         Random random = new Random(3);
         for (Operation operation : operations(algorithm)) {

@@ -52,7 +52,7 @@ class PlannerTest {
     @Test
     void aShortAllreduceOfTwoRanksIsOneExchange() {
         assertEquals(
-                List.of(List.of(new Step.Send(0, SEND, 2), new Step.ReceiveReduce(0, SEND, RECV, 2, true))),
+                List.of(List.of(new Step.SendTo(0, SEND, 2), new Step.ReceiveReduce(0, SEND, RECV, 2, true))),
                 plan(1, TWO_ON_ONE_HOST, Operation.ALLREDUCE, 2).pass(0).rounds());
     }
 
@@ -60,7 +60,9 @@ class PlannerTest {
     void anAllgatherOfTwoRanksIsOneExchangeAndACopy() {
         assertEquals(
                 List.of(List.of(
-                        new Step.Send(1, SEND, 2), new Step.Receive(1, RECV.plus(2), 2), new Step.Copy(SEND, RECV, 2))),
+                        new Step.SendTo(1, SEND, 2),
+                        new Step.ReceiveFrom(1, RECV.plus(2), 2),
+                        new Step.Copy(SEND, RECV, 2))),
                 plan(0, TWO_ON_ONE_HOST, Operation.ALLGATHER, 2).pass(0).rounds());
     }
 
@@ -98,11 +100,11 @@ class PlannerTest {
                 .pass(0)
                 .rounds()
                 .getFirst();
-        assertEquals(new Step.Receive(1, RECV.plus(count), count), round.get(1));
+        assertEquals(new Step.ReceiveFrom(1, RECV.plus(count), count), round.get(1));
 
         Plan reduce = plan(0, TWO_ON_ONE_HOST, Operation.PREFIX_SUM, count + 1);
         assertEquals(
-                new Step.Send(1, SEND.plus(count), 1),
+                new Step.SendTo(1, SEND.plus(count), 1),
                 reduce.pass(reduce.passes() - 1).rounds().getFirst().getFirst());
     }
 
@@ -112,7 +114,7 @@ class PlannerTest {
                 new Planner(new Topology(0, List.of(0, 0, 0), false), Set.of(Algorithm.BARRIER_DISSEMINATION));
         Plan plan = planner.plan(new Shape(Operation.BARRIER, 0, 0, 2, false, false, false, List.of(), List.of()));
         assertEquals(Algorithm.BARRIER_ALL_TO_ONE, plan.algorithm());
-        assertEquals(2, ((Step.Send) plan.pass(0).rounds().getFirst().getFirst()).peer());
+        assertEquals(2, ((Step.SendTo) plan.pass(0).rounds().getFirst().getFirst()).peer());
     }
 
     @Test

@@ -102,11 +102,11 @@ final class Program {
         emit(ROUND, 0, 0, NONE, NONE, NONE);
         for (Step step : steps) {
             switch (step) {
-                case Step.Send s -> {
+                case Step.SendTo s -> {
                     require(code[length - WIDTH + KIND] <= SEND, "a send after other steps", s);
                     emit(SEND, s.peer(), s.count(), locate(s.from(), s), NONE, NONE);
                 }
-                case Step.Receive s -> emit(RECEIVE, s.peer(), s.count(), INCOMING, NONE, write(s.into(), s));
+                case Step.ReceiveFrom s -> emit(RECEIVE, s.peer(), s.count(), INCOMING, NONE, write(s.into(), s));
                 case Step.ReceiveReduce s
                 when s.incomingFirst() ->
                     emit(RECEIVE, s.peer(), s.count(), INCOMING, locate(s.local(), s), write(s.into(), s));

@@ -11,6 +11,11 @@ import io.p2pcomm.ReduceOp;
 import io.p2pcomm.Request;
 import io.p2pcomm.internal.api.CollectiveCalls;
 import io.p2pcomm.internal.api.Tasks;
+import io.p2pcomm.internal.engine.call.Collective;
+import io.p2pcomm.internal.engine.call.GroupCall;
+import io.p2pcomm.internal.engine.call.Message;
+import io.p2pcomm.internal.engine.call.Verb;
+import io.p2pcomm.internal.engine.group.Group;
 import io.p2pcomm.internal.transport.Frame;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -89,7 +94,8 @@ public class EngineFuzzTest {
         try (ScriptedRank rank = new ScriptedRank()) {
             // Closing a shared arena would stop every thread of the JVM, in each run.
             MemorySegment memory = Arena.ofAuto().allocate(4 * (BYTES + GUARD), 8);
-            Group world = rank.world;
+            GroupHandle world = rank.world;
+            Group group = rank.group;
             Collective reduce = CollectiveCalls.reduce(
                     new Collective(), world.members(), buffer(memory, 0), buffer(memory, 1), ReduceOp.SUM, 0);
             Message send = (Message)
@@ -105,17 +111,19 @@ public class EngineFuzzTest {
                 speak(rank, in, reduce, send);
                 rank.tick();
             }
-            boolean working = rank.engine.locked(() -> world.failure == null);
-            rank.engine.locked(() -> world.agreement.step());
+            boolean working = rank.locked(() -> group.failure() == null);
+            rank.locked(() -> group.agreement().step());
             rank.hangUp();
             for (int seconds = 0; seconds < 3; seconds++) {
                 long later = System.nanoTime() + seconds * 1_000_000_000L;
-                rank.engine.locked(() -> world.tick(later));
+                rank.locked(() -> group.tick(later));
             }
 
-            rank.engine.locked(() -> {
-                if (world.failure != null && world.failure.cause() != null) {
-                    throw new AssertionError("the engine took a peer's fault for its own", world.failure.cause());
+            rank.locked(() -> {
+                if (group.failure() != null && group.failure().cause() != null) {
+                    throw new AssertionError(
+                            "the engine took a peer's fault for its own",
+                            group.failure().cause());
                 }
             });
             assertFalse(world.diagnostics().isEmpty());
@@ -138,8 +146,8 @@ public class EngineFuzzTest {
         if ((choices & 12) == 0) {
             frame.set(kind, (choices & 16) == 0 ? length : in.get() & 0xff, word(in), word(in), word(in), word(in));
         } else if (kind == EAGER || kind == OFFER) {
-            Transaction like = (choices & 16) == 0 ? reduce : send;
-            frame.set(kind, length, like == send ? 1 : 0, 0, like.signature, like.signedCount);
+            GroupCall like = (choices & 16) == 0 ? reduce : send;
+            frame.set(kind, length, like == send ? 1 : 0, 0, like.signature(), like.signedCount());
         } else {
             frame.set(kind, length, 0, kind == DATA ? 1L << 32 : word(in), word(in), word(in));
         }

@@ -9,6 +9,10 @@ import io.p2pcomm.MismatchException;
 import io.p2pcomm.PeerFailedException;
 import io.p2pcomm.Request;
 import io.p2pcomm.internal.api.Tasks;
+import io.p2pcomm.internal.engine.call.Message;
+import io.p2pcomm.internal.engine.call.Signatures;
+import io.p2pcomm.internal.engine.call.Verb;
+import io.p2pcomm.internal.engine.fault.Notice;
 import io.p2pcomm.internal.schedule.Shape;
 import io.p2pcomm.internal.transport.Frame;
 import java.nio.ByteBuffer;
@@ -52,7 +56,7 @@ class LimitsTest {
     void aNoticeIsShort() {
         assertLimit(
                 1,
-                i -> rank.hear(1, new Notice(Notice.Kind.OPERATOR, 0, -1, 0, 0, new byte[2048 + i])),
+                i -> rank.hear(1, new Notice(Notice.Topic.OPERATOR, 0, -1, 0, 0, new byte[2048 + i])),
                 "a notice of 2049 bytes, past the limit of 2048");
     }
 
@@ -71,9 +75,9 @@ class LimitsTest {
         assertLimit(
                 65_536,
                 i -> {
-                    rank.hear(1, Notice.of(Notice.Kind.LEFT, 2, 0, ""));
+                    rank.hear(1, Notice.of(Notice.Topic.LEFT, 2, 0, ""));
                     if (i == 65_535) {
-                        rank.hear(2, Notice.of(Notice.Kind.LEFT, 2, 0, ""));
+                        rank.hear(2, Notice.of(Notice.Topic.LEFT, 2, 0, ""));
                     }
                 },
                 "more than 65536 notices");
@@ -97,12 +101,12 @@ class LimitsTest {
             frame.accept(i);
         }
         rank.tick();
-        rank.engine.locked(rank.world::requireUsable);
+        rank.locked(rank.group::requireUsable);
 
         frame.accept(allowed);
         rank.tick();
         PeerFailedException thrown =
-                assertThrows(PeerFailedException.class, () -> rank.engine.locked(rank.world::requireUsable));
+                assertThrows(PeerFailedException.class, () -> rank.locked(rank.group::requireUsable));
         assertEquals(1, thrown.rank());
         assertTrue(thrown.getMessage().contains(text), thrown.getMessage());
     }

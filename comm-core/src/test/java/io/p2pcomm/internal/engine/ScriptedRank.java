@@ -1,6 +1,10 @@
 package io.p2pcomm.internal.engine;
 
 import io.p2pcomm.CommException;
+import io.p2pcomm.internal.engine.fault.Notice;
+import io.p2pcomm.internal.engine.group.Group;
+import io.p2pcomm.internal.engine.group.Tuning;
+import io.p2pcomm.internal.engine.progress.RankLock;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.message.Route;
 import io.p2pcomm.internal.message.staging.Devices;
@@ -13,10 +17,12 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Supplier;
 
 /** A live engine as rank 0 of 3, whose peers say what a test makes them say. */
 final class ScriptedRank implements AutoCloseable {
-    final Group world;
+    final GroupHandle world;
+    final Group group;
     final Engine engine;
     private final List<Wire> wires = List.of(new Wire(), new Wire());
 
@@ -34,16 +40,17 @@ final class ScriptedRank implements AutoCloseable {
         Devices none = new Devices("none");
         lock.lock();
         try {
-            world = Engine.start(new Engine.Parts(0, lock, new Doorbell(), routes, null, none, () -> {}), tuning);
+            engine = new Engine(new Engine.Connections(0, lock, new Doorbell(), routes, null, none, () -> {}), tuning);
         } finally {
             lock.unlock();
         }
-        engine = world.engine;
+        world = engine.world;
+        group = world.group();
     }
 
     /** Delivers a frame whole, or lets its payload land as TCP does if the engine has a place for it. */
     void hear(int peer, Frame frame, byte[] payload, boolean mayLand) {
-        engine.locked(() -> {
+        locked(() -> {
             Wire wire = wires.get(peer - 1);
             if (!wire.closed) {
                 long address = mayLand ? wire.sink.landing(frame) : FrameSink.NOWHERE;
@@ -57,30 +64,38 @@ final class ScriptedRank implements AutoCloseable {
         });
     }
 
+    void locked(Runnable action) {
+        engine.loop.locked(action);
+    }
+
+    <T> T locked(Supplier<T> action) {
+        return engine.loop.locked(action);
+    }
+
     void hear(int peer, Notice notice) {
         hear(peer, notice.frame(), notice.payload(), false);
     }
 
     /** Makes the background thread's next write to a peer throw. */
     void breakNextWrite(int peer, Error error) {
-        engine.locked(() -> wires.get(peer - 1).error = error);
+        locked(() -> wires.get(peer - 1).error = error);
     }
 
     void tick() {
-        engine.locked(engine::tick);
+        locked(() -> engine.loop.guarded(engine.progress::tick));
     }
 
     /** Makes a peer's link refuse all writes, or take them again. */
     void clog(int peer, boolean clogged) {
-        engine.locked(() -> wires.get(peer - 1).clogged = clogged);
+        locked(() -> wires.get(peer - 1).clogged = clogged);
     }
 
     List<Frame> sentTo(int peer) {
-        return engine.locked(() -> List.copyOf(wires.get(peer - 1).sent));
+        return locked(() -> List.copyOf(wires.get(peer - 1).sent));
     }
 
     void hangUp() {
-        engine.locked(() -> wires.forEach(wire -> wire.sink.onEnd(FrameSink.Ending.CLOSED, "it hung up")));
+        locked(() -> wires.forEach(wire -> wire.sink.onEnd(FrameSink.Ending.CLOSED, "it hung up")));
         tick();
     }
 
@@ -88,7 +103,7 @@ final class ScriptedRank implements AutoCloseable {
     public void close() {
         hangUp();
         try {
-            Ending.shutDown(world);
+            world.shutDown();
         } catch (CommException _) {
             // It reports what the peers have done to it.
         }

@@ -9,6 +9,9 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import io.p2pcomm.PeerFailedException;
 import io.p2pcomm.Request;
 import io.p2pcomm.internal.api.Tasks;
+import io.p2pcomm.internal.engine.fault.Notice;
+import io.p2pcomm.internal.engine.group.Group;
+import io.p2pcomm.internal.engine.group.Lineage;
 import io.p2pcomm.internal.transport.Frame;
 import java.time.Duration;
 import java.util.concurrent.ExecutionException;
@@ -28,7 +31,7 @@ class UpkeepTest {
     /** Otherwise a rank that wakes would find only silence, and blame the ranks that gave it up. */
     @Test
     void aPeerIsToldThatItWasGivenUpAsSoonAsItsLinkHasRoom() {
-        int evicted = Notice.of(Notice.Kind.EVICTED, 0, 0, "").frame().kind;
+        int evicted = Notice.of(Notice.Topic.EVICTED, 0, 0, "").frame().kind;
         rank.clog(1, true);
         rank.hear(1, new Frame(), new byte[0], false);
         rank.tick();
@@ -44,16 +47,17 @@ class UpkeepTest {
 
     @Test
     void aGroupIsForgottenWhenAMemberThatAbortedHasLeftToo() {
-        Group group = rank.engine.locked(() -> rank.engine.groups.create(2, rank.world.members(), rank.world, false));
-        rank.hear(1, Notice.of(Notice.Kind.ABORTED, 2, 0, "why"));
-        rank.hear(2, Notice.of(Notice.Kind.LEFT, 2, 0, ""));
-        Ending.shutDown(group);
+        Group group = rank.locked(() -> rank.engine.regrouping.create(
+                new Lineage(Lineage.Origin.SPLIT, 2, 0), rank.world.members(), rank.group));
+        rank.hear(1, Notice.of(Notice.Topic.ABORTED, 2, 0, "why"));
+        rank.hear(2, Notice.of(Notice.Topic.LEFT, 2, 0, ""));
+        rank.world.handleOf(group).shutDown();
         rank.tick();
-        assertEquals(group, rank.engine.locked(() -> rank.engine.groups.find(2)));
+        assertEquals(group, rank.locked(() -> rank.engine.groups.find(2)));
 
-        rank.hear(1, Notice.of(Notice.Kind.LEFT, 2, 0, ""));
+        rank.hear(1, Notice.of(Notice.Topic.LEFT, 2, 0, ""));
         rank.tick();
-        assertNull(rank.engine.locked(() -> rank.engine.groups.find(2)));
+        assertNull(rank.locked(() -> rank.engine.groups.find(2)));
     }
 
     @Test
@@ -74,21 +78,21 @@ class UpkeepTest {
     @Test
     void aRankThatAbortsAfterItsProposalFailsTheGroupThatCountedItIn() {
         byte[] allThreeAlive = {0b111};
-        rank.hear(1, new Notice(Notice.Kind.PROPOSED, 0, 0, 0, 0, allThreeAlive));
-        rank.hear(2, new Notice(Notice.Kind.PROPOSED, 0, 0, 0, 0, allThreeAlive));
-        Group shrunk = Regrouping.shrink(rank.world);
+        rank.hear(1, new Notice(Notice.Topic.PROPOSED, 0, 0, 0, 0, allThreeAlive));
+        rank.hear(2, new Notice(Notice.Topic.PROPOSED, 0, 0, 0, 0, allThreeAlive));
+        GroupHandle shrunk = rank.world.shrink(survivors -> survivors);
         try {
             assertEquals(3, shrunk.members().size());
 
-            rank.hear(1, Notice.of(Notice.Kind.ABORTED, 0, 0, "too late"));
+            rank.hear(1, Notice.of(Notice.Topic.ABORTED, 0, 0, "too late"));
             rank.tick();
 
             PeerFailedException thrown =
-                    assertThrows(PeerFailedException.class, () -> rank.engine.locked(shrunk::requireUsable));
+                    assertThrows(PeerFailedException.class, () -> rank.locked(shrunk.group()::requireUsable));
             assertEquals(1, thrown.rank());
             assertTrue(thrown.getMessage().contains("too late"), thrown.getMessage());
         } finally {
-            Ending.shutDown(shrunk);
+            shrunk.shutDown();
         }
     }
 }

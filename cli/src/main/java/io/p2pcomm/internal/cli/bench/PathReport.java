@@ -68,7 +68,7 @@ public record PathReport(Map<String, SequencedSet<Integer>> facts) {
                     CommBuffer in = comm.allocate(DataType.INT8, TRIAL_BYTES, device)) {
                 for (int peer = 0; peer < ids.size(); peer++) {
                     if (peer != comm.rank() && !ids.get(peer).isEmpty()) {
-                        Request<Void> sent = comm.sendAsync(out, peer, 0);
+                        Request<?> sent = comm.sendAsync(out, peer, 0);
                         comm.recv(in, peer, 0);
                         sent.await();
                     }
@@ -83,7 +83,7 @@ public record PathReport(Map<String, SequencedSet<Integer>> facts) {
         List<String> facts = new ArrayList<>();
         facts.add(gpu ? "GPU: " + paths.gpu() : NO_GPU + because(paths.gpu()));
         facts.add("sockets: " + (paths.epoll() ? "epoll" : "NIO"));
-        for (Internals.Peer peer : paths.peers()) {
+        for (Internals.PeerPath peer : paths.peers()) {
             facts.add(
                     switch (peer.link()) {
                         case "shm" -> SHM;

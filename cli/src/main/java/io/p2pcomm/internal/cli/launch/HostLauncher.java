@@ -45,7 +45,11 @@ public record HostLauncher(RankCommand jvm, RankProperties properties, Placement
             List<String> command = jvm.command(properties.options(rank, true), placement.ranksPerHost());
             supervisor.start(rank, command, environment -> describeJob(environment, localRank, port, secret));
         }
-        return supervisor.await(keepGoing);
+        int status = supervisor.await(keepGoing);
+        if (status == 0 && System.out.checkError()) {
+            throw new IOException("could not write all of the ranks' output to standard output");
+        }
+        return status;
     }
 
     private void describeJob(Map<String, String> environment, int localRank, int port, String secret) {

@@ -4,6 +4,7 @@ import io.p2pcomm.CommException;
 import io.p2pcomm.CommTimeoutException;
 import io.p2pcomm.MismatchException;
 import io.p2pcomm.PeerFailedException;
+import io.p2pcomm.internal.bootstrap.config.ResourceLimits;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.IOException;
@@ -32,7 +33,9 @@ public final class Failures {
     private Failures() {}
 
     /** Reports the failure of a command. Only a defect gets a stack trace. */
-    public static void report(Throwable failure) {
+    public static void report(Throwable thrown) {
+        Throwable failure =
+                ResourceLimits.behind(thrown).map(Throwable.class::cast).orElse(thrown);
         boolean expected = failure instanceof CommException
                 || failure instanceof IllegalArgumentException
                 || failure instanceof IOException

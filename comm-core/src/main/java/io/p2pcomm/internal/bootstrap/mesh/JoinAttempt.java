@@ -10,7 +10,7 @@ import io.p2pcomm.internal.bootstrap.config.JoinSettings;
 import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.transport.tcp.Connection;
 import io.p2pcomm.internal.transport.tcp.Listener;
-import io.p2pcomm.internal.transport.tcp.Network;
+import io.p2pcomm.internal.transport.tcp.SocketPoller;
 import io.p2pcomm.internal.transport.tcp.Sockets;
 import java.io.IOException;
 import java.net.BindException;
@@ -38,7 +38,7 @@ public final class JoinAttempt {
 
     private final int rank;
     private final int worldSize;
-    private final Network network;
+    private final SocketPoller network;
     private final Sockets sockets;
     private final Settings settings;
     private final String secret;
@@ -46,7 +46,7 @@ public final class JoinAttempt {
     private final Set<String> warned = new HashSet<>();
     private long deadlineNanos;
 
-    public JoinAttempt(int rank, int worldSize, Network network, Settings settings, String secret) {
+    public JoinAttempt(int rank, int worldSize, SocketPoller network, Settings settings, String secret) {
         this.rank = rank;
         this.worldSize = worldSize;
         this.network = network;

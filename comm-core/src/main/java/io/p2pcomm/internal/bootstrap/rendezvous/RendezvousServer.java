@@ -9,7 +9,7 @@ import io.p2pcomm.internal.bootstrap.config.Ranks;
 import io.p2pcomm.internal.bootstrap.mesh.JoinAttempt;
 import io.p2pcomm.internal.bootstrap.mesh.Signer;
 import io.p2pcomm.internal.transport.tcp.Listener;
-import io.p2pcomm.internal.transport.tcp.Network;
+import io.p2pcomm.internal.transport.tcp.SocketPoller;
 import io.p2pcomm.internal.transport.tcp.Sockets;
 import java.io.IOException;
 import java.net.BindException;
@@ -30,7 +30,7 @@ public final class RendezvousServer implements AutoCloseable {
     /** Held by the thread that opens the port, then by the server's own. */
     private final ReentrantLock lock = new ReentrantLock();
 
-    private final Network network;
+    private final SocketPoller network;
     private final int port;
     private final Thread thread;
     private volatile boolean closed;
@@ -75,7 +75,8 @@ public final class RendezvousServer implements AutoCloseable {
             throws BindException {
         lock.lock();
         try {
-            network = new Network(portable, each -> each == Thread.currentThread() && lock.isHeldByCurrentThread());
+            network =
+                    new SocketPoller(portable, each -> each == Thread.currentThread() && lock.isHeldByCurrentThread());
             Listener listener = listen(network, addresses, ports, worldSize);
             port = listener.port();
             boolean oneHost = addresses.stream().allMatch(InetAddress::isLoopbackAddress);
@@ -87,7 +88,8 @@ public final class RendezvousServer implements AutoCloseable {
         thread.start();
     }
 
-    private static Listener listen(Network network, List<InetAddress> addresses, List<Integer> ports, int worldSize)
+    private static Listener listen(
+            SocketPoller network, List<InetAddress> addresses, List<Integer> ports, int worldSize)
             throws BindException {
         try {
             return JoinAttempt.listenOnFirstFree(new Sockets(network), addresses, ports);

@@ -43,7 +43,7 @@ public final class DevicePath {
 
     private String whyNotIpc;
 
-    /** @param whyNotIpc why the two ranks should not try to map each other's device memory, or nothing */
+    /** The two ranks try to map each other's device memory unless {@code whyNotIpc} gives a reason. */
     public DevicePath(int peer, Devices devices, Link link, FrameQueue frames, String whyNotIpc) {
         this.peer = peer;
         this.devices = devices;
@@ -152,7 +152,7 @@ public final class DevicePath {
             if (frames.isClosed()) {
                 return;
             }
-            if (!mapping.equals(imports.open(region, reader))) {
+            if (imports.open(region, reader) == null) {
                 // It was recalled meanwhile: the sender has given up, and will say so.
                 answer.accept(false);
                 return;

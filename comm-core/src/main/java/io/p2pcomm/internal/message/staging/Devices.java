@@ -7,6 +7,7 @@ import io.p2pcomm.internal.device.DeviceQueue;
 import io.p2pcomm.internal.device.DeviceWork;
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.transport.shm.SharedHeap;
+import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -22,10 +23,10 @@ public final class Devices implements AutoCloseable {
     /** Up to this size, one copy each way and an eager frame beat a rendezvous and two GPUs' turns. */
     private static final int EAGER_BYTES = 32 << 10;
 
-    private record Parts(Accelerator accelerator, DeviceQueue queue, DeviceWork work, DeviceStaging staging) {}
+    private record InUse(Accelerator accelerator, DeviceQueue queue, DeviceWork work, DeviceStaging staging) {}
 
     private final Exports exports = new Exports();
-    private final @Nullable Parts parts;
+    private final @Nullable InUse inUse;
     private final boolean ipcOnly;
     private volatile String description;
     private volatile @Nullable Device ownDevice;
@@ -39,14 +40,14 @@ public final class Devices implements AutoCloseable {
      */
     public Devices(Accelerator accelerator, boolean ipcOnly, @Nullable SharedHeap heap, Runnable wakeProgress) {
         DeviceQueue queue = new DeviceQueue(accelerator, wakeProgress);
-        this.parts = new Parts(accelerator, queue, new DeviceWork(queue), new DeviceStaging(queue, exports, heap));
+        this.inUse = new InUse(accelerator, queue, new DeviceWork(queue), new DeviceStaging(queue, exports, heap));
         this.description = accelerator.describe();
         this.ipcOnly = ipcOnly;
     }
 
     /** Creates the devices of a rank that has none. */
     public Devices(String whyNone) {
-        this.parts = null;
+        this.inUse = null;
         this.description = whyNone;
         this.ipcOnly = false;
         this.ownDevice = Device.CPU;
@@ -54,7 +55,7 @@ public final class Devices implements AutoCloseable {
 
     /** Whether the driver has started and shows a GPU. Thread-safe. */
     public boolean isPresent() {
-        return parts != null;
+        return inUse != null;
     }
 
     /** The rank's GPU, or why it has none. Thread-safe. */
@@ -87,6 +88,18 @@ public final class Devices implements AutoCloseable {
         return device;
     }
 
+    /** The ids of the GPUs that the process sees, whether or not they start. Thread-safe. */
+    public List<String> visibleIds() {
+        return isPresent() ? accelerator().deviceIds() : List.of();
+    }
+
+    /** See {@link DeviceQueue#keepAliveBy}. */
+    public void keepAliveBy(Runnable heartbeats) {
+        if (isPresent()) {
+            queue().keepAliveBy(heartbeats);
+        }
+    }
+
     /** Whether it is worth asking for memory on a GPU. Like {@link #ownDevice}, it may take a context. Thread-safe. */
     public boolean canUse(Device gpu) {
         return isPresent()
@@ -95,15 +108,15 @@ public final class Devices implements AutoCloseable {
 
     /** For calls without the rank's lock; those with it go through {@link #queue}. Thread-safe. */
     public Accelerator accelerator() {
-        return parts().accelerator;
+        return inUse().accelerator;
     }
 
     public DeviceQueue queue() {
-        return parts().queue;
+        return inUse().queue;
     }
 
     public DeviceWork work() {
-        return parts().work;
+        return inUse().work;
     }
 
     public Exports exports() {
@@ -117,16 +130,16 @@ public final class Devices implements AutoCloseable {
 
     /** Whether something waits for the device thread's answer, so that somebody has to call {@link #progress}. */
     public boolean hasWork() {
-        return parts != null && parts.queue.hasFollowUps();
+        return inUse != null && inUse.queue.hasFollowUps();
     }
 
     /** Acts on the device thread's answers, and returns how many there were. */
     public int progress() {
-        return parts == null ? 0 : parts.queue.runFollowUps();
+        return inUse == null ? 0 : inUse.queue.runFollowUps();
     }
 
     DeviceStaging staging() {
-        return parts().staging;
+        return inUse().staging;
     }
 
     boolean sendsEagerly(long bytes) {
@@ -148,21 +161,21 @@ public final class Devices implements AutoCloseable {
         }
     }
 
-    private Parts parts() {
-        if (parts == null) {
+    private InUse inUse() {
+        if (inUse == null) {
             throw new CommException("this rank has no GPU: " + description);
         }
-        return parts;
+        return inUse;
     }
 
     /** Waits for the device, and gives back all that the rank has taken for itself. */
     @Override
     public void close() {
-        if (parts != null) {
-            ownDevice = Objects.requireNonNullElse(ownDevice, parts.accelerator.device());
-            try (DeviceQueue _ = parts.queue;
-                    DeviceWork _ = parts.work) {
-                parts.staging.close();
+        if (inUse != null) {
+            ownDevice = Objects.requireNonNullElse(ownDevice, inUse.accelerator.device());
+            try (DeviceQueue _ = inUse.queue;
+                    DeviceWork _ = inUse.work) {
+                inUse.staging.close();
             }
         }
     }

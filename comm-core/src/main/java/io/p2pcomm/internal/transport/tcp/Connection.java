@@ -27,7 +27,7 @@ public final class Connection implements AutoCloseable {
     private static final byte[] NOTHING = {};
 
     private final Channel channel;
-    private final Inbound inbound = new Inbound();
+    private final MessageReader inbound = new MessageReader();
     private byte[] received = NOTHING;
     private int receivedBytes;
     private int limitBytes;
@@ -162,7 +162,7 @@ public final class Connection implements AutoCloseable {
         }
     }
 
-    private final class Inbound extends ChannelInboundHandlerAdapter {
+    private final class MessageReader extends ChannelInboundHandlerAdapter {
         @Override
         public void channelRead(ChannelHandlerContext context, Object message) {
             ByteBuf bytes = (ByteBuf) message;

@@ -112,14 +112,14 @@ final class DrivenEventLoop extends AbstractScheduledEventExecutor implements Io
     @Override
     @SuppressWarnings("deprecation")
     public ChannelFuture register(ChannelPromise promise) {
-        promise.channel().unsafe().register(this, promise);
+        NettyInternals.register(this, promise.channel(), promise);
         return promise;
     }
 
     @Override
     @Deprecated
     public ChannelFuture register(Channel channel, ChannelPromise promise) {
-        channel.unsafe().register(this, promise);
+        NettyInternals.register(this, channel, promise);
         return promise;
     }
 

@@ -3,7 +3,6 @@ package io.p2pcomm.internal.transport.tcp;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
-import io.netty.channel.ChannelOutboundBuffer;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.Words;
@@ -26,6 +25,14 @@ final class FrameWriter {
     private long buffersWritten;
     private long largePayloadMark;
 
+    /**
+     * Set while Netty's queue may hold half a frame. If an error leaves it set, the peer would take whatever came next for
+     * the rest, so nothing more is written.
+     */
+    private boolean midFrame;
+
+    private boolean torn;
+
     FrameWriter(Channel channel, Slabs slabs) {
         this.channel = channel;
         this.slabs = slabs;
@@ -40,7 +47,7 @@ final class FrameWriter {
     }
 
     boolean write(Frame frame, Memory payload, long offset) {
-        if (channel.unsafe().outboundBuffer() == null) {
+        if (closeIfTorn() || NettyInternals.unsentCount(channel) == NettyInternals.CLOSED) {
             return false;
         }
         if (passed(buffersWritten)) {
@@ -58,13 +65,32 @@ final class FrameWriter {
         if (small) {
             payload.copyTo(offset, header + Frame.HEADER_BYTES, frame.length);
         }
-        enqueue(view(header, copied).writerIndex(copied));
-        if (!small) {
-            enqueue(view(addressOf(payload, offset, frame.length), frame.length).writerIndex(frame.length));
+        ByteBuf head = view(header, copied).writerIndex(copied);
+        ByteBuf large = small ? null : view(addressOf(payload, offset, frame.length), frame.length);
+        midFrame = true;
+        enqueue(head);
+        if (large != null) {
+            enqueue(large.writerIndex(frame.length));
             largePayloadMark = buffersWritten;
         }
-        channel.flush();
+        midFrame = false;
+        if (!closeIfTorn()) {
+            channel.flush();
+        }
         return true;
+    }
+
+    /** Netty reports a write that it could not queue to the pipeline, and not to its caller. */
+    void onPipelineError() {
+        torn |= midFrame;
+    }
+
+    @SuppressWarnings("FutureReturnValueIgnored") // There is nothing to do about a failed close.
+    private boolean closeIfTorn() {
+        if (midFrame || torn) {
+            channel.close();
+        }
+        return midFrame || torn;
     }
 
     long mark() {
@@ -73,11 +99,11 @@ final class FrameWriter {
 
     /** After a write error nothing has passed: the reading side reports the end of the link. */
     boolean passed(long mark) {
-        ChannelOutboundBuffer unsent = channel.unsafe().outboundBuffer();
-        if (unsent == null) {
+        int unsent = NettyInternals.unsentCount(channel);
+        if (unsent == NettyInternals.CLOSED) {
             return false;
         }
-        long passed = buffersWritten - unsent.size();
+        long passed = buffersWritten - unsent;
         if (slab != NO_SLAB && passed >= largePayloadMark) {
             slabs.giveBack(slab);
             slab = NO_SLAB;
@@ -85,27 +111,19 @@ final class FrameWriter {
         return passed >= mark;
     }
 
-    /** Swaps each buffer that waits in Netty for a copy, so their number and with it every mark stays right. */
+    /** Swaps the large payload that waits in Netty for a copy, so the number of buffers and every mark stay right. */
     void copyUnsent() {
-        ChannelOutboundBuffer unsent = channel.unsafe().outboundBuffer();
-        if (unsent == null || passed(largePayloadMark) || slab != NO_SLAB) {
+        int unsent = NettyInternals.unsentCount(channel);
+        if (closeIfTorn() || unsent == NettyInternals.CLOSED || passed(largePayloadMark) || slab != NO_SLAB) {
             return;
         }
-        int waiting = unsent.size();
-        for (int i = 0; i < waiting; i++) {
-            ByteBuf original = (ByteBuf) unsent.current();
-            ByteBuf replacement;
-            if (buffersWritten - waiting + i + 1 == largePayloadMark) {
-                ByteBuffer rest = original.nioBuffer();
-                slab = slabs.borrow();
-                replacement = view(slab, rest.remaining()).writeBytes(rest);
-            } else {
-                replacement = original.retain();
-            }
-            unsent.remove();
-            unsent.addMessage(replacement, replacement.readableBytes(), channel.voidPromise());
-        }
-        unsent.addFlush();
+        midFrame = true;
+        NettyInternals.replaceUnsent(channel, (int) (largePayloadMark - 1 - (buffersWritten - unsent)), original -> {
+            ByteBuffer rest = original.nioBuffer();
+            slab = slabs.borrow();
+            return view(slab, rest.remaining()).writeBytes(rest);
+        });
+        midFrame = false;
     }
 
     private long addressOf(Memory payload, long offset, int length) {

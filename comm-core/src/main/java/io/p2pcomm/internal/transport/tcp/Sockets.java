@@ -16,14 +16,14 @@ import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.function.Supplier;
 
-/** Opens the sockets with which a rank joins its job. Like its {@link Network}, it needs the rank's lock. */
+/** Opens the sockets with which a rank joins its job. Like its {@link SocketPoller}, it needs the rank's lock. */
 public final class Sockets {
     private static final int READ_BYTES = 16 * 1024;
 
-    private final Network network;
+    private final SocketPoller network;
     private final ByteBuffer scratch = ByteBuffer.allocateDirect(READ_BYTES);
 
-    public Sockets(Network network) {
+    public Sockets(SocketPoller network) {
         this.network = network;
     }
 

@@ -5,7 +5,7 @@ import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.channel.socket.ChannelInputShutdownEvent;
-import io.netty.channel.unix.Errors;
+import io.p2pcomm.CommException;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.FrameSink;
@@ -14,7 +14,7 @@ import io.p2pcomm.internal.transport.Link;
 import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 
-/** A link over a connection whose handshake is done. Frames arrive while the rank polls its {@link Network}. */
+/** A link over a connection whose handshake is done. Frames arrive while the rank polls its {@link SocketPoller}. */
 public final class TcpLink implements Link {
     private final Connection connection;
     private final Channel channel;
@@ -92,16 +92,6 @@ public final class TcpLink implements Link {
         channel.close();
     }
 
-    /** Only an answer from the peer's host shows that the process is gone; a timeout or a lost route does not. */
-    private static boolean wasReset(Throwable error) {
-        if (error instanceof Errors.NativeIoException fromEpoll) {
-            int errno = fromEpoll.expectedErr();
-            return errno == Errors.ERRNO_ECONNRESET_NEGATIVE || errno == Errors.ERRNO_EPIPE_NEGATIVE;
-        }
-        String reason = String.valueOf(error.getMessage());
-        return reason.contains("reset") || reason.contains("Broken pipe");
-    }
-
     private final class Events extends ChannelInboundHandlerAdapter {
         private final FrameReader frames;
         private final FrameSink sink;
@@ -123,10 +113,11 @@ public final class TcpLink implements Link {
         /** A socket error waits for the end of the stream, as the peer's last words may still be unread. */
         @Override
         public void exceptionCaught(ChannelHandlerContext context, Throwable cause) {
+            writer.onPipelineError();
             if (error == null) {
                 error = cause.getCause() instanceof IOException socketError ? socketError : cause;
             }
-            if (!(cause instanceof IOException)) {
+            if (!(cause instanceof IOException) || NettyInternals.isBadAddress(error)) {
                 end();
             }
         }
@@ -148,7 +139,14 @@ public final class TcpLink implements Link {
                 return;
             }
             ended = true;
-            if (error == null || wasReset(error)) {
+            if (error != null && !(error instanceof IOException)) {
+                sink.onFault(error);
+                sink.onEnd(Ending.CLOSED, "this rank could not go on with its connection");
+            } else if (error != null && NettyInternals.isBadAddress(error)) {
+                sink.onFault(new CommException(
+                        "a buffer's memory is not there, as when its file has been cut short", error));
+                sink.onEnd(Ending.CLOSED, "this rank could not go on with its connection");
+            } else if (error == null || NettyInternals.wasReset(error)) {
                 sink.onEnd(Ending.CLOSED, "its connection closed");
             } else {
                 sink.onEnd(Ending.BROKEN, "its connection failed: " + error);

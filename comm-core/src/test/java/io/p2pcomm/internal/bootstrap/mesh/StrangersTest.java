@@ -19,7 +19,7 @@ import io.p2pcomm.internal.bootstrap.Joiner;
 import io.p2pcomm.internal.bootstrap.config.Endpoint;
 import io.p2pcomm.internal.bootstrap.config.LocalAddresses;
 import io.p2pcomm.internal.transport.tcp.Listener;
-import io.p2pcomm.internal.transport.tcp.Network;
+import io.p2pcomm.internal.transport.tcp.SocketPoller;
 import io.p2pcomm.internal.transport.tcp.Sockets;
 import java.net.InetAddress;
 import java.net.ServerSocket;
@@ -71,7 +71,7 @@ class StrangersTest {
     @Test
     void aSilentConnectionIsDroppedAtItsDeadlineAndAFloodAtOnce() throws Exception {
         Thread self = Thread.currentThread();
-        try (Network network = new Network(false, self::equals)) {
+        try (SocketPoller network = new SocketPoller(false, self::equals)) {
             Listener listener = new Sockets(network).listen(LocalAddresses.loopback(), 0);
             String address = "127.0.0.1:" + listener.port();
             List<RawPeer> silent = new ArrayList<>();

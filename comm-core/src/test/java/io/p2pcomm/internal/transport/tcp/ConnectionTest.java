@@ -25,7 +25,7 @@ class ConnectionTest {
     @ValueSource(booleans = {false, true})
     void handsOverWhatFollowsTheLastMessageAndTheEndOfTheStream(boolean portable) throws IOException {
         Thread self = Thread.currentThread();
-        try (Network network = new Network(portable, self::equals);
+        try (SocketPoller network = new SocketPoller(portable, self::equals);
                 ServerSocket server = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
             Connection connection = new Sockets(network).dial((InetSocketAddress) server.getLocalSocketAddress());
             try (Socket peer = server.accept()) {
@@ -49,7 +49,7 @@ class ConnectionTest {
     @ValueSource(booleans = {false, true})
     void stopsReadingFromAPeerThatRunsAhead(boolean portable) throws IOException {
         Thread self = Thread.currentThread();
-        try (Network network = new Network(portable, self::equals);
+        try (SocketPoller network = new SocketPoller(portable, self::equals);
                 ServerSocketChannel server =
                         ServerSocketChannel.open().bind(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0))) {
             Connection connection = new Sockets(network).dial((InetSocketAddress) server.getLocalAddress());

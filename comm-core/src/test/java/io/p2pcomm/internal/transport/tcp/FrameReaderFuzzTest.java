@@ -138,6 +138,11 @@ public class FrameReaderFuzzTest {
         }
 
         @Override
+        public void onFault(Throwable fault) {
+            throw new AssertionError(fault);
+        }
+
+        @Override
         public void onActivity() {}
 
         @Override

@@ -104,11 +104,11 @@ record KernelSource(String name, String ptx) {
 
     /** The code that leaves one element's result in {@code %r}. */
     private interface Element {
-        String compute(Operands operands);
+        String compute(KernelOperands operands);
     }
 
     /** The code that puts one input's element in a register. */
-    private interface Operands {
+    private interface KernelOperands {
         String fetch(int input, String register);
     }
 
@@ -134,8 +134,8 @@ record KernelSource(String name, String ptx) {
 
     /** One turn of a loop, for {@code lanes} elements from {@code %index}. */
     private static String step(DataType from, DataType to, int inputs, int lanes, Element element) {
-        IntFunction<Words> in = input -> new Words(from, lanes, "%in", 4 * input);
-        Words out = new Words(to, lanes, "%out", 0);
+        IntFunction<PtxWords> in = input -> new PtxWords(from, lanes, "%in", 4 * input);
+        PtxWords out = new PtxWords(to, lanes, "%out", 0);
         return offset(from)
                 + each(inputs, input -> in.apply(input).load("%input" + input))
                 + each(
@@ -156,7 +156,7 @@ record KernelSource(String name, String ptx) {
     }
 
     /** Consecutive registers that hold {@code lanes} elements as they lie in memory. */
-    private record Words(DataType type, int lanes, String prefix, int first) {
+    private record PtxWords(DataType type, int lanes, String prefix, int first) {
         String load(String base) {
             return "add.u64 %at, " + base + ", %offset;\nld.global" + form() + " " + registers() + ", [%at];\n";
         }

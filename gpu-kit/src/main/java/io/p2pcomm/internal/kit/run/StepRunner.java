@@ -53,7 +53,7 @@ public final class StepRunner {
             Duration limit = Collections.min(List.of(left, step.deadline().dividedBy(2)));
             long partStart = System.nanoTime();
             String outcome = attempt(name, limit, part.body(), section);
-            String seconds = Finding.rounded(since(partStart).toMillis() / 100 / 10.0);
+            String seconds = Finding.rounded(Math.round(since(partStart).toMillis() / 100.0) / 10.0);
             section.put(PARTS, name, "Outcome", outcome);
             section.put(PARTS, name, "Seconds", seconds);
             progress.accept(name + ": " + outcome + " (" + seconds + " s)");

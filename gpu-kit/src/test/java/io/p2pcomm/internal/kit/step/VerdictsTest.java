@@ -46,8 +46,8 @@ class VerdictsTest {
         report.save();
 
         String text = Files.readString(file);
-        assertTrue(text.contains("one process, 2 ranks, 64 MiB | 1.2 | 1.25 | met |"), text);
-        assertTrue(text.contains("pinned link, 2 ranks, 64 MiB | 1.3 | 1.25 | missed |"), text);
+        assertTrue(text.contains("one process, 2 ranks, 64 MiB | 1.20 | 1.25 | met |"), text);
+        assertTrue(text.contains("pinned link, 2 ranks, 64 MiB | 1.30 | 1.25 | missed |"), text);
         assertTrue(text.contains("Gloo, 2 ranks, 64 MiB |  | 0.2 | not measured |"), text);
     }
 }

@@ -1,0 +1,61 @@
+package io.p2pcomm.internal.cli;
+
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import io.p2pcomm.internal.bootstrap.config.ResourceLimits;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
+import org.junit.jupiter.api.io.TempDir;
+
+/** What the machine runs out of is an error that names it. */
+@EnabledOnOs(OS.LINUX)
+class ShortagesTest {
+    @TempDir
+    Path folder;
+
+    private void assertFailsWith(String text, String shell, String... arguments) throws Exception {
+        List<String> command = new ArrayList<>(List.of("sh", "-c", shell, "sh"));
+        command.addAll(Cli.command(folder, arguments));
+        try (Cli cli = new Cli(folder, Map.of(), command)) {
+            List<String> errors = cli.exitsWith(1).err();
+            assertTrue(
+                    errors.stream().anyMatch(line -> line.startsWith("p2pcomm: ") && line.contains(text)),
+                    errors.toString());
+        }
+    }
+
+    @Test
+    void aFullDisk() throws Exception {
+        assertFailsWith(
+                "could not write all",
+                "exec \"$@\" >/dev/full",
+                "bench",
+                "barrier",
+                "-n",
+                "2",
+                "--iters",
+                "1",
+                "--csv");
+    }
+
+    @Test
+    void directMemory() throws Exception {
+        assertFailsWith(
+                "MaxDirectMemorySize", "exec \"$@\"", "bench", "barrier", "-n", "2", "-J-XX:MaxDirectMemorySize=16k");
+    }
+
+    /** How many a JVM needs just to start depends on its class path, so this one is not provoked for real. */
+    @Test
+    void descriptors() {
+        Error error = new Error(new IOException("tzdb.dat (Too many open files)"));
+        assertTrue(ResourceLimits.behind(error).orElseThrow().getMessage().contains("ulimit -n"));
+        assertTrue(
+                ResourceLimits.behind(new OutOfMemoryError("Java heap space")).isEmpty());
+    }
+}

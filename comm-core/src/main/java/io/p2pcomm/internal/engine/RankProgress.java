@@ -1,0 +1,131 @@
+package io.p2pcomm.internal.engine;
+
+import io.p2pcomm.internal.engine.call.CallLedger;
+import io.p2pcomm.internal.engine.exec.ExecutionResources;
+import io.p2pcomm.internal.engine.fault.FailureDetector;
+import io.p2pcomm.internal.engine.group.GroupRegistry;
+import io.p2pcomm.internal.engine.progress.Conditions;
+import io.p2pcomm.internal.engine.progress.DeferredEvents;
+import io.p2pcomm.internal.engine.progress.Progress;
+import io.p2pcomm.internal.message.Messenger;
+import io.p2pcomm.internal.message.staging.Devices;
+import io.p2pcomm.internal.transport.Poller;
+import io.p2pcomm.internal.transport.shm.Hub;
+import org.jspecify.annotations.Nullable;
+
+/** One rank's work, in the order in which the {@link ProgressLoop} has it done: links, then groups, then bad news. */
+final class RankProgress implements Progress {
+    private static final int MAX_DRAIN_TURNS = 64;
+    private static final int MAX_TICK_POLLS = 256;
+
+    private final Messenger messenger;
+    private final Devices devices;
+    private final DeferredEvents events;
+    private final FailureDetector detector;
+    private final CallLedger ledger;
+    private final GroupRegistry groups;
+    private final Conditions conditions;
+    private final CallbackThreads callbacks;
+    private final Poller poller;
+    private final @Nullable Hub hub;
+
+    RankProgress(
+            ExecutionResources execution,
+            FailureDetector detector,
+            CallLedger ledger,
+            GroupRegistry groups,
+            Conditions conditions,
+            CallbackThreads callbacks,
+            Poller poller,
+            @Nullable Hub hub) {
+        this.messenger = execution.messenger();
+        this.devices = execution.devices();
+        this.events = execution.events();
+        this.detector = detector;
+        this.ledger = ledger;
+        this.groups = groups;
+        this.conditions = conditions;
+        this.callbacks = callbacks;
+        this.poller = poller;
+        this.hub = hub;
+    }
+
+    @Override
+    public int turn() {
+        int work = messenger.progress() + devices.progress();
+        if (work == 0 && messenger.awaitsSockets()) {
+            work += poller.poll(0);
+        }
+        work += groups.advance();
+        if (events.any()) {
+            deliverEvents();
+            work++;
+        }
+        return conditions.isEmpty() ? work : work + conditions.test();
+    }
+
+    /** All that has come is used up first, short of the sockets, so that bad news fails no call that could finish. */
+    private void deliverEvents() {
+        events.deliverUrgent();
+        messenger.sweep();
+        for (int turn = 0; turn < MAX_DRAIN_TURNS && messenger.progress() + groups.advance() > 0; turn++) {}
+        events.deliverAll();
+    }
+
+    @Override
+    public int sweep() {
+        return messenger.sweep();
+    }
+
+    /** Takes in all that peers have sent so far, and acts on it. */
+    void catchUp() {
+        // A poll reads little from a socket, and a peer may have sent its whole credit while this rank was elsewhere.
+        for (int polls = 0; polls < MAX_TICK_POLLS && poller.poll(0) > 0; polls++) {}
+        sweep();
+        turn();
+    }
+
+    @Override
+    public void tick() {
+        catchUp();
+        long now = System.nanoTime();
+        detector.tick(now);
+        groups.tick(now);
+        callbacks.retryBacklog();
+        turn();
+    }
+
+    @Override
+    public void wakePeers() {
+        messenger.wakePeers();
+    }
+
+    @Override
+    public void announceSleep(boolean sleeping) {
+        if (hub != null) {
+            hub.sleeping(sleeping);
+        }
+    }
+
+    @Override
+    public boolean hasWork() {
+        return ledger.any() || events.any() || messenger.hasOutput() || devices.hasWork();
+    }
+
+    @Override
+    public boolean needsPolling() {
+        return ledger.anyOnDevice() || devices.hasWork();
+    }
+
+    @Override
+    public void abortAll(Throwable cause) {
+        groups.abortAll(cause);
+        ledger.clear();
+        messenger.wakePeers();
+    }
+
+    @Override
+    public void abandonLinks() {
+        messenger.abandon();
+    }
+}

@@ -1,0 +1,53 @@
+package io.p2pcomm.internal.engine.call;
+
+import jdk.jfr.FlightRecorder;
+import org.jspecify.annotations.Nullable;
+
+/** Counts the calls in flight on all of a rank's groups, and ends each. Needs the rank's lock. */
+public final class CallLedger {
+    private final Signatures signatures;
+    private int inFlight;
+    private int inFlightOnDevice;
+
+    public CallLedger(Signatures signatures) {
+        this.signatures = signatures;
+    }
+
+    public boolean any() {
+        return inFlight > 0;
+    }
+
+    public boolean anyOnDevice() {
+        return inFlightOnDevice > 0;
+    }
+
+    public void begin(GroupCall call) {
+        inFlight++;
+        inFlightOnDevice += call.isOnDevice() ? 1 : 0;
+        // Loading the event's class starts the flight recorder's machinery, which most jobs should not pay for.
+        if (FlightRecorder.isInitialized()) {
+            call.event = OperationEvent.beginIfEnabled();
+        }
+    }
+
+    /** Ends a call: well, if the outcome is null. */
+    public void end(GroupCall call, Members members, @Nullable Failure outcome) {
+        inFlight--;
+        if (call.isOnDevice()) {
+            inFlightOnDevice--;
+            call.abandonProducers();
+        }
+        OperationEvent event = call.event;
+        if (event != null) {
+            call.event = null;
+            event.finish(call, members, signatures, outcome);
+        }
+        call.finish(outcome);
+    }
+
+    /** For when every group has been aborted, as an error may have come between a count and its call. */
+    public void clear() {
+        inFlight = 0;
+        inFlightOnDevice = 0;
+    }
+}

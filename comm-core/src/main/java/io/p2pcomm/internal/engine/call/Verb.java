@@ -1,0 +1,51 @@
+package io.p2pcomm.internal.engine.call;
+
+/** What a caller asked for, as ranks compare it and errors show it. The order is part of the wire format. */
+public enum Verb {
+    BARRIER("barrier", Count.NONE),
+    BROADCAST("broadcast", Count.ELEMENTS),
+    ALLGATHER("allgather", Count.ELEMENTS),
+    ALLGATHERV("allgatherv", Count.CHECKSUM),
+    ALLGATHERV_FINDING_COUNTS("allgatherv without counts", Count.TYPE_ONLY),
+    REDUCE("reduce", Count.ELEMENTS),
+    ALLREDUCE("allreduce", Count.ELEMENTS),
+    REDUCE_SCATTER("reduceScatter", Count.ELEMENTS),
+    GATHER("gather", Count.ELEMENTS),
+    SCATTER("scatter", Count.ELEMENTS),
+    ALLTOALL("alltoall", Count.ELEMENTS),
+    ALLTOALLV("alltoallv", Count.TYPE_ONLY),
+    PREFIX_SUM("prefixSum", Count.ELEMENTS),
+    EXCLUSIVE_PREFIX_SUM("exclusivePrefixSum", Count.ELEMENTS),
+    FENCE("fence", Count.NONE),
+    SPLIT("split", Count.NONE),
+    SEND("send", Count.ELEMENTS),
+    RECV("recv", Count.ELEMENTS),
+    SEND_VALUE("send of a value", Count.NONE),
+    RECV_VALUE("recv of a value", Count.NONE),
+    BROADCAST_VALUE("broadcast of a value", Count.NONE),
+    ALLGATHER_VALUE("allgather of a value", Count.NONE),
+    REDUCE_VALUE("reduce of a value", Count.NONE),
+    ALLREDUCE_VALUE("allreduce of a value", Count.NONE),
+    PREFIX_SUM_VALUE("prefixSum of a value", Count.NONE),
+    EXCLUSIVE_PREFIX_SUM_VALUE("exclusivePrefixSum of a value", Count.NONE);
+
+    /** What the count in a call's header stands for. */
+    enum Count {
+        NONE,
+        TYPE_ONLY,
+        ELEMENTS,
+        CHECKSUM
+    }
+
+    final String label;
+    final Count count;
+
+    Verb(String label, Count count) {
+        this.label = label;
+        this.count = count;
+    }
+
+    public String label() {
+        return label;
+    }
+}

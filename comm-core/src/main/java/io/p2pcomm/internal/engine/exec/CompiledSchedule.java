@@ -1,0 +1,201 @@
+package io.p2pcomm.internal.engine.exec;
+
+import io.p2pcomm.internal.engine.call.Members;
+import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.message.Receive;
+import io.p2pcomm.internal.message.Send;
+import io.p2pcomm.internal.message.Shortcut;
+import io.p2pcomm.internal.message.Transfer;
+import io.p2pcomm.internal.schedule.Place;
+import io.p2pcomm.internal.schedule.Schedule;
+import io.p2pcomm.internal.schedule.Step;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** A schedule made ready to run again and again: sizes in bytes, ranks of the job, and a transfer for each message. */
+final class CompiledSchedule {
+    /** Whoever runs the schedule. It owns the transfers. */
+    interface Executor extends Transfer.Owner {
+        /** Reduces part of a message out of a link's memory. See {@link Receive.Fold}. */
+        void fold(Incoming in, Memory source, long sourceOffset, long messageOffset, long bytes);
+
+        /** The fast path for short messages to a rank of the job, if it has one. */
+        @Nullable
+        Shortcut shortcutTo(int jobRank);
+    }
+
+    /** A byte position in the buffer that has this role. */
+    record Spot(int role, long offset) {}
+
+    /** @param contentIndex equal for the sends of a round that have the same bytes, or -1 for one that has no such twin */
+    record Outgoing(Send send, @Nullable Shortcut shortcut, Spot from, long bytes, int contentIndex) {}
+
+    /**
+     * A copy of {@code left}, or its reduction with {@code right}.
+     *
+     * @param leader a send of the same bytes: a copy that keeps pace with it finds them in the cache
+     */
+    record Local(
+            Spot left,
+            @Nullable Spot right,
+            Spot into,
+            long bytes,
+            @Nullable Send leader) {}
+
+    /** @param parking where in the round's parking space the message waits if a device has to reduce it */
+    record Incoming(
+            Executor executor,
+            Receive receive,
+            @Nullable Shortcut shortcut,
+            Spot into,
+            long bytes,
+            @Nullable Spot local,
+            boolean first,
+            long parking)
+            implements Receive.Fold {
+        @Override
+        public void accept(Memory source, long sourceOffset, long messageOffset, long length) {
+            executor.fold(this, source, sourceOffset, messageOffset, length);
+        }
+    }
+
+    /** @param brief whether every step is short enough for a {@link Shortcut} */
+    @SuppressWarnings("ArrayRecordComponent") // Arrays, as every call walks them; rounds are never compared.
+    record Round(Outgoing[] sends, Incoming[] receives, Local[] locals, boolean brief) {}
+
+    final Round[] rounds;
+    final long scratchBytes;
+    long parkingBytes;
+
+    private final Executor executor;
+    private final Members members;
+    private final int elementBytes;
+
+    CompiledSchedule(Schedule schedule, int elementBytes, Members members, Executor executor) {
+        this.executor = executor;
+        this.members = members;
+        this.elementBytes = elementBytes;
+        this.scratchBytes = schedule.scratchCount() * elementBytes;
+        this.rounds = new Round[schedule.rounds().size()];
+        for (int i = 0; i < rounds.length; i++) {
+            rounds[i] = compile(schedule.rounds().get(i));
+        }
+    }
+
+    /** Lets go of the last call's buffers. */
+    void forgetBuffers() {
+        for (Round round : rounds) {
+            for (Outgoing outgoing : round.sends) {
+                outgoing.send.aim(Memory.EMPTY, 0, 0);
+            }
+            for (Incoming incoming : round.receives) {
+                incoming.receive.aim(Memory.EMPTY, 0, 0);
+            }
+        }
+    }
+
+    private Round compile(List<Step> steps) {
+        List<Outgoing> sends = compileSends(steps);
+        List<Incoming> receives = new ArrayList<>();
+        List<Local> locals = new ArrayList<>();
+        long parking = 0;
+        boolean brief = true;
+        for (Step step : steps) {
+            long bytes = step.count() * elementBytes;
+            brief &= bytes <= Shortcut.MAX_BYTES;
+            switch (step) {
+                case Step.SendTo _ -> {}
+                case Step.ReceiveFrom plain ->
+                    receives.add(new Incoming(
+                            executor,
+                            receive(plain.peer()),
+                            shortcut(plain.peer()),
+                            spot(plain.into()),
+                            bytes,
+                            null,
+                            false,
+                            0));
+                case Step.ReceiveReduce fused -> {
+                    receives.add(new Incoming(
+                            executor,
+                            receive(fused.peer()),
+                            shortcut(fused.peer()),
+                            spot(fused.into()),
+                            bytes,
+                            spot(fused.local()),
+                            fused.incomingFirst(),
+                            parking));
+                    parking += bytes;
+                }
+                case Step.Copy copy -> {
+                    Spot from = spot(copy.from());
+                    locals.add(new Local(from, null, spot(copy.into()), bytes, sendOf(from, bytes, sends)));
+                }
+                case Step.Reduce reduce ->
+                    locals.add(new Local(spot(reduce.left()), spot(reduce.right()), spot(reduce.into()), bytes, null));
+            }
+        }
+        parkingBytes = Math.max(parkingBytes, parking);
+        return new Round(
+                sends.toArray(new Outgoing[0]), receives.toArray(new Incoming[0]), locals.toArray(new Local[0]), brief);
+    }
+
+    private List<Outgoing> compileSends(List<Step> steps) {
+        Map<List<Long>, List<Step.SendTo>> byContent = new HashMap<>();
+        for (Step step : steps) {
+            if (step instanceof Step.SendTo send) {
+                byContent.computeIfAbsent(content(send), _ -> new ArrayList<>()).add(send);
+            }
+        }
+        List<Outgoing> sends = new ArrayList<>();
+        for (Step step : steps) {
+            if (step instanceof Step.SendTo send) {
+                List<Step.SendTo> twins = byContent.getOrDefault(content(send), List.of());
+                int contentIndex = twins.size() > 1 ? indexOfSame(steps, twins.getFirst()) : -1;
+                Send transfer = new Send(executor, members.jobRank(send.peer()));
+                sends.add(new Outgoing(
+                        transfer, shortcut(send.peer()), spot(send.from()), send.count() * elementBytes, contentIndex));
+            }
+        }
+        return sends;
+    }
+
+    @SuppressWarnings("ReferenceEquality") // A record's own equals costs start-up time.
+    private static int indexOfSame(List<Step> steps, Step wanted) {
+        int index = 0;
+        while (steps.get(index) != wanted) {
+            index++;
+        }
+        return index;
+    }
+
+    private List<Long> content(Step.SendTo send) {
+        Spot from = spot(send.from());
+        return List.of((long) from.role, from.offset, send.count());
+    }
+
+    private static @Nullable Send sendOf(Spot from, long bytes, List<Outgoing> sends) {
+        for (Outgoing outgoing : sends) {
+            if (outgoing.from.role == from.role && outgoing.from.offset == from.offset && outgoing.bytes == bytes) {
+                return outgoing.send;
+            }
+        }
+        return null;
+    }
+
+    private @Nullable Shortcut shortcut(int peer) {
+        return executor.shortcutTo(members.jobRank(peer));
+    }
+
+    private Receive receive(int peer) {
+        return new Receive(executor, members.jobRank(peer));
+    }
+
+    @SuppressWarnings("EnumOrdinal") // Indexes the executor's buffers.
+    private Spot spot(Place place) {
+        return new Spot(place.role().ordinal(), place.offset() * elementBytes);
+    }
+}

@@ -1,0 +1,107 @@
+package io.p2pcomm.internal.engine.exec;
+
+import io.p2pcomm.internal.engine.call.Collective;
+import io.p2pcomm.internal.engine.exec.CompiledSchedule.Incoming;
+import io.p2pcomm.internal.engine.exec.CompiledSchedule.Local;
+import io.p2pcomm.internal.engine.exec.CompiledSchedule.Spot;
+import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.reduce.HostReducer;
+import java.util.Objects;
+
+/** The copies and reductions of a collective whose buffers are all on the host. */
+final class HostSteps {
+    /** How much is copied or reduced before the links get another turn. */
+    private static final long STEP_BYTES = 16 << 20;
+
+    /** After this many idle turns a copy stops waiting for its leader: the peer is late, and the time is free. */
+    private static final int PATIENCE = 200;
+
+    private static final long IMPATIENT_STEP_BYTES = 128 << 10;
+
+    private final HostReducer reducer;
+    private final Memory[] buffers;
+    private int stepsLeft;
+    private long bytesDone;
+    private int idleTurns;
+
+    HostSteps(HostReducer reducer, Memory[] buffers) {
+        this.reducer = reducer;
+        this.buffers = buffers;
+    }
+
+    void beginRound(Local[] locals) {
+        stepsLeft = locals.length;
+        bytesDone = 0;
+        idleTurns = 0;
+    }
+
+    boolean isIdle() {
+        return stepsLeft == 0;
+    }
+
+    /** Does some of the round's steps, and returns whether it could. */
+    boolean advance(Collective call, Local[] locals) {
+        long budget = STEP_BYTES;
+        while (stepsLeft > 0 && budget > 0) {
+            Local local = locals[locals.length - stepsLeft];
+            long step = Math.min(budget, allowance(local) - bytesDone);
+            if (step > 0) {
+                apply(call, local, bytesDone, step);
+                bytesDone += step;
+                budget -= step;
+            }
+            if (bytesDone < local.bytes()) {
+                break;
+            }
+            stepsLeft--;
+            bytesDone = 0;
+        }
+        return budget < STEP_BYTES;
+    }
+
+    /** How far a step may go for now. */
+    private long allowance(Local local) {
+        long ahead = local.leader() == null ? local.bytes() : local.leader().bytesRead();
+        if (ahead > bytesDone) {
+            idleTurns = 0;
+            return ahead;
+        }
+        return ++idleTurns > PATIENCE ? Math.min(local.bytes(), bytesDone + IMPATIENT_STEP_BYTES) : bytesDone;
+    }
+
+    void apply(Collective call, Local local, long from, long bytes) {
+        Memory left = buffers[local.left().role()];
+        Memory into = buffers[local.into().role()];
+        long leftAt = local.left().offset() + from;
+        long intoAt = local.into().offset() + from;
+        Spot right = local.right();
+        if (right == null) {
+            Memory.copy(left, leftAt, into, intoAt, bytes);
+        } else {
+            reduce(call, left, leftAt, buffers[right.role()], right.offset() + from, into, intoAt, bytes);
+        }
+    }
+
+    /** Reduces part of a message straight out of the link's memory. */
+    void fold(Collective call, Incoming in, Memory source, long sourceAt, long messageOffset, long bytes) {
+        Spot localSpot = Objects.requireNonNull(in.local());
+        Memory local = buffers[localSpot.role()];
+        long localAt = localSpot.offset() + messageOffset;
+        boolean first = in.first();
+        reduce(
+                call,
+                first ? source : local,
+                first ? sourceAt : localAt,
+                first ? local : source,
+                first ? localAt : sourceAt,
+                buffers[in.into().role()],
+                in.into().offset() + messageOffset,
+                bytes);
+    }
+
+    private void reduce(
+            Collective call, Memory left, long leftAt, Memory right, long rightAt, Memory into, long at, long bytes) {
+        reducer.reduce(
+                Objects.requireNonNull(call.reduceOp()), call.type(), left, leftAt, right, rightAt, into, at, bytes);
+    }
+}

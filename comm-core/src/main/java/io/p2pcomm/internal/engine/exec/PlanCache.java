@@ -1,0 +1,116 @@
+package io.p2pcomm.internal.engine.exec;
+
+import io.p2pcomm.internal.collective.Plan;
+import io.p2pcomm.internal.collective.Planner;
+import io.p2pcomm.internal.engine.call.Collective;
+import io.p2pcomm.internal.engine.call.Members;
+import io.p2pcomm.internal.reduce.CustomOp;
+import io.p2pcomm.internal.schedule.Shape;
+import java.util.Arrays;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** A group's recent plans, found by a call's shape without allocating. They name no buffer, so any buffers hit. */
+final class PlanCache {
+    private static final int SETS = 32;
+    private static final int WAYS = 4;
+
+    private final Planner planner;
+    private final Members members;
+    private final CompiledSchedule.Executor executor;
+    private final @Nullable Entry[] entries = new Entry[SETS * WAYS];
+    private int evictions;
+
+    PlanCache(Planner planner, Members members, CompiledSchedule.Executor executor) {
+        this.planner = planner;
+        this.members = members;
+        this.executor = executor;
+    }
+
+    Entry find(Collective call) {
+        long traits = traits(call);
+        long hash = (traits + call.count() * 0x9E3779B97F4A7C15L + Arrays.hashCode(call.recvCounts()))
+                * 0xBF58476D1CE4E5B9L;
+        int set = (int) (hash >>> 40) % SETS * WAYS;
+        for (int way = 0; way < WAYS; way++) {
+            Entry entry = entries[set + way];
+            if (entry == null) {
+                return add(set + way, call, traits);
+            }
+            if (entry.traits == traits && entry.count == call.count() && entry.hasCountsOf(call)) {
+                return entry;
+            }
+        }
+        return add(set + (evictions++ & (WAYS - 1)), call, traits);
+    }
+
+    private Entry add(int index, Collective call, long traits) {
+        Entry entry = new Entry(call, traits);
+        entries[index] = entry;
+        return entry;
+    }
+
+    void forgetBuffers() {
+        for (Entry entry : entries) {
+            if (entry != null) {
+                entry.firstPass.forgetBuffers();
+            }
+        }
+    }
+
+    @SuppressWarnings("EnumOrdinal") // Only a key.
+    private static long traits(Collective call) {
+        return call.operation().ordinal()
+                | call.type().byteSize() << 8
+                | (call.reduceOp() instanceof CustomOp ? 1 << 16 : 0)
+                | (call.isInPlace() ? 1 << 17 : 0)
+                | (call.initialBuffer() != null ? 1 << 18 : 0)
+                | (call.root() + 1L) << 20;
+    }
+
+    final class Entry {
+        final Plan plan;
+        final long passes;
+        final CompiledSchedule firstPass;
+        private final long traits;
+        private final long count;
+        private final int elementBytes;
+        private final long[] sendCounts;
+        private final long[] recvCounts;
+
+        private Entry(Collective call, long traits) {
+            this.traits = traits;
+            this.count = call.count();
+            this.elementBytes = call.type().byteSize();
+            this.sendCounts = call.sendCounts().clone();
+            this.recvCounts = call.recvCounts().clone();
+            this.plan = planner.plan(new Shape(
+                    call.operation(),
+                    elementBytes,
+                    count,
+                    call.root(),
+                    call.reduceOp() instanceof CustomOp,
+                    call.isInPlace(),
+                    call.initialBuffer() != null,
+                    boxed(sendCounts),
+                    boxed(recvCounts)));
+            this.passes = plan.passes();
+            this.firstPass = compile(0);
+        }
+
+        CompiledSchedule compile(long pass) {
+            return new CompiledSchedule(plan.pass(pass), elementBytes, members, executor);
+        }
+
+        private boolean hasCountsOf(Collective call) {
+            return recvCounts.length == 0
+                    || (Arrays.equals(recvCounts, call.recvCounts()) && Arrays.equals(sendCounts, call.sendCounts()));
+        }
+
+        private static List<Long> boxed(long[] counts) {
+            return counts.length == 0
+                    ? List.of()
+                    : Arrays.stream(counts).boxed().toList();
+        }
+    }
+}

@@ -1,0 +1,245 @@
+package io.p2pcomm.internal.engine.group;
+
+import io.p2pcomm.ReduceOp;
+import io.p2pcomm.internal.collective.Planner;
+import io.p2pcomm.internal.engine.call.CallLedger;
+import io.p2pcomm.internal.engine.call.Collective;
+import io.p2pcomm.internal.engine.call.Failure;
+import io.p2pcomm.internal.engine.call.Members;
+import io.p2pcomm.internal.engine.call.Signatures;
+import io.p2pcomm.internal.engine.exec.ScheduleRunner;
+import io.p2pcomm.internal.engine.fault.CallHistory;
+import io.p2pcomm.internal.engine.fault.FaultSink;
+import io.p2pcomm.internal.engine.fault.GroupChannel;
+import io.p2pcomm.internal.engine.fault.MismatchDetector;
+import io.p2pcomm.internal.engine.fault.Notice;
+import io.p2pcomm.internal.engine.fault.Roster;
+import io.p2pcomm.internal.engine.progress.DeferredEvents;
+import io.p2pcomm.internal.message.Messenger;
+import io.p2pcomm.internal.message.match.CollectiveMailbox;
+import io.p2pcomm.internal.message.match.Envelope;
+import io.p2pcomm.internal.reduce.CustomOp;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayDeque;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The collectives of one group, which run one at a time in the order of their issue. That keeps scratch space bounded
+ * however many are in flight, and lets a peer's messages match by order alone.
+ */
+final class CollectiveQueue implements ScheduleRunner.Mishaps {
+    private static final int MAX_OPERATORS = 4096;
+    private static final int SHOWN = 8;
+
+    private final GroupChannel channel;
+    private final Members members;
+    private final Roster roster;
+    private final FaultSink faults;
+    private final Messenger messenger;
+    private final DeferredEvents events;
+    private final Signatures signatures;
+    private final CallLedger ledger;
+    private final Planner planner;
+    private final boolean forcesAlgorithms;
+    private final CollectiveMailbox mailbox;
+    private final CallHistory history = new CallHistory();
+    private final ScheduleRunner runner;
+    private final MismatchDetector mismatches;
+    private final ArrayDeque<Collective> queued = new ArrayDeque<>(0);
+    private final Map<String, Integer> announcedOperators = new HashMap<>();
+
+    /** The oldest unfinished collective, while {@link #hasHead}. It is kept afterwards, as the next is often the same. */
+    private Collective head = new Collective();
+
+    private boolean hasHead;
+    private boolean started;
+    private long issued;
+    private long forgottenAt;
+
+    CollectiveQueue(RankServices rank, GroupChannel channel, Roster roster, FaultSink faults) {
+        Tuning tuning = rank.tuning();
+        this.channel = channel;
+        this.members = channel.members();
+        this.roster = roster;
+        this.faults = faults;
+        this.messenger = rank.messenger();
+        this.events = rank.events();
+        this.signatures = rank.signatures();
+        this.ledger = rank.ledger();
+        this.planner = tuning.plannerFor(members);
+        this.forcesAlgorithms = !tuning.forced().isEmpty();
+        this.mailbox = messenger.collectiveMailbox(channel.context());
+        this.runner = new ScheduleRunner(rank.execution(), members, planner, mailbox, this);
+        this.mismatches = new MismatchDetector(
+                channel, roster, history, mailbox, signatures, events, faults, tuning.operationTimeout());
+    }
+
+    boolean isIdle() {
+        return !hasHead;
+    }
+
+    /** How many have succeeded. */
+    long completed() {
+        return history.completed();
+    }
+
+    void issue(Collective call) {
+        ReduceOp op = call.reduceOp();
+        int operator = op instanceof CustomOp custom ? announce(custom) : Signatures.operatorCode(op);
+        call.stamp(issued++, forcesAlgorithms ? planner.forcedOrdinal(call.signedOperation()) : -1, operator);
+        ledger.begin(call);
+        if (hasHead) {
+            queued.add(call);
+        } else {
+            promote(call);
+        }
+    }
+
+    /** Tells the members an operator's name, once, so that their errors can show it. Returns its code. */
+    private int announce(CustomOp op) {
+        Integer known = announcedOperators.get(op.name());
+        if (known != null) {
+            return known;
+        }
+        int code = Signatures.operatorCode(op);
+        if (announcedOperators.size() < MAX_OPERATORS) {
+            announcedOperators.put(op.name(), code);
+            signatures.learn(code, op.name());
+            channel.tellAll(Notice.of(Notice.Topic.OPERATOR, channel.context(), code, op.name()));
+        }
+        return code;
+    }
+
+    private void promote(Collective call) {
+        if (head != call) {
+            head = call;
+        }
+        hasHead = true;
+        started = false;
+        history.add(call.sequence(), call.signature(), call.signedCount());
+    }
+
+    /** Returns how much was done. */
+    int advance() {
+        int work = 0;
+        while (hasHead) {
+            Collective call = head;
+            if (!started) {
+                if (roster.anyGone() && failIfMissed()) {
+                    return 1;
+                }
+                if (call.isOnDevice() && !call.buffersReady()) {
+                    return work;
+                }
+                started = true;
+                runner.start(call);
+            }
+            work += runner.advance();
+            if (runner.isRunning() || events.isUrgent()) {
+                return work;
+            }
+            ledger.end(call, members, null);
+            history.onCompleted();
+            hasHead = false;
+            if (!queued.isEmpty()) {
+                promote(queued.remove());
+            }
+            work++;
+        }
+        return work;
+    }
+
+    /** Fails the group if the current collective needs a member that has left, and says whether it did. */
+    boolean failIfMissed() {
+        Failure departure = hasHead ? roster.missedBy(head.sequence()) : null;
+        if (departure != null) {
+            faults.fail(departure);
+        }
+        return departure != null;
+    }
+
+    @Override
+    public void onUnexpected(Envelope message, long expectedBytes) {
+        mismatches.onUnexpected(message, expectedBytes);
+    }
+
+    @Override
+    public void onOperatorFailed(Throwable thrown) {
+        events.addUrgent(() -> faults.abort(thrown));
+    }
+
+    /** Takes a member's word on which collective it is in: {@code WAITING}, {@code ARRIVED} or {@code LEFT}. */
+    void onNotice(int rank, Notice notice) {
+        switch (notice.topic()) {
+            case WAITING -> mismatches.onWaiting(rank, notice);
+            case ARRIVED -> mismatches.onArrived(rank, notice.tag());
+            default -> mismatches.onLeft(rank, notice);
+        }
+    }
+
+    void tick(long now) {
+        mismatches.compareWithPeers();
+        if (hasHead) {
+            mismatches.watch(head, runner.awaited(), now);
+        } else if (forgottenAt != history.completed()) {
+            forgottenAt = history.completed();
+            runner.forgetBuffers();
+        }
+    }
+
+    /** Ends every call. If that is broken off it can be repeated: a call leaves the queue only once it has ended. */
+    void failAll(Failure why) {
+        if (hasHead) {
+            runner.cancel();
+            ledger.end(head, members, why);
+            hasHead = false;
+        }
+        for (; !queued.isEmpty(); queued.remove()) {
+            ledger.end(queued.element(), members, why);
+        }
+        close();
+    }
+
+    /** The notice that this rank has left the group, with what it called last. */
+    Notice farewell() {
+        return history.summary(Notice.Topic.LEFT, channel.context());
+    }
+
+    /** Drops the messages that have come, and all that come later. */
+    void close() {
+        runner.forgetBuffers();
+        messenger.close(mailbox);
+    }
+
+    /** For when no member will send anything more. */
+    void forgetMailbox() {
+        messenger.forget(mailbox);
+    }
+
+    @Nullable
+    Collective userOf(MemorySegment.Scope scope) {
+        if (hasHead && head.uses(scope)) {
+            return head;
+        }
+        return queued.stream().filter(call -> call.uses(scope)).findFirst().orElse(null);
+    }
+
+    /** Writes a line for each recent collective. */
+    void describe(Consumer<String> lines) {
+        for (long sequence = Math.max(0, history.begun() - SHOWN); sequence < history.begun(); sequence++) {
+            String progress = sequence < history.completed() ? "done" : runner.describe();
+            lines.accept("#" + sequence + " " + history.describe(sequence, signatures) + ": " + progress);
+        }
+        if (!queued.isEmpty()) {
+            lines.accept(queued.size() + " more collectives queued");
+        }
+    }
+
+    /** Names the collective that is under way, which there has to be. */
+    String describeUnfinished() {
+        return head.title() + " unfinished (" + runner.describe() + ")";
+    }
+}

@@ -1,0 +1,369 @@
+package io.p2pcomm.internal.engine.group;
+
+import io.p2pcomm.CommException;
+import io.p2pcomm.internal.engine.call.Collective;
+import io.p2pcomm.internal.engine.call.Failure;
+import io.p2pcomm.internal.engine.call.GroupCall;
+import io.p2pcomm.internal.engine.call.Members;
+import io.p2pcomm.internal.engine.call.Message;
+import io.p2pcomm.internal.engine.fault.Agreement;
+import io.p2pcomm.internal.engine.fault.FaultSink;
+import io.p2pcomm.internal.engine.fault.GroupChannel;
+import io.p2pcomm.internal.engine.fault.Notice;
+import io.p2pcomm.internal.engine.fault.Roster;
+import java.lang.foreign.MemorySegment;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import java.util.StringJoiner;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import org.slf4j.event.Level;
+
+/**
+ * What stands behind one communicator: some ranks of the job, their calls, and whether it still works. A group fails as a
+ * whole and for good, and tells its members why. Failing and aborting can be repeated if an error breaks them off.
+ */
+public final class Group implements FaultSink {
+    private static final Logger LOG = LoggerFactory.getLogger(Group.class);
+
+    private final Lineage lineage;
+    private final Members members;
+    private final GroupChannel channel;
+    private final Roster roster;
+    private final Agreement agreement;
+    private final CollectiveQueue collectives;
+    private final MessageQueue messages;
+
+    /** The group whose shutdown or abort includes this one's. */
+    private final @Nullable Group parent;
+
+    private final Set<Group> children = new LinkedHashSet<>(0);
+
+    /** What it was shrunk to. */
+    private @Nullable Group successor;
+
+    private @Nullable Failure failure;
+    private String stateAtFailure = "";
+    private boolean failing;
+    private boolean failedFully;
+    private volatile boolean failureThrown;
+    private boolean aborted;
+    private boolean abortedFully;
+    private boolean shrunk;
+    private boolean closing;
+    private boolean closed;
+
+    /** Whether the registry has it among the groups to advance. */
+    boolean listed;
+
+    Group(RankServices rank, Lineage lineage, Members members, @Nullable Group parent) {
+        this.lineage = lineage;
+        this.members = members;
+        this.parent = parent;
+        this.channel = new GroupChannel(lineage.context(), members, rank.links());
+        this.roster = new Roster(members);
+        this.agreement = new Agreement(channel, roster, rank.detector());
+        this.collectives = new CollectiveQueue(rank, channel, roster, this);
+        this.messages = new MessageQueue(rank, channel, roster, this);
+        if (parent != null) {
+            parent.children.add(this);
+        }
+    }
+
+    public Members members() {
+        return members;
+    }
+
+    public long context() {
+        return lineage.context();
+    }
+
+    public @Nullable Group parent() {
+        return parent;
+    }
+
+    public List<Group> children() {
+        return List.copyOf(children);
+    }
+
+    public @Nullable Failure failure() {
+        return failure;
+    }
+
+    /** How many collectives have succeeded. */
+    public long completed() {
+        return collectives.completed();
+    }
+
+    public boolean isIdle() {
+        return collectives.isIdle() && messages.isIdle();
+    }
+
+    public boolean isAborted() {
+        return aborted;
+    }
+
+    public boolean isClosing() {
+        return closing;
+    }
+
+    public boolean isClosed() {
+        return closed;
+    }
+
+    boolean isSubset() {
+        return lineage.origin() == Lineage.Origin.SUBSET;
+    }
+
+    /** Whether a member that had completed only so many of the parent's collectives never made this group. */
+    boolean wasSplitAfter(long completedInParent) {
+        return lineage.splitSequence() >= completedInParent;
+    }
+
+    @Nullable
+    Group successor() {
+        return successor;
+    }
+
+    void succeedBy(Group shrunkTo) {
+        successor = shrunkTo;
+    }
+
+    Roster roster() {
+        return roster;
+    }
+
+    /** How the survivors agree on who is left, once the group has {@linkplain #endForShrink ended for that}. */
+    public Agreement agreement() {
+        return agreement;
+    }
+
+    public void requireUsable() {
+        requireOpen();
+        if (failure != null) {
+            throw exceptionFor(failure, "");
+        }
+    }
+
+    public void requireOpen() {
+        if (closing) {
+            throw new IllegalStateException("the communicator has been shut down");
+        }
+    }
+
+    /** Makes the exception for a caller; {@code during} names the call. Needs no lock. */
+    public CommException exceptionFor(Failure why, String during) {
+        if (why.equals(failure)) {
+            failureThrown = true;
+        }
+        return why.toException(members, during);
+    }
+
+    /** The failure that no caller has been told of, through this group or its parent, if there is one. */
+    public @Nullable Failure unreportedFailure() {
+        boolean parentsOwn = isSubset() && parent != null && Objects.equals(failure, parent.failure);
+        return failureThrown || parentsOwn ? null : failure;
+    }
+
+    /** Notes that the caller hears of the failure by another exception than {@link #exceptionFor}'s. */
+    public void markFailureReported() {
+        failureThrown = true;
+    }
+
+    void issue(GroupCall call) {
+        switch (call) {
+            case Collective collective -> collectives.issue(collective);
+            case Message message -> messages.issue(message);
+        }
+    }
+
+    /** Does what the calls can without waiting, and returns how much. An exception here concerns this group alone. */
+    int advance() {
+        try {
+            return failure != null ? 0 : collectives.advance() + messages.advance();
+        } catch (RuntimeException thrown) {
+            abort(thrown);
+            return 1;
+        }
+    }
+
+    /** Checks for mismatches and timeouts. */
+    public void tick(long now) {
+        if (failure == null && !closed) {
+            messages.tick(now);
+        }
+        if (failure == null && !closed) {
+            collectives.tick(now);
+        }
+    }
+
+    /** Takes back a call, if it is a receive that has not matched. Any other would leave peers in the middle of it. */
+    public boolean tryCancel(GroupCall call, String reason) {
+        if (call.isDone() || !(call instanceof Message message) || !message.isUnmatchedReceive()) {
+            return false;
+        }
+        messages.cancel(message, ownAbort(reason, null));
+        return true;
+    }
+
+    /** Ends a blocking call whose thread has been interrupted. */
+    public void onInterrupt(GroupCall call) {
+        String reason = "its thread was interrupted in " + call.title();
+        if (!tryCancel(call, reason)) {
+            (isSubset() && parent != null ? parent : this).abort(reason, null);
+        }
+    }
+
+    /** Stops all use of memory that is about to be freed. */
+    void onScopeClosed(MemorySegment.Scope scope) {
+        GroupCall user = collectives.userOf(scope);
+        if (user == null) {
+            user = messages.cancelUsersOf(scope, ownAbort("its buffer was closed", null));
+        }
+        if (user != null) {
+            abort("a buffer was closed while " + user.title() + " was using it", null);
+        }
+    }
+
+    /** Takes a member's word on which collective it is in. */
+    void onProgressNotice(int rank, Notice notice) {
+        collectives.onNotice(rank, notice);
+    }
+
+    /** Fails the calls that needed a member which has just left in good order. */
+    void onDeparture() {
+        messages.onDeparture();
+        collectives.failIfMissed();
+    }
+
+    /** Only the first failure counts. */
+    @Override
+    public void fail(Failure why) {
+        if (failedFully || failing || closed) {
+            return;
+        }
+        Failure first = failure == null ? why : failure;
+        failure = first;
+        failing = true;
+        try {
+            if (stateAtFailure.isEmpty()) {
+                logFailure(first);
+            }
+            // First, so that whatever this rank does next, the others blame the culprit and not it.
+            channel.tellAll(Notice.failed(context(), first, completed()));
+            collectives.failAll(first);
+            messages.failAll(first);
+            for (Group child : children()) {
+                if (child.isSubset()) {
+                    child.fail(first);
+                }
+            }
+            failedFully = true;
+        } finally {
+            failing = false;
+        }
+    }
+
+    /** It is tried once, so that a logger which cannot work on a full heap does not hold up the abort. */
+    private void logFailure(Failure why) {
+        stateAtFailure = why.detail();
+        stateAtFailure = describeNow();
+        boolean wanted = why.kind() == Failure.Kind.SHRINKING
+                || (why.kind() == Failure.Kind.ABORTED && why.culprit() == members.ownJobRank());
+        LOG.atLevel(wanted ? Level.DEBUG : Level.WARN).log("{}", stateAtFailure);
+    }
+
+    @Override
+    public void abort(Throwable thrown) {
+        abort(thrown instanceof CommException ? String.valueOf(thrown.getMessage()) : thrown.toString(), thrown);
+    }
+
+    /** Fails the group and those made from it, and takes this rank out of whatever the others shrink them to. */
+    public void abort(String reason, @Nullable Throwable cause) {
+        if (abortedFully || closed) {
+            return;
+        }
+        aborted = true;
+        fail(ownAbort(reason, cause));
+        channel.tellAll(Notice.of(Notice.Topic.ABORTED, context(), 0, reason));
+        Agreement.View survivors = agreement.decision();
+        if (survivors != null && successor == null) {
+            // The others have counted this rank in, and it may never get to make the new group.
+            Notice notice = Notice.of(
+                    Notice.Topic.ABORTED,
+                    Lineage.shrink(context(), survivors.alive()).context(),
+                    0,
+                    reason);
+            survivors.alive().stream().forEach(rank -> channel.tell(rank, notice));
+        }
+        for (Group child : children()) {
+            child.abort(reason, cause);
+        }
+        abortedFully = true;
+    }
+
+    private Failure ownAbort(String reason, @Nullable Throwable cause) {
+        return new Failure(Failure.Kind.ABORTED, members.ownJobRank(), reason, cause);
+    }
+
+    /** Fails the group, unless it has failed, in a way that names the member whose leaving the shrink is about. */
+    public void endForShrink() {
+        shrunk = true;
+        Failure shrinking = new Failure(Failure.Kind.SHRINKING, members.ownJobRank(), "");
+        fail(Objects.requireNonNullElse(roster.firstDeparture(), shrinking));
+        markFailureReported();
+    }
+
+    public boolean wasShrunk() {
+        return shrunk;
+    }
+
+    /** Refuses new calls. Those in flight go on. */
+    public void beginClosing() {
+        closing = true;
+    }
+
+    public void cancelUnmatchedReceives() {
+        messages.cancelUnmatchedReceives(ownAbort("it shut down before a message came", null));
+    }
+
+    /** Tells the members that this rank has left. Its calls have all ended. */
+    void finishClosing() {
+        channel.tellAll(collectives.farewell());
+        closed = true;
+        collectives.close();
+        messages.close();
+        if (parent != null) {
+            parent.children.remove(this);
+        }
+    }
+
+    void forgetMailboxes() {
+        collectives.forgetMailbox();
+        messages.forgetMailbox();
+    }
+
+    /** Writes out the recent and current calls, as they were at the failure if there has been one. */
+    public String describe() {
+        return failure == null ? describeNow() : stateAtFailure;
+    }
+
+    private String describeNow() {
+        StringJoiner lines = new StringJoiner("\n  ");
+        String state = failure != null
+                ? String.valueOf(failure.toException(members, "").getMessage())
+                : closed ? "shut down" : "working";
+        lines.add("rank " + members.rank() + " of " + members.size() + ": " + state);
+        collectives.describe(lines::add);
+        messages.describe(lines::add);
+        return lines.toString();
+    }
+
+    /** Names the oldest call that has not ended. */
+    public String describeUnfinished() {
+        return collectives.isIdle() ? messages.describeUnfinished() : collectives.describeUnfinished();
+    }
+}

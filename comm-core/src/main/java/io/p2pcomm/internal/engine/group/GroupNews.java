@@ -1,0 +1,231 @@
+package io.p2pcomm.internal.engine.group;
+
+import io.p2pcomm.internal.engine.call.Failure;
+import io.p2pcomm.internal.engine.call.Members;
+import io.p2pcomm.internal.engine.fault.Agreement;
+import io.p2pcomm.internal.engine.fault.FailureDetector;
+import io.p2pcomm.internal.engine.fault.Notice;
+import io.p2pcomm.internal.engine.fault.Roster;
+import io.p2pcomm.internal.message.wire.ProtocolException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.WeakHashMap;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Applies to each group what this rank learns about its members: their notices, and the failure detector's findings. Ranks
+ * make a group at different moments, so it keeps the news of a group that is not there yet.
+ */
+public final class GroupNews {
+    private static final int MAX_EARLY_NOTICES = 1 << 16;
+
+    private record EarlyNotice(int sender, Notice notice) {}
+
+    /** A member's word that a group has failed on it, after so many collectives. */
+    private record FailureReport(int sender, long completed, Failure failure) {}
+
+    private final int worldSize;
+    private final GroupRegistry groups;
+    private final FailureDetector detector;
+    private final Map<Long, List<EarlyNotice>> early = new HashMap<>();
+    private final int[] earlyCounts;
+
+    /** By job rank and then context, how many collectives a peer whose JVM is exiting has completed. */
+    private final Map<Integer, Map<Long, Long>> exiting = new HashMap<>();
+
+    /** For splits that this rank has completed but has yet to make. The keys are weak, so entries go with their groups. */
+    private final Map<Group, Map<Integer, FailureReport>> reports = new WeakHashMap<>();
+
+    public GroupNews(int worldSize, GroupRegistry groups, FailureDetector detector) {
+        this.worldSize = worldSize;
+        this.groups = groups;
+        this.detector = detector;
+        this.earlyCounts = new int[worldSize];
+    }
+
+    /** Tells a new group all that has happened to its members so far. */
+    public void catchUp(Group group) {
+        for (EarlyNotice waiting : Objects.requireNonNullElse(early.remove(group.context()), List.<EarlyNotice>of())) {
+            earlyCounts[waiting.sender]--;
+            try {
+                deliver(group, waiting.sender, waiting.notice);
+            } catch (ProtocolException nonsense) {
+                detector.onNonsense(waiting.sender, nonsense);
+            }
+        }
+        Members members = group.members();
+        for (int rank = 0; rank < members.size(); rank++) {
+            Failure fate = detector.fate(members.jobRank(rank));
+            if (fate != null) {
+                applyFate(group, fate);
+            }
+        }
+        Group parent = group.parent();
+        if (parent != null) {
+            inheritFrom(parent, group);
+        }
+    }
+
+    private void inheritFrom(Group parent, Group child) {
+        Members members = child.members();
+        for (int rank = 0; rank < members.size(); rank++) {
+            Failure departure = departureOf(parent, members.jobRank(rank));
+            if (departure != null && child.isSubset()) {
+                onLeft(child, rank, 0, false);
+            } else if (departure != null && departure.kind() == Failure.Kind.ABORTED) {
+                onLost(child, rank, departure);
+            }
+        }
+        reports.getOrDefault(parent, Map.of()).values().forEach(report -> failIfNeverMade(child, report));
+    }
+
+    /** Notes what a group has been shrunk to. */
+    public void onShrunk(Group old, Group successor) {
+        old.succeedBy(successor);
+        warnSuccessor(old);
+    }
+
+    /** Takes a notice about a group. */
+    public void onNotice(int sender, Notice notice) {
+        Group group = groups.find(notice.context());
+        if (group != null) {
+            deliver(group, sender, notice);
+        } else if (earlyCounts[sender]++ < MAX_EARLY_NOTICES) {
+            early.computeIfAbsent(notice.context(), _ -> new ArrayList<>()).add(new EarlyNotice(sender, notice));
+        } else {
+            throw new ProtocolException("sent more than " + MAX_EARLY_NOTICES + " notices about unknown groups");
+        }
+    }
+
+    /** Takes an {@code EXITING} notice, which counts once the sender's connection has closed. */
+    public void onExiting(int sender, Notice notice) {
+        Map<Long, Long> completed = exiting.computeIfAbsent(sender, _ -> new HashMap<>());
+        if (completed.size() < MAX_EARLY_NOTICES) {
+            completed.put(notice.context(), notice.tag());
+        }
+    }
+
+    /** Tells every group that a rank of the job is gone. */
+    public void onFate(Failure fate) {
+        groups.all().forEach(group -> applyFate(group, fate));
+    }
+
+    private void applyFate(Group group, Failure fate) {
+        int rank = rankIn(group, fate.culprit());
+        if (rank < 0 || departureOf(group, fate.culprit()) != null) {
+            return;
+        }
+        switch (fate.kind()) {
+            case LEFT -> {
+                Map<Long, Long> completed = exiting.getOrDefault(fate.culprit(), Map.of());
+                onLeft(group, rank, completed.getOrDefault(group.context(), 0L), !completed.isEmpty());
+            }
+            case EXITED -> onLost(group, rank, fate);
+            default -> group.fail(fate);
+        }
+    }
+
+    private void deliver(Group group, int sender, Notice notice) {
+        int rank = rankIn(group, sender);
+        if (rank < 0) {
+            throw new ProtocolException("spoke of a group that it is not in");
+        }
+        switch (notice.topic()) {
+            case FAILED -> onFailed(group, new FailureReport(sender, notice.count(), notice.failure(worldSize)));
+            case ABORTED -> onAborted(group, new Failure(Failure.Kind.ABORTED, sender, notice.text()));
+            case LEFT -> {
+                group.onProgressNotice(rank, notice);
+                onLeftWithSubsets(group, sender, notice.tag());
+            }
+            case WAITING, ARRIVED -> group.onProgressNotice(rank, notice);
+            default -> {
+                Agreement agreement = group.agreement();
+                agreement.onNotice(rank, notice);
+            }
+        }
+    }
+
+    private void onFailed(Group group, FailureReport report) {
+        Failure failure = report.failure;
+        if (failure.kind() == Failure.Kind.EXITED || failure.kind() == Failure.Kind.SILENT) {
+            detector.onReported(failure);
+        }
+        group.fail(failure);
+        reports.computeIfAbsent(group, _ -> new HashMap<>()).put(report.sender, report);
+        group.children().forEach(child -> failIfNeverMade(child, report));
+    }
+
+    /** An abort covers the groups made from this one, even those that an error kept the member from making. */
+    private void onAborted(Group group, Failure abort) {
+        int rank = rankIn(group, abort.culprit());
+        if (rank >= 0) {
+            onLost(group, rank, abort);
+            group.children().forEach(child -> onAborted(child, abort));
+        }
+    }
+
+    /** A member on which the split itself failed will never join in, and the reason is the split's. */
+    private void failIfNeverMade(Group child, FailureReport report) {
+        int rank = rankIn(child, report.sender);
+        if (rank >= 0 && child.wasSplitAfter(report.completed)) {
+            onLost(child, rank, report.failure);
+            onLeft(child, rank, 0, false);
+        }
+    }
+
+    private void onLeftWithSubsets(Group group, int sender, long completed) {
+        int rank = rankIn(group, sender);
+        if (rank >= 0) {
+            onLeft(group, rank, completed, false);
+            // It has left the subsets that it had used before this, and will never use the others.
+            for (Group child : group.children()) {
+                if (child.isSubset()) {
+                    onLeftWithSubsets(child, sender, 0);
+                }
+            }
+        }
+    }
+
+    private void onLeft(Group group, int rank, long completed, boolean byExiting) {
+        Roster roster = group.roster();
+        if (roster.markLeft(rank, completed, byExiting)) {
+            group.onDeparture();
+            warnSuccessor(group);
+        }
+    }
+
+    private void onLost(Group group, int rank, Failure how) {
+        Roster roster = group.roster();
+        if (roster.markLost(rank, how)) {
+            group.fail(how);
+            warnSuccessor(group);
+        }
+    }
+
+    /** A member that gave up in the middle of a shrink may have been counted in, and will never know the new group. */
+    private void warnSuccessor(Group old) {
+        Group successor = old.successor();
+        Members members = old.members();
+        Agreement agreement = old.agreement();
+        for (int rank = 0; successor != null && rank < members.size(); rank++) {
+            Failure how = departureOf(old, members.jobRank(rank));
+            int newRank = rankIn(successor, members.jobRank(rank));
+            if (how != null && newRank >= 0 && !agreement.hasDecided(rank)) {
+                onLost(successor, newRank, how);
+            }
+        }
+    }
+
+    private static int rankIn(Group group, int jobRank) {
+        Members members = group.members();
+        return members.rankOf(jobRank);
+    }
+
+    private static @Nullable Failure departureOf(Group group, int jobRank) {
+        Roster roster = group.roster();
+        return roster.departure(rankIn(group, jobRank));
+    }
+}

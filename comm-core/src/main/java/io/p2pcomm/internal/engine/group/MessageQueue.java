@@ -1,0 +1,283 @@
+package io.p2pcomm.internal.engine.group;
+
+import io.p2pcomm.internal.engine.call.CallLedger;
+import io.p2pcomm.internal.engine.call.Failure;
+import io.p2pcomm.internal.engine.call.Members;
+import io.p2pcomm.internal.engine.call.Message;
+import io.p2pcomm.internal.engine.call.Signatures;
+import io.p2pcomm.internal.engine.call.Verb;
+import io.p2pcomm.internal.engine.fault.FaultSink;
+import io.p2pcomm.internal.engine.fault.GroupChannel;
+import io.p2pcomm.internal.engine.fault.Roster;
+import io.p2pcomm.internal.engine.progress.Deadlines;
+import io.p2pcomm.internal.engine.progress.DeferredEvents;
+import io.p2pcomm.internal.message.Messenger;
+import io.p2pcomm.internal.message.Receive;
+import io.p2pcomm.internal.message.Send;
+import io.p2pcomm.internal.message.match.Envelope;
+import io.p2pcomm.internal.message.match.Mailbox;
+import java.lang.foreign.MemorySegment;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.BitSet;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Objects;
+import java.util.SequencedSet;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** The point-to-point calls of one group, from their issue to their end. */
+final class MessageQueue implements Message.Watcher {
+    private static final int SHOWN = 8;
+
+    /** How long a message from a rank that has exited may still take to come. */
+    private static final long LAST_WORDS_NANOS = 500_000_000;
+
+    private final Members members;
+    private final Roster roster;
+    private final FaultSink faults;
+    private final Messenger messenger;
+    private final DeferredEvents events;
+    private final Signatures signatures;
+    private final CallLedger ledger;
+    private final Duration operationTimeout;
+    private final Mailbox mailbox;
+
+    /** All that have not ended, oldest first. */
+    private final SequencedSet<Message> pending = new LinkedHashSet<>();
+
+    /** Calls that wait for the caller's stream, and the later ones, which must not overtake them. */
+    private final ArrayDeque<Message> unstarted = new ArrayDeque<>(0);
+
+    private final ArrayDeque<Message> finished = new ArrayDeque<>(0);
+    private final ArrayDeque<Recent> recent = new ArrayDeque<>(0);
+    private boolean needsAdvance;
+    private long nextSequence;
+
+    MessageQueue(RankServices rank, GroupChannel channel, Roster roster, FaultSink faults) {
+        Tuning tuning = rank.tuning();
+        this.members = channel.members();
+        this.roster = roster;
+        this.faults = faults;
+        this.messenger = rank.messenger();
+        this.events = rank.events();
+        this.signatures = rank.signatures();
+        this.ledger = rank.ledger();
+        this.operationTimeout = tuning.operationTimeout();
+        this.mailbox = messenger.taggedMailbox(channel.context());
+    }
+
+    boolean isIdle() {
+        return pending.isEmpty();
+    }
+
+    void issue(Message message) {
+        message.stamp(nextSequence++, mailbox.context(), this);
+        ledger.begin(message);
+        pending.add(message);
+        unstarted.add(message);
+        needsAdvance = true;
+    }
+
+    @Override
+    public void onFinished(Message message) {
+        finished.add(message);
+        needsAdvance = true;
+    }
+
+    @Override
+    public void onMismatch(Message receive, Envelope sent, boolean fits) {
+        Failure mismatch = new Failure(
+                Failure.Kind.MISMATCH,
+                sent.source(),
+                "the message with tag " + receive.tag() + (fits ? " is of another type" : " is too long")
+                        + " for its receive (#" + receive.sequence() + "): rank " + receive.source() + " called "
+                        + signatures.describe(sent.signature(), sent.count()) + ", but rank " + members.rank()
+                        + " called " + signatures.describe(receive.signature(), receive.signedCount()));
+        events.add(() -> faults.fail(mismatch));
+    }
+
+    /** Returns how much was done. */
+    int advance() {
+        return needsAdvance ? advanceQueues() : 0;
+    }
+
+    private int advanceQueues() {
+        int work = 0;
+        for (; !unstarted.isEmpty() && unstarted.element().buffersReady(); work++) {
+            Message message = unstarted.remove();
+            // A cancelled one stays in line until here, so that cancelling never searches.
+            if (!message.isDone()) {
+                start(message);
+            }
+        }
+        for (; !finished.isEmpty() && !events.isUrgent(); work++) {
+            end(finished.remove(), null);
+        }
+        needsAdvance = !unstarted.isEmpty() || !finished.isEmpty();
+        return work;
+    }
+
+    private void start(Message message) {
+        switch (message.transfer()) {
+            case Send _ when departureOfPeers(message) != null -> {}
+            case Send send -> messenger.send(send);
+            case Receive receive -> messenger.receive(mailbox, message.tag(), receive);
+        }
+        failIfInVain(message);
+    }
+
+    /** Fails the calls that only ranks which have left could complete. */
+    void onDeparture() {
+        List.copyOf(pending).stream().filter(Message::isUnderWay).forEach(this::failIfInVain);
+    }
+
+    private void failIfInVain(Message message) {
+        Failure departure = departureOfPeers(message);
+        if (departure == null) {
+            return;
+        }
+        if (message.peers().get(members.rank())) {
+            // What this rank has sent to itself may still be in its loopback link.
+            messenger.drainLoopback(members.ownJobRank());
+        }
+        if (message.transfer() instanceof Send || message.isUnmatchedReceive()) {
+            cancel(message, departure);
+        }
+    }
+
+    /** Why none of the other ranks that a call names can answer, if so. */
+    private @Nullable Failure departureOfPeers(Message message) {
+        if (!roster.anyGone()) {
+            return null;
+        }
+        Failure departure = null;
+        BitSet peers = message.peers();
+        for (int rank = peers.nextSetBit(0); rank >= 0; rank = peers.nextSetBit(rank + 1)) {
+            if (rank != members.rank()) {
+                departure = roster.departure(rank);
+                if (departure == null) {
+                    return null;
+                }
+            }
+        }
+        return departure;
+    }
+
+    /** Ends a call unfinished. Only an unmatched receive, or a call whose peer is gone, leaves the group in order. */
+    void cancel(Message message, Failure why) {
+        messenger.cancel(mailbox, message.transfer());
+        end(message, why);
+    }
+
+    void cancelUnmatchedReceives(Failure why) {
+        List.copyOf(pending).stream().filter(Message::isUnmatchedReceive).forEach(message -> cancel(message, why));
+    }
+
+    /** Ends every call. If that is broken off it can be repeated: a call stays pending until it has ended. */
+    void failAll(Failure why) {
+        unstarted.clear();
+        finished.clear();
+        while (!pending.isEmpty()) {
+            cancel(pending.getFirst(), why);
+        }
+        close();
+    }
+
+    /** Drops the messages that have come, and all that come later. */
+    void close() {
+        messenger.close(mailbox);
+    }
+
+    /** For when no member will send anything more. */
+    void forgetMailbox() {
+        messenger.forget(mailbox);
+    }
+
+    /** Returns a call that cannot simply be cancelled although the memory under it is going away. */
+    @Nullable
+    Message cancelUsersOf(MemorySegment.Scope scope, Failure why) {
+        for (Message message : pending.stream().filter(each -> each.uses(scope)).toList()) {
+            if (!message.isUnmatchedReceive()) {
+                return message;
+            }
+            cancel(message, why);
+        }
+        return null;
+    }
+
+    /** Looks only at the calls that are new since the last tick and at the oldest, however many there are between. */
+    void tick(long now) {
+        if (pending.isEmpty()) {
+            return;
+        }
+        for (Message message : pending.reversed()) {
+            if (message.wasSeen()) {
+                break;
+            }
+            message.nanosWaited(now);
+        }
+        if (roster.anyExited()) {
+            List.copyOf(pending).forEach(message -> failIfCutShort(message, now));
+        }
+        while (!pending.isEmpty() && pending.getFirst().nanosWaited(now) >= Deadlines.nanos(operationTimeout)) {
+            timeOut(pending.getFirst());
+        }
+    }
+
+    /** A rank that exited without shutting down may have left a message half sent. */
+    private void failIfCutShort(Message message, long now) {
+        boolean needsPeer = message.isUnderWay()
+                && !(message.transfer() instanceof Receive receive && (!receive.isMatched() || receive.hasArrived()));
+        if (needsPeer && message.nanosWaited(now) >= LAST_WORDS_NANOS && roster.hasExited(message.source())) {
+            cancel(message, Objects.requireNonNull(roster.departure(message.source())));
+        }
+    }
+
+    private void timeOut(Message message) {
+        String silent = message.isUnmatchedReceive() ? Members.list(message.peers()) : "rank " + message.source();
+        String text = message.title() + " timed out on rank " + members.rank() + " after "
+                + Deadlines.format(operationTimeout) + ": " + silent + " did not answer";
+        Failure timeout = new Failure(Failure.Kind.TIMEOUT, members.ownJobRank(), text);
+        if (message.isUnmatchedReceive()) {
+            cancel(message, timeout);
+        } else {
+            faults.fail(timeout);
+        }
+    }
+
+    private void end(Message message, @Nullable Failure outcome) {
+        if (pending.contains(message)) {
+            ledger.end(message, members, outcome);
+            pending.remove(message);
+            if (recent.size() == SHOWN) {
+                recent.remove();
+            }
+            recent.add(new Recent(message.verb(), message.sequence(), message.peers(), message.tag(), outcome == null));
+        }
+    }
+
+    /** Writes a line for each recent call, and for the oldest that are pending. */
+    void describe(Consumer<String> lines) {
+        recent.forEach(call -> lines.accept(call.toString()));
+        pending.stream().limit(SHOWN).forEach(message -> lines.accept(message.title() + ": pending"));
+        if (pending.size() > SHOWN) {
+            lines.accept(pending.size() - SHOWN + " more messages pending");
+        }
+    }
+
+    /** Names the oldest pending call, which there has to be. */
+    String describeUnfinished() {
+        return pending.getFirst().title() + " unfinished";
+    }
+
+    /** What is kept of a call that has ended, which is not its buffer. */
+    private record Recent(Verb verb, long sequence, BitSet peers, long tag, boolean succeeded) {
+        @Override
+        public String toString() {
+            return verb.label() + " #" + sequence + " with " + Members.list(peers) + " and tag " + tag + ": "
+                    + (succeeded ? "done" : "failed");
+        }
+    }
+}

@@ -1,0 +1,91 @@
+package io.p2pcomm.internal.engine.progress;
+
+import io.p2pcomm.internal.transport.Poller;
+
+/** Passes the time for the driving thread while it has nothing to do: it spins, then yields, then sleeps on the poller. */
+@SuppressWarnings("ThreadPriorityCheck") // Yielding is for speed only.
+final class Idler {
+    private static final long SPIN_NANOS = 50_000;
+
+    /** A yield that returns sooner found no other thread that wanted the core. */
+    private static final long LONE_YIELD_NANOS = 3000;
+
+    private static final long YIELD_NANOS = 2_000_000;
+
+    /** For the background thread, which takes a core from a thread that has work. */
+    private static final long BRIEF_YIELD_NANOS = 100_000;
+
+    private static final long LONGEST_POLL_NANOS = 5_000_000;
+
+    private final Progress progress;
+    private final Poller poller;
+    private final RankLock lock;
+    private final boolean crowded;
+    private final long longestSleepNanos;
+    private volatile boolean asleep;
+
+    /** Whether the last yield let another thread run. That may be the awaited peer, which spinning would hold up. */
+    private boolean coreContested;
+
+    Idler(Progress progress, Poller poller, RankLock lock, boolean crowded, long longestSleepNanos) {
+        this.progress = progress;
+        this.poller = poller;
+        this.lock = lock;
+        this.crowded = crowded;
+        this.longestSleepNanos = longestSleepNanos;
+    }
+
+    /** Makes a sleeping driver look again. Any thread may call. */
+    void wake() {
+        if (asleep) {
+            poller.wakeup();
+        }
+    }
+
+    /** For how long a caller's thread spins before it gives up its core. */
+    long spinNanos() {
+        return crowded || coreContested ? 0 : SPIN_NANOS;
+    }
+
+    /** Passes a moment on a caller's thread that has been idle for so long. Returns whether work turned up. */
+    boolean idleAsCaller(long idleNanos, long deadline) {
+        return idle(idleNanos, spinNanos(), YIELD_NANOS, deadline);
+    }
+
+    boolean idleInBackground(long idleNanos, long deadline) {
+        return idle(idleNanos, 0, BRIEF_YIELD_NANOS, deadline);
+    }
+
+    private boolean idle(long idleNanos, long spinNanos, long yieldNanos, long deadline) {
+        if (idleNanos < spinNanos) {
+            Thread.onSpinWait();
+            return progress.sweep() > 0;
+        }
+        if (idleNanos < yieldNanos) {
+            long before = System.nanoTime();
+            Thread.yield();
+            coreContested = System.nanoTime() - before > LONE_YIELD_NANOS;
+            return idleNanos > BRIEF_YIELD_NANOS && progress.sweep() > 0;
+        }
+        long limit = progress.needsPolling() ? Math.min(idleNanos / 8, LONGEST_POLL_NANOS) : longestSleepNanos;
+        return sleep(Math.min(limit, Deadlines.nanosLeft(deadline)));
+    }
+
+    private boolean sleep(long nanos) {
+        int work;
+        asleep = true;
+        try {
+            progress.announceSleep(true);
+            // Whatever came before the announcement has woken nobody, so look once more.
+            work = progress.sweep() + progress.turn();
+            if (work == 0 && !lock.isWanted() && nanos > 0) {
+                progress.wakePeers();
+                poller.poll(nanos);
+            }
+        } finally {
+            asleep = false;
+            progress.announceSleep(false);
+        }
+        return work + progress.sweep() > 0;
+    }
+}

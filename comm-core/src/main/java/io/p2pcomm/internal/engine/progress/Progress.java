@@ -1,0 +1,31 @@
+package io.p2pcomm.internal.engine.progress;
+
+/** The work that a {@link ProgressLoop} drives. It is called with the rank's lock held, and may throw anything. */
+public interface Progress {
+    /** Advances everything a little, without waiting, and returns how much was done. */
+    int turn();
+
+    /** Reads the links that nothing is expected from too, and returns how much was done. */
+    int sweep();
+
+    /** Does the slow duties, such as heartbeats and timeouts. */
+    void tick();
+
+    /** Wakes the peers that went to sleep before this rank's last writes and reads. */
+    void wakePeers();
+
+    /** Tells the peers on this host whether they have to wake this rank when they write to it. */
+    void announceSleep(boolean sleeping);
+
+    /** Whether some thread has to keep driving. */
+    boolean hasWork();
+
+    /** Whether the work may advance without waking the poller, as a device's does, so that sleeps must be short. */
+    boolean needsPolling();
+
+    /** Ends every call and tells the peers. If this throws it is called again, and goes on from where it was. */
+    void abortAll(Throwable cause);
+
+    /** Closes every link without another look at any caller's memory, for when {@link #abortAll} cannot be had. */
+    void abandonLinks();
+}
