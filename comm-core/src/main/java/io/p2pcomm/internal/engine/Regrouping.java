@@ -89,7 +89,7 @@ final class Regrouping {
             }
             Members survivors = members.select(view.alive().stream().toArray());
             Group successor = create(Lineage.shrink(old.context(), view.alive()), survivors, old.parent());
-            news.onShrunk(old, successor);
+            old.succeedBy(successor);
             if (old.isAborted()) {
                 loop.guarded(() -> successor.abort("it was aborted during the shrink", null));
             }

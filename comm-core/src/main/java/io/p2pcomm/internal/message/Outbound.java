@@ -225,6 +225,7 @@ final class Outbound {
         }
         peerReadsProcess &= (frame.count & Wire.PROCESS_REFUSED) == 0;
         send.accepted = true;
+        // See Wire.ACCEPT for what the header's fields stand for here.
         send.peerId = frame.signature;
         send.reader = frame.context;
         send.lent = false;

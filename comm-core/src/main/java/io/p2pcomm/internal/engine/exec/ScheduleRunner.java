@@ -43,7 +43,7 @@ public final class ScheduleRunner implements CompiledSchedule.Executor {
     private static final int SCRATCH = Role.SCRATCH.ordinal();
     private static final int INITIAL = Role.INITIAL.ordinal();
 
-    /** How often a brief round looks for its messages, some microseconds in all, before the driver takes over. */
+    /** How often a brief round looks for its messages, some microseconds in all, before the progress loop takes over. */
     private static final int LOOKS = 2048;
 
     private final Members members;
@@ -88,6 +88,7 @@ public final class ScheduleRunner implements CompiledSchedule.Executor {
     }
 
     public void start(Collective next) {
+        // Here and below, a reference is stored only if it changes, as each store costs a garbage collector's barrier.
         if (call != next) {
             call = next;
         }

@@ -114,6 +114,7 @@ final class CollectiveQueue implements ScheduleRunner.Mishaps {
     }
 
     private void promote(Collective call) {
+        // Storing a reference costs a garbage collector's barrier, and blocking calls reuse one object.
         if (head != call) {
             head = call;
         }

@@ -7,6 +7,7 @@ import io.p2pcomm.internal.engine.call.GroupCall;
 import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.engine.call.Message;
 import io.p2pcomm.internal.engine.fault.Agreement;
+import io.p2pcomm.internal.engine.fault.FailureDetector;
 import io.p2pcomm.internal.engine.fault.FaultSink;
 import io.p2pcomm.internal.engine.fault.GroupChannel;
 import io.p2pcomm.internal.engine.fault.Notice;
@@ -56,7 +57,7 @@ public final class Group implements FaultSink {
     private boolean closing;
     private boolean closed;
 
-    /** Whether the registry has it among the groups to advance. */
+    /** Whether the registry has it among the groups to advance. It is kept here to spare each call a look-up. */
     boolean listed;
 
     Group(RankServices rank, Lineage lineage, Members members, @Nullable Group parent) {
@@ -123,17 +124,21 @@ public final class Group implements FaultSink {
         return lineage.splitSequence() >= completedInParent;
     }
 
+    /** Returns -1 for a rank of the job that is no member. */
+    int rankOf(int jobRank) {
+        return members.rankOf(jobRank);
+    }
+
     @Nullable
-    Group successor() {
-        return successor;
+    Failure departureOf(int jobRank) {
+        return roster.departure(rankOf(jobRank));
     }
 
-    void succeedBy(Group shrunkTo) {
-        successor = shrunkTo;
-    }
-
-    Roster roster() {
-        return roster;
+    /** Whether every other member has left the group or the job, so that nothing more will come for it. */
+    boolean isDeserted(FailureDetector detector) {
+        return members.all().stream()
+                .allMatch(rank ->
+                        rank == members.rank() || detector.isDown(members.jobRank(rank)) || roster.hasLeft(rank));
     }
 
     /** How the survivors agree on who is left, once the group has {@linkplain #endForShrink ended for that}. */
@@ -228,15 +233,46 @@ public final class Group implements FaultSink {
         }
     }
 
-    /** Takes a member's word on which collective it is in. */
-    void onProgressNotice(int rank, Notice notice) {
-        collectives.onNotice(rank, notice);
+    /** Takes a member's word on which collective it is in, or on who it holds to have survived. */
+    void onNotice(int rank, Notice notice) {
+        switch (notice.topic()) {
+            case PROPOSED, DECIDED -> agreement.onNotice(rank, notice);
+            default -> collectives.onNotice(rank, notice);
+        }
     }
 
-    /** Fails the calls that needed a member which has just left in good order. */
-    void onDeparture() {
-        messages.onDeparture();
-        collectives.failIfMissed();
+    /** Fails the calls that needed a member which has left in good order. See {@link Roster#markLeft}. */
+    void onMemberLeft(int rank, long completed, boolean byExiting) {
+        if (roster.markLeft(rank, completed, byExiting)) {
+            messages.onDeparture();
+            collectives.failIfMissed();
+            warnSuccessor();
+        }
+    }
+
+    /** Fails the group because a member has died or aborted. */
+    void onMemberLost(int rank, Failure how) {
+        if (roster.markLost(rank, how)) {
+            fail(how);
+            warnSuccessor();
+        }
+    }
+
+    /** Notes what the group has been shrunk to. */
+    public void succeedBy(Group shrunkTo) {
+        successor = shrunkTo;
+        warnSuccessor();
+    }
+
+    /** A member that gave up in the middle of a shrink may have been counted in, and will never know the new group. */
+    private void warnSuccessor() {
+        for (int rank = 0; successor != null && rank < members.size(); rank++) {
+            Failure how = roster.departure(rank);
+            int newRank = successor.rankOf(members.jobRank(rank));
+            if (how != null && newRank >= 0 && !agreement.hasDecided(rank)) {
+                successor.onMemberLost(newRank, how);
+            }
+        }
     }
 
     /** Only the first failure counts. */

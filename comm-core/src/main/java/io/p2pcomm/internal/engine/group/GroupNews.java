@@ -2,10 +2,8 @@ package io.p2pcomm.internal.engine.group;
 
 import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.call.Members;
-import io.p2pcomm.internal.engine.fault.Agreement;
 import io.p2pcomm.internal.engine.fault.FailureDetector;
 import io.p2pcomm.internal.engine.fault.Notice;
-import io.p2pcomm.internal.engine.fault.Roster;
 import io.p2pcomm.internal.message.wire.ProtocolException;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -13,7 +11,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.WeakHashMap;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Applies to each group what this rank learns about its members: their notices, and the failure detector's findings. Ranks
@@ -72,20 +69,14 @@ public final class GroupNews {
     private void inheritFrom(Group parent, Group child) {
         Members members = child.members();
         for (int rank = 0; rank < members.size(); rank++) {
-            Failure departure = departureOf(parent, members.jobRank(rank));
+            Failure departure = parent.departureOf(members.jobRank(rank));
             if (departure != null && child.isSubset()) {
-                onLeft(child, rank, 0, false);
+                child.onMemberLeft(rank, 0, false);
             } else if (departure != null && departure.kind() == Failure.Kind.ABORTED) {
-                onLost(child, rank, departure);
+                child.onMemberLost(rank, departure);
             }
         }
         reports.getOrDefault(parent, Map.of()).values().forEach(report -> failIfNeverMade(child, report));
-    }
-
-    /** Notes what a group has been shrunk to. */
-    public void onShrunk(Group old, Group successor) {
-        old.succeedBy(successor);
-        warnSuccessor(old);
     }
 
     /** Takes a notice about a group. */
@@ -114,22 +105,22 @@ public final class GroupNews {
     }
 
     private void applyFate(Group group, Failure fate) {
-        int rank = rankIn(group, fate.culprit());
-        if (rank < 0 || departureOf(group, fate.culprit()) != null) {
+        int rank = group.rankOf(fate.culprit());
+        if (rank < 0 || group.departureOf(fate.culprit()) != null) {
             return;
         }
         switch (fate.kind()) {
             case LEFT -> {
                 Map<Long, Long> completed = exiting.getOrDefault(fate.culprit(), Map.of());
-                onLeft(group, rank, completed.getOrDefault(group.context(), 0L), !completed.isEmpty());
+                group.onMemberLeft(rank, completed.getOrDefault(group.context(), 0L), !completed.isEmpty());
             }
-            case EXITED -> onLost(group, rank, fate);
+            case EXITED -> group.onMemberLost(rank, fate);
             default -> group.fail(fate);
         }
     }
 
     private void deliver(Group group, int sender, Notice notice) {
-        int rank = rankIn(group, sender);
+        int rank = group.rankOf(sender);
         if (rank < 0) {
             throw new ProtocolException("spoke of a group that it is not in");
         }
@@ -137,14 +128,10 @@ public final class GroupNews {
             case FAILED -> onFailed(group, new FailureReport(sender, notice.count(), notice.failure(worldSize)));
             case ABORTED -> onAborted(group, new Failure(Failure.Kind.ABORTED, sender, notice.text()));
             case LEFT -> {
-                group.onProgressNotice(rank, notice);
+                group.onNotice(rank, notice);
                 onLeftWithSubsets(group, sender, notice.tag());
             }
-            case WAITING, ARRIVED -> group.onProgressNotice(rank, notice);
-            default -> {
-                Agreement agreement = group.agreement();
-                agreement.onNotice(rank, notice);
-            }
+            default -> group.onNotice(rank, notice);
         }
     }
 
@@ -160,26 +147,26 @@ public final class GroupNews {
 
     /** An abort covers the groups made from this one, even those that an error kept the member from making. */
     private void onAborted(Group group, Failure abort) {
-        int rank = rankIn(group, abort.culprit());
+        int rank = group.rankOf(abort.culprit());
         if (rank >= 0) {
-            onLost(group, rank, abort);
+            group.onMemberLost(rank, abort);
             group.children().forEach(child -> onAborted(child, abort));
         }
     }
 
     /** A member on which the split itself failed will never join in, and the reason is the split's. */
     private void failIfNeverMade(Group child, FailureReport report) {
-        int rank = rankIn(child, report.sender);
+        int rank = child.rankOf(report.sender);
         if (rank >= 0 && child.wasSplitAfter(report.completed)) {
-            onLost(child, rank, report.failure);
-            onLeft(child, rank, 0, false);
+            child.onMemberLost(rank, report.failure);
+            child.onMemberLeft(rank, 0, false);
         }
     }
 
     private void onLeftWithSubsets(Group group, int sender, long completed) {
-        int rank = rankIn(group, sender);
+        int rank = group.rankOf(sender);
         if (rank >= 0) {
-            onLeft(group, rank, completed, false);
+            group.onMemberLeft(rank, completed, false);
             // It has left the subsets that it had used before this, and will never use the others.
             for (Group child : group.children()) {
                 if (child.isSubset()) {
@@ -187,45 +174,5 @@ public final class GroupNews {
                 }
             }
         }
-    }
-
-    private void onLeft(Group group, int rank, long completed, boolean byExiting) {
-        Roster roster = group.roster();
-        if (roster.markLeft(rank, completed, byExiting)) {
-            group.onDeparture();
-            warnSuccessor(group);
-        }
-    }
-
-    private void onLost(Group group, int rank, Failure how) {
-        Roster roster = group.roster();
-        if (roster.markLost(rank, how)) {
-            group.fail(how);
-            warnSuccessor(group);
-        }
-    }
-
-    /** A member that gave up in the middle of a shrink may have been counted in, and will never know the new group. */
-    private void warnSuccessor(Group old) {
-        Group successor = old.successor();
-        Members members = old.members();
-        Agreement agreement = old.agreement();
-        for (int rank = 0; successor != null && rank < members.size(); rank++) {
-            Failure how = departureOf(old, members.jobRank(rank));
-            int newRank = rankIn(successor, members.jobRank(rank));
-            if (how != null && newRank >= 0 && !agreement.hasDecided(rank)) {
-                onLost(successor, newRank, how);
-            }
-        }
-    }
-
-    private static int rankIn(Group group, int jobRank) {
-        Members members = group.members();
-        return members.rankOf(jobRank);
-    }
-
-    private static @Nullable Failure departureOf(Group group, int jobRank) {
-        Roster roster = group.roster();
-        return roster.departure(rankIn(group, jobRank));
     }
 }

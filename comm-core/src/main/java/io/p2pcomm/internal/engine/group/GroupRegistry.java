@@ -4,7 +4,6 @@ import io.p2pcomm.CommException;
 import io.p2pcomm.internal.engine.call.GroupCall;
 import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.engine.fault.FailureDetector;
-import io.p2pcomm.internal.engine.fault.Roster;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -69,7 +68,7 @@ public final class GroupRegistry {
     public void tick(long now) {
         for (Group group : all()) {
             group.tick(now);
-            if (group.isClosed() && isDeserted(group)) {
+            if (group.isClosed() && group.isDeserted(detector)) {
                 byContext.remove(group.context());
                 group.forgetMailboxes();
             }
@@ -78,14 +77,6 @@ public final class GroupRegistry {
             group.listed = !group.isIdle();
             return !group.listed;
         });
-    }
-
-    private boolean isDeserted(Group group) {
-        Members members = group.members();
-        Roster roster = group.roster();
-        return members.all().stream()
-                .allMatch(rank ->
-                        rank == members.rank() || detector.isDown(members.jobRank(rank)) || roster.hasLeft(rank));
     }
 
     public void abortAll(Throwable cause) {

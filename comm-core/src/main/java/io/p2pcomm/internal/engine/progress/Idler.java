@@ -35,7 +35,7 @@ final class Idler {
         this.longestSleepNanos = longestSleepNanos;
     }
 
-    /** Makes a sleeping driver look again. Any thread may call. */
+    /** Makes the driving thread, if it sleeps, look again. Any thread may call. */
     void wake() {
         if (asleep) {
             poller.wakeup();

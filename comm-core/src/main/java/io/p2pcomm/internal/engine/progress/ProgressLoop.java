@@ -25,7 +25,7 @@ public final class ProgressLoop {
     private static final long NAP_NANOS = 200_000;
     private static final int NAPS = 5;
 
-    /** How long the driver keeps the lock after a thread that wanted it did not come for it. */
+    /** How long the driving thread keeps the lock after a thread that wanted it did not come for it. */
     private static final long KEEP_NANOS = 2_000_000;
 
     private final Progress progress;
@@ -181,7 +181,7 @@ public final class ProgressLoop {
         recoverIfOutermost();
     }
 
-    /** Ends the driver's current or next sleep. Any thread may call. */
+    /** Ends the driving thread's current or next sleep. Any thread may call. */
     public void wakeUp() {
         poller.wakeup();
     }
@@ -217,7 +217,7 @@ public final class ProgressLoop {
     }
 
     private WaitOutcome driveOrPark(Awaitable awaited, long deadline) {
-        WaitOutcome outcome = WaitOutcome.TIMED_OUT;
+        WaitOutcome outcome = null;
         if (!driving) {
             driving = true;
             try {
@@ -226,7 +226,7 @@ public final class ProgressLoop {
                 driving = false;
             }
         }
-        if (outcome == WaitOutcome.TIMED_OUT && !awaited.isDone() && Deadlines.nanosLeft(deadline) > 0) {
+        if (outcome == null) {
             Completion completion = awaited.completion();
             leave();
             try {
@@ -239,8 +239,8 @@ public final class ProgressLoop {
         return awaited.isDone() ? WaitOutcome.DONE : outcome;
     }
 
-    /** A virtual thread returns early, as if timed out, rather than block its carrier. */
-    private WaitOutcome drive(Awaitable awaited, long deadline) {
+    /** Returns null if this is a virtual thread that should park, rather than block its carrier or keep the lock. */
+    private @Nullable WaitOutcome drive(Awaitable awaited, long deadline) {
         int idleTurns = 0;
         long idleSince = 0;
         while (true) {
@@ -256,9 +256,12 @@ public final class ProgressLoop {
                 continue;
             }
             progress.wakePeers();
-            WaitOutcome early = interruption(awaited, deadline);
-            if (early != WaitOutcome.DONE || awaited.isDone()) {
-                return early;
+            if (lock.isWanted() && !stepAside()) {
+                return null;
+            }
+            WaitOutcome outcome = checkWait(awaited, deadline);
+            if (outcome != null) {
+                return outcome;
             }
             if (work > 0) {
                 continue;
@@ -270,7 +273,7 @@ public final class ProgressLoop {
             long idle = now - idleSince;
             // Its yield would leave the lock with a thread that has no carrier.
             if (idle >= idler.spinNanos() && Thread.currentThread().isVirtual()) {
-                return WaitOutcome.TIMED_OUT;
+                return null;
             }
             if (idler.idleAsCaller(idle, deadline)) {
                 idleTurns = 0;
@@ -278,29 +281,32 @@ public final class ProgressLoop {
         }
     }
 
-    /** Serves other threads and the clock, and returns {@code DONE} unless the wait has to end early. */
-    private WaitOutcome interruption(Awaitable awaited, long deadline) {
-        if (lock.isWanted() && System.nanoTime() - keepUntil >= 0) {
-            if (Thread.currentThread().isVirtual()) {
-                // It might not get a carrier again, and nobody else drives while it is marked as the driver.
-                return WaitOutcome.TIMED_OUT;
-            }
-            stepAside();
+    /** Does a tick if one is due, and returns how the wait ends, or null if it goes on. */
+    private @Nullable WaitOutcome checkWait(Awaitable awaited, long deadline) {
+        if (!awaited.isDone()) {
+            tickIfDue();
         }
         if (awaited.isDone()) {
             return WaitOutcome.DONE;
         }
-        tickIfDue();
         if (Thread.currentThread().isInterrupted()) {
             return WaitOutcome.INTERRUPTED;
         }
         if (awaited.takeRelease()) {
             return WaitOutcome.RELEASED;
         }
-        return Deadlines.nanosLeft(deadline) <= 0 ? WaitOutcome.TIMED_OUT : WaitOutcome.DONE;
+        return Deadlines.nanosLeft(deadline) <= 0 ? WaitOutcome.TIMED_OUT : null;
     }
 
-    private void stepAside() {
+    /** Lets a thread that wants the lock have it for a moment. Returns false if this thread should park instead. */
+    private boolean stepAside() {
+        if (System.nanoTime() - keepUntil < 0) {
+            return true;
+        }
+        if (Thread.currentThread().isVirtual()) {
+            // It might not get a carrier again, and no other thread drives while it is marked as driving.
+            return false;
+        }
         boolean taken;
         try {
             taken = lock.handOver();
@@ -313,6 +319,7 @@ public final class ProgressLoop {
             keepUntil = System.nanoTime() + KEEP_NANOS;
         }
         recoverIfTripped();
+        return true;
     }
 
     private void recoverIfTripped() {

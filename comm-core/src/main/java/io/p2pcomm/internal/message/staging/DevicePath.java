@@ -70,14 +70,12 @@ public final class DevicePath {
 
     /** For {@code content}, see {@link Link#write}. */
     public Download download(Memory message, long content) {
-        return devices.staging().frameCopies(message.location()).download(message, content);
+        return devices.download(message, content);
     }
 
     /** Starts filling device memory from a frame's payload, which is the link's again on return. */
     public Pending upload(Memory payload, long offset, Memory target) {
-        return target.bytes() == 0
-                ? Pending.DONE
-                : devices.staging().frameCopies(target.location()).upload(payload, offset, target);
+        return target.bytes() == 0 ? Pending.DONE : devices.upload(payload, offset, target);
     }
 
     /** Returns the region under which the peer can map this memory, or {@link Wire#NO_LOAN} if it cannot. */
@@ -95,7 +93,7 @@ public final class DevicePath {
     public @Nullable DeviceFeed feed(Memory message, long receiverId, long reader) {
         if (reader != Wire.TO_HOST && usesIpc()) {
             try {
-                StagingPool relay = devices.staging().relay(message.location());
+                StagingPool relay = devices.relay(message.location());
                 if (relay == null) {
                     return null;
                 }
@@ -109,7 +107,7 @@ public final class DevicePath {
                 devices.onIpcFailed("there is no relay for wrapped buffers: " + full.getMessage());
             }
         }
-        StagingPool pinned = devices.staging().outgoing(message.location());
+        StagingPool pinned = devices.outgoingPool(message.location());
         SharedBlock block = pinned.memory().shared();
         long region = block != null && link.peerCanMap(block) ? exports.lend(block, frames) : Wire.NO_LOAN;
         return new DeviceFeed(devices.queue(), link, frames, message, receiverId, pinned, region);

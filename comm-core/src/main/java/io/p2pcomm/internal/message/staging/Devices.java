@@ -6,6 +6,8 @@ import io.p2pcomm.internal.device.Accelerator;
 import io.p2pcomm.internal.device.DeviceQueue;
 import io.p2pcomm.internal.device.DeviceWork;
 import io.p2pcomm.internal.memory.DeviceMemory;
+import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.memory.Pending;
 import io.p2pcomm.internal.transport.shm.SharedHeap;
 import java.util.List;
 import java.util.Objects;
@@ -138,8 +140,24 @@ public final class Devices implements AutoCloseable {
         return inUse == null ? 0 : inUse.queue.runFollowUps();
     }
 
-    DeviceStaging staging() {
-        return inUse().staging;
+    Download download(Memory message, long content) {
+        FrameCopies copies = inUse().staging.frameCopies(message.location());
+        return copies.download(message, content);
+    }
+
+    Pending upload(Memory payload, long offset, Memory target) {
+        FrameCopies copies = inUse().staging.frameCopies(target.location());
+        return copies.upload(payload, offset, target);
+    }
+
+    /** See {@link DeviceStaging#relay}. */
+    @Nullable
+    StagingPool relay(Device device) {
+        return inUse().staging.relay(device);
+    }
+
+    StagingPool outgoingPool(Device device) {
+        return inUse().staging.outgoing(device);
     }
 
     boolean sendsEagerly(long bytes) {

@@ -52,7 +52,7 @@ public final class StepRunner {
             Duration left = step.deadline().minus(since(stepStart));
             Duration limit = Collections.min(List.of(left, step.deadline().dividedBy(2)));
             long partStart = System.nanoTime();
-            String outcome = attempt(name, limit, part.body(), section);
+            String outcome = attempt(name, limit, part, section);
             String seconds = Finding.rounded(Math.round(since(partStart).toMillis() / 100.0) / 10.0);
             section.put(PARTS, name, "Outcome", outcome);
             section.put(PARTS, name, "Seconds", seconds);
@@ -60,13 +60,13 @@ public final class StepRunner {
         }
     }
 
-    private String attempt(String name, Duration limit, KitStep.Body body, ReportSection section)
+    private String attempt(String name, Duration limit, KitStep.Part part, ReportSection section)
             throws InterruptedException {
         try {
-            if (!limit.isPositive()) {
+            if (!limit.isPositive() && !part.isSummary()) {
                 throw new PartFailed("not started, as the step's deadline had passed");
             }
-            body.run(new Rig(folder, section, name, limit));
+            part.body().run(new Rig(folder, section, name, limit));
             passed++;
             return "passed";
         } catch (PartSkipped e) {

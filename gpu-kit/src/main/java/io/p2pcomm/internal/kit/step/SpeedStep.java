@@ -45,7 +45,7 @@ public final class SpeedStep {
         for (String backend : List.of("gloo", "nccl", "nccl-sockets")) {
             parts.add(new Part(backend, rig -> torch(bed, rig, backend, rankCounts)));
         }
-        parts.add(new Part("aims", rig -> new Aims(rig.section(), sizes(bed)).judge(rankCounts)));
+        parts.add(new Part("aims", rig -> new Aims(rig.section(), sizes(bed)).judge(rankCounts), true));
         return parts;
     }
 
