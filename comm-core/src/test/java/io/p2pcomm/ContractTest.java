@@ -12,6 +12,7 @@ import java.util.Random;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
@@ -29,12 +30,26 @@ class ContractTest {
     private static final List<Link> LINKS = List.of(Link.MEMORY, Link.TCP, Link.SHM);
 
     static Stream<Arguments> jobs() {
+        return Stream.concat(jobsOf(1, 2, 3), Stream.of(Arguments.of(Link.NIO, 3, List.of())));
+    }
+
+    static Stream<Arguments> largerJobs() {
+        return jobsOf(5, 8);
+    }
+
+    private static Stream<Arguments> jobsOf(Integer... sizes) {
         List<List<Algorithm>> sets = new ArrayList<>(Contract.algorithmSets());
         sets.add(List.of());
-        Stream<Arguments> all = LINKS.stream()
-                .flatMap(link -> Stream.of(1, 2, 3, 5, 8)
-                        .flatMap(ranks -> sets.stream().map(set -> Arguments.of(link, ranks, set))));
-        return Stream.concat(all, Stream.of(Arguments.of(Link.NIO, 3, List.of())));
+        return LINKS.stream()
+                .flatMap(link ->
+                        Stream.of(sizes).flatMap(ranks -> sets.stream().map(set -> Arguments.of(link, ranks, set))));
+    }
+
+    @Tag("slow")
+    @ParameterizedTest(name = "{0} x{1} forcing {2}")
+    @MethodSource("largerJobs")
+    void matchesTheReferenceOnMoreRanks(Link link, int ranks, List<Algorithm> forced) {
+        matchesTheReference(link, ranks, forced);
     }
 
     @ParameterizedTest(name = "{0} x{1} forcing {2}")

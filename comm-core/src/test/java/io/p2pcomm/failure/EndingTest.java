@@ -18,6 +18,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** What a shutdown promises, and what happens without one. */
+@Tag("slow")
 class EndingTest {
     private static final int SMALL_MESSAGES = 500;
 
@@ -140,7 +141,6 @@ class EndingTest {
 
     @ParameterizedTest
     @EnumSource(names = {"SHM", "TCP"})
-    @Tag("slow")
     void aProgramThatForgetsToCloseExitsAndFailsNoSlowerPeer(Link link) throws IOException {
         try (Job job = Job.joined(link.setup(), 2, 0)) {
             List<Call<Void>> futures = job.start(

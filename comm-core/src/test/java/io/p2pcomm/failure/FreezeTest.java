@@ -9,6 +9,7 @@ import io.p2pcomm.CommTimeoutException;
 import io.p2pcomm.ReduceOp;
 import java.time.Duration;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
@@ -16,6 +17,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** A rank's process is stopped, and may wake. */
+@Tag("slow")
 class FreezeTest {
     /**
      * The victim stops while it reads a slot, a loan, or a socket that is then left full. The others give it up, shrink,

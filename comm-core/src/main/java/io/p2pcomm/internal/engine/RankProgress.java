@@ -28,6 +28,7 @@ final class RankProgress implements Progress {
     private final CallbackThreads callbacks;
     private final Poller poller;
     private final @Nullable Hub hub;
+    private boolean aborted;
 
     RankProgress(
             ExecutionResources execution,
@@ -119,9 +120,15 @@ final class RankProgress implements Progress {
 
     @Override
     public void abortAll(Throwable cause) {
+        aborted = true;
         groups.abortAll(cause);
         ledger.clear();
         messenger.wakePeers();
+    }
+
+    /** Whether an error has aborted the whole rank. News from peers may have been lost with it. */
+    boolean hasAborted() {
+        return aborted;
     }
 
     @Override

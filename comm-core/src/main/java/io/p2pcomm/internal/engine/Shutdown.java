@@ -15,6 +15,7 @@ import java.time.Duration;
 import java.util.BitSet;
 import java.util.HashSet;
 import java.util.Set;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -91,7 +92,7 @@ final class Shutdown {
         }
         BitSet silent;
         try {
-            silent = sayGoodbye(healthy ? deadline : Deadlines.after(BRIEFLY));
+            silent = sayGoodbye(deadline);
         } finally {
             released = true;
             releaseRank.run();
@@ -164,8 +165,13 @@ final class Shutdown {
             detector.expectToClose(peer);
             messenger.sayGoodbye(peer);
         });
-        if (detector.ownFate() == null) {
-            loop.awaitCondition(() -> detector.livePeers().isEmpty(), deadline);
+        BooleanSupplier allClosed = () -> detector.livePeers().isEmpty();
+        if (detector.ownFate() == null && healthy) {
+            loop.awaitCondition(() -> progress.hasAborted() || allClosed.getAsBoolean(), deadline);
+            healthy = !progress.hasAborted();
+        }
+        if (detector.ownFate() == null && !healthy) {
+            loop.awaitCondition(allClosed, Deadlines.after(BRIEFLY));
         }
         return detector.livePeers();
     }

@@ -6,10 +6,12 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import java.util.List;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Throws an error at each step of a call in turn. {@link InjectedJob} says what has to hold afterwards. */
+@Tag("slow")
 class ErrorInjectionTest {
     private static Consumer<String> job;
 
