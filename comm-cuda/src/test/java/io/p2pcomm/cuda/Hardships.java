@@ -12,6 +12,9 @@ import io.p2pcomm.Device;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.ReduceOp;
 import io.p2pcomm.Request;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
@@ -165,14 +168,17 @@ final class Hardships {
     }
 
     /** Rank 1 is slow to unmap, and rank 0 is interrupted while it waits for that. Needs the stand-in. */
-    static void interruptedClose(P2PComm comm) throws InterruptedException {
+    static void interruptedClose(P2PComm comm) throws IOException, InterruptedException {
+        Path closed = Path.of("closed");
         try (Application app = new Application(comm.device());
                 CommBuffer in = comm.allocate(INT8, MIB, comm.device())) {
             if (comm.rank() == 1) {
                 comm.recv(in, 0, 0);
                 app.keepBusy(app.stream, Duration.ofSeconds(1));
                 comm.barrier();
-                comm.barrier();
+                while (!Files.exists(closed)) {
+                    Thread.sleep(5);
+                }
                 assertEquals(0, TestDriver.count("mappings"), "rank 0's close has returned");
                 return;
             }
@@ -187,7 +193,7 @@ final class Hardships {
             do {
                 closer.interrupt();
             } while (!closer.join(Duration.ofMillis(20)));
-            comm.barrier();
+            Files.createFile(closed);
             assertTrue(keptInterrupt.get());
         }
     }

@@ -58,7 +58,9 @@ public record Failure(
     /** Only a rank's own abort has a cause, as a cause does not travel. */
     private CommException ownAbort(String message) {
         CommException exception = new CommAbortedException(message);
-        exception.initCause(cause);
+        if (cause != null) {
+            exception.initCause(cause);
+        }
         return exception;
     }
 }
