@@ -95,7 +95,7 @@ int widestStoreBits(CharSequence hex) throws Exception {
 }
 
 void timeAll() {
-    HostReducer reducer = new HostReducer();
+    HostReducer reducer = new HostReducer(NativeLoops.absent("the Java kernels are under test"));
     Memory left = filled(Arena.global().allocate(BYTES, 64));
     Memory right = filled(Arena.global().allocate(BYTES, 64));
     Memory into = filled(Arena.global().allocate(BYTES, 64));

@@ -52,7 +52,7 @@ public sealed interface CommBuffer extends AutoCloseable permits Buffer {
             throw new IllegalArgumentException("a " + bytes.order() + " ByteBuffer cannot hold " + type
                     + " elements; call order(ByteOrder.nativeOrder()) before filling it");
         }
-        return of(MemorySegment.ofBuffer(bytes), type);
+        return Buffer.wrap(bytes, type);
     }
 
     /** Wraps a segment on or off the heap. One from a confined arena serves only its owner's blocking calls. */

@@ -23,6 +23,16 @@ public final class CommOptions {
         TCP
     }
 
+    /** Whether the C library in the jar copies and reduces host memory. The results are the same either way. */
+    public enum Native {
+        /** Where it can be loaded. */
+        AUTO,
+        /** Always: it is an error if it cannot be loaded. */
+        ON,
+        /** Never. */
+        OFF
+    }
+
     /** How bytes travel between two device buffers. One that is asked for by name and cannot be had is an error. */
     public enum Cuda {
         /** CUDA IPC where it works, otherwise staging. */
@@ -69,6 +79,11 @@ public final class CommOptions {
     /** See {@link Builder#device}. */
     public Optional<Device> device() {
         return Optional.ofNullable(set.device);
+    }
+
+    /** See {@link Builder#nativeKernels}. */
+    public Optional<Native> nativeKernels() {
+        return Optional.ofNullable(set.nativeKernels);
     }
 
     /** See {@link Builder#portable}. */
@@ -147,6 +162,7 @@ public final class CommOptions {
         private @Nullable Transport transport;
         private @Nullable Cuda cuda;
         private @Nullable Device device;
+        private @Nullable Native nativeKernels;
         private @Nullable Boolean portable;
         private @Nullable Duration initTimeout;
         private @Nullable Duration peerTimeout;
@@ -168,6 +184,7 @@ public final class CommOptions {
             transport = other.transport;
             cuda = other.cuda;
             device = other.device;
+            nativeKernels = other.nativeKernels;
             portable = other.portable;
             initTimeout = other.initTimeout;
             peerTimeout = other.peerTimeout;
@@ -201,6 +218,12 @@ public final class CommOptions {
                 throw new IllegalArgumentException("device must be a GPU; to use none, set cuda(Cuda.OFF)");
             }
             this.device = gpu;
+            return this;
+        }
+
+        /** Whether the C library is used ({@code P2PCOMM_NATIVE}); {@code AUTO} by default. Ranks may differ. */
+        public Builder nativeKernels(Native use) {
+            this.nativeKernels = Objects.requireNonNull(use);
             return this;
         }
 

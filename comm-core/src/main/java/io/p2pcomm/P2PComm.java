@@ -304,17 +304,17 @@ public final class P2PComm implements AutoCloseable {
 
     /** Sends a message, in order with the others to that peer under that tag. It may wait for the peer's receive. */
     public void send(CommBuffer buffer, int peer, long tag) {
-        Tasks.send(group(), Verb.SEND, buffer, peer, tag).run();
+        Tasks.sendNow(group(), buffer, peer, tag);
     }
 
     /** Starts {@link #send(CommBuffer, int, long)}. */
     public Request<@Nullable Void> sendAsync(CommBuffer buffer, int peer, long tag) {
-        return Tasks.send(group(), Verb.SEND, buffer, peer, tag).start();
+        return Tasks.startSend(group(), buffer, peer, tag);
     }
 
     /** Receives a peer's next message under a tag. A longer one, or another type, is a {@link MismatchException}. */
     public Received recv(CommBuffer buffer, int peer, long tag) {
-        return Tasks.recv(group(), buffer, List.of(peer), tag).run();
+        return Tasks.recvNow(group(), buffer, peer, tag);
     }
 
     /** Starts {@link #recv(CommBuffer, int, long)}. */

@@ -1,5 +1,7 @@
 package io.p2pcomm;
 
+import io.p2pcomm.internal.engine.SentRequest;
+
 import io.p2pcomm.internal.engine.AsyncRequest;
 import java.time.Duration;
 import java.time.Instant;
@@ -12,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param <T> what the blocking form returns
  */
-public sealed interface Request<T extends @Nullable Object> permits AsyncRequest {
+public sealed interface Request<T extends @Nullable Object> permits AsyncRequest, SentRequest {
     /**
      * Waits for the result, or throws what the blocking form would.
      *

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.api;
 
+import io.p2pcomm.internal.memory.NativeLoops;
+
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.DataType;
 import io.p2pcomm.P2PComm;
@@ -21,7 +23,7 @@ public final class Internals {
      * @param gpu its GPU, or why it has none
      * @param visibleGpus the ids of the GPUs that the process sees, whether or not they start
      */
-    public record Paths(String gpu, List<String> visibleGpus, boolean epoll, List<PeerPath> peers) {}
+    public record Paths(String gpu, List<String> visibleGpus, boolean epoll, NativeLoops loops, List<PeerPath> peers) {}
 
     /**
      * How one other rank is reached.
@@ -54,7 +56,7 @@ public final class Internals {
                                 peer.bytesSent())));
             }
         }
-        return new Paths(group.describeGpu(), group.visibleGpus(), place.epoll(), List.copyOf(peers));
+        return new Paths(group.describeGpu(), group.visibleGpus(), place.epoll(), place.loops(), List.copyOf(peers));
     }
 
     /** Lets peers map the memory. Closing the buffer waits until they no longer do, and does not release it. */

@@ -1,5 +1,8 @@
 package io.p2pcomm.internal.api;
 
+import io.p2pcomm.Request;
+import io.p2pcomm.internal.engine.SentRequest;
+
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.DataType;
 import io.p2pcomm.Received;
@@ -20,6 +23,30 @@ import org.jspecify.annotations.Nullable;
 /** Checks the arguments of messages, fences and splits, and makes their tasks. */
 public final class Tasks {
     private Tasks() {}
+
+    /** Does a blocking send. */
+    public static void sendNow(GroupHandle group, CommBuffer buffer, int peer, long tag) {
+        Buffer source = Checks.readable("send", buffer);
+        if (!group.sendAtOnce(source, Checks.rank("peer", peer, group.members()), tag, true)) {
+            send(group, Verb.SEND, buffer, peer, tag).run();
+        }
+    }
+
+    public static Request<@Nullable Void> startSend(GroupHandle group, CommBuffer buffer, int peer, long tag) {
+        Buffer source = Checks.readable("send", buffer);
+        // Made first, as a full heap must not fail a call whose message has gone.
+        SentRequest sent = new SentRequest();
+        return group.sendAtOnce(source, Checks.rank("peer", peer, group.members()), tag, false)
+                ? sent
+                : send(group, Verb.SEND, buffer, peer, tag).start();
+    }
+
+    /** Does a blocking receive from one peer. */
+    public static Received recvNow(GroupHandle group, CommBuffer buffer, int peer, long tag) {
+        Buffer target = Checks.writable("receive", buffer);
+        Received received = group.receiveAtOnce(target, Checks.rank("peer", peer, group.members()), tag);
+        return received != null ? received : recv(group, buffer, List.of(peer), tag).run();
+    }
 
     public static Task<@Nullable Void> send(GroupHandle group, Verb verb, CommBuffer buffer, int peer, long tag) {
         Buffer source = Checks.readable("send", buffer);

@@ -42,7 +42,7 @@ final class ArenaGuard {
         watch(call.heldBuffer(), blocking);
     }
 
-    private void watch(@Nullable Buffer buffer, boolean blocking) {
+    void watch(@Nullable Buffer buffer, boolean blocking) {
         if (buffer == null) {
             return;
         }

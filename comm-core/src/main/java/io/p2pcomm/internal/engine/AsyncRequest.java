@@ -16,7 +16,7 @@ import java.util.concurrent.Executor;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** The one implementation of {@link Request}. */
+/** The request of a call that went through its queue. */
 public final class AsyncRequest<T extends @Nullable Object> implements Request<T> {
     private final Group group;
     private final GroupCall call;

@@ -1,5 +1,9 @@
 package io.p2pcomm.internal.engine;
 
+import io.p2pcomm.internal.memory.Buffer;
+import io.p2pcomm.Received;
+import io.p2pcomm.internal.engine.call.Verb;
+
 import io.p2pcomm.Request;
 import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.call.GroupCall;
@@ -80,6 +84,44 @@ final class CallGate {
         } finally {
             loop.leave();
         }
+    }
+
+    /** See {@link GroupHandle#sendAtOnce}. */
+    boolean sendAtOnce(Group group, Buffer buffer, int peer, long tag, boolean blocking) {
+        loop.enterFromOutside();
+        try {
+            group.requireUsable();
+            guard.watch(buffer, blocking);
+            try {
+                return group.shortMessages().send(buffer, peer, tag);
+            } catch (RuntimeException | Error thrown) {
+                throw abortFor(group, thrown, Verb.SEND);
+            }
+        } finally {
+            loop.leave();
+        }
+    }
+
+    /** See {@link GroupHandle#receiveAtOnce}. */
+    @Nullable
+    Received receiveAtOnce(Group group, Buffer buffer, int peer, long tag) {
+        loop.enterFromOutside();
+        try {
+            group.requireUsable();
+            guard.watch(buffer, true);
+            try {
+                return group.shortMessages().receive(buffer, peer, tag);
+            } catch (RuntimeException | Error thrown) {
+                throw abortFor(group, thrown, Verb.RECV);
+            }
+        } finally {
+            loop.leave();
+        }
+    }
+
+    private RuntimeException abortFor(Group group, Throwable thrown, Verb verb) {
+        loop.contain(thrown);
+        return group.exceptionFor(Objects.requireNonNull(group.failure()), verb.label());
     }
 
     /** Works out a finished call's result. If an error loses it, the caller is out of step with its peers. */

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.engine;
 
+import io.p2pcomm.internal.memory.NativeLoops;
+
 import io.p2pcomm.internal.engine.call.CallLedger;
 import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.call.Members;
@@ -39,6 +41,7 @@ public final class Engine {
             Poller poller,
             List<Route> routes,
             @Nullable Hub hub,
+            NativeLoops loops,
             Devices devices,
             Runnable release) {}
 
@@ -72,10 +75,10 @@ public final class Engine {
         ErrorBoundary boundary = new ErrorBoundary();
         Conditions conditions = new Conditions();
         DeferredEvents events = new DeferredEvents(boundary, conditions);
-        messenger = new Messenger(connections.routes, tuning.crowdedHere(), devices);
+        messenger = new Messenger(connections.routes, tuning.crowdedHere(), devices, connections.loops);
         scratch = new ScratchPool(devices);
         ExecutionResources execution =
-                new ExecutionResources(messenger, devices, new HostReducer(), scratch, events, tuning.crowdedHere());
+                new ExecutionResources(messenger, devices, new HostReducer(connections.loops), scratch, events, tuning.crowdedHere());
 
         PeerLinks links = new MessengerLinks(messenger, size);
         FailureDetector detector = new FailureDetector(

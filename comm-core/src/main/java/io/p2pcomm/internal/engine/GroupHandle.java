@@ -1,5 +1,8 @@
 package io.p2pcomm.internal.engine;
 
+import io.p2pcomm.Received;
+import io.p2pcomm.internal.message.Shortcut;
+
 import io.p2pcomm.DataType;
 import io.p2pcomm.Device;
 import io.p2pcomm.Request;
@@ -92,6 +95,16 @@ public final class GroupHandle {
     /** Starts a call. The result is worked out once it has succeeded, on a thread of the caller's. */
     public <T extends @Nullable Object> Request<T> start(GroupCall call, Supplier<T> result) {
         return gate.start(group, call, result);
+    }
+
+    /** Sends a short message on the spot if nothing stands in its way, and returns whether it did. */
+    public boolean sendAtOnce(Buffer buffer, int peer, long tag, boolean blocking) {
+        return Shortcut.suits(buffer.memory()) && gate.sendAtOnce(group, buffer, peer, tag, blocking);
+    }
+
+    /** Receives a short message that has come or is about to; or returns null, having changed nothing. */
+    public @Nullable Received receiveAtOnce(Buffer buffer, int peer, long tag) {
+        return Shortcut.suits(buffer.memory()) ? gate.receiveAtOnce(group, buffer, peer, tag) : null;
     }
 
     /** Returns the group of these ranks, in this order, that the finished collective {@code split} has settled on. */

@@ -5,11 +5,15 @@ import io.p2pcomm.DataType;
 import io.p2pcomm.Device;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** The one implementation of {@link CommBuffer}. */
 public final class Buffer implements CommBuffer {
+    /** The scope of a segment made from a NIO buffer. If that was a typed view, it does not tell that it is mapped. */
+    private static final Class<?> NIO_SCOPE = MemorySegment.ofBuffer(ByteBuffer.allocate(0)).scope().getClass();
+
     private final Memory memory;
     private final DataType type;
     private final long count;
@@ -38,11 +42,22 @@ public final class Buffer implements CommBuffer {
 
     /** Wraps host memory that stays the caller's. */
     public static Buffer wrap(MemorySegment segment, DataType type) {
+        boolean mayBeFile = segment.isMapped() || (segment.isNative() && segment.scope().getClass() == NIO_SCOPE);
+        return wrap(segment, type, mayBeFile);
+    }
+
+    /** Wraps the bytes from the position to the limit. */
+    public static Buffer wrap(ByteBuffer bytes, DataType type) {
+        MemorySegment segment = MemorySegment.ofBuffer(bytes);
+        return wrap(segment, type, segment.isMapped());
+    }
+
+    private static Buffer wrap(MemorySegment segment, DataType type, boolean mayBeFile) {
         if ((segment.byteSize() & (type.byteSize() - 1)) != 0) {
             throw new IllegalArgumentException(
                     segment.byteSize() + " bytes are not a whole number of " + type + " elements");
         }
-        return new Buffer(Memory.of(segment), type, segment, null, null);
+        return new Buffer(Memory.of(segment, mayBeFile), type, segment, null, null);
     }
 
     /** Wraps device memory that stays the caller's. */

@@ -25,22 +25,29 @@ public final class Memory {
     private final @Nullable SharedBlock shared;
     private final long address;
     private final long bytes;
+    private final boolean mayBeFile;
 
     private Memory(
             @Nullable MemorySegment array,
             @Nullable DeviceMemory device,
             @Nullable SharedBlock shared,
             long address,
-            long bytes) {
+            long bytes,
+            boolean mayBeFile) {
         this.array = array;
         this.device = device;
         this.shared = shared;
         this.address = address;
         this.bytes = bytes;
+        this.mayBeFile = mayBeFile;
     }
 
     public static Memory of(MemorySegment segment) {
-        return new Memory(segment.isNative() ? null : segment, null, null, segment.address(), segment.byteSize());
+        return of(segment, segment.isMapped());
+    }
+
+    static Memory of(MemorySegment segment, boolean mayBeFile) {
+        return new Memory(segment.isNative() ? null : segment, null, null, segment.address(), segment.byteSize(), mayBeFile);
     }
 
     public static Memory of(byte[] bytes) {
@@ -48,20 +55,20 @@ public final class Memory {
     }
 
     public static Memory of(DeviceMemory device) {
-        return new Memory(null, device, null, device.address(), device.bytes());
+        return new Memory(null, device, null, device.address(), device.bytes(), false);
     }
 
     public static Memory of(SharedBlock block) {
-        return new Memory(null, null, block, block.address(), block.bytes());
+        return new Memory(null, null, block, block.address(), block.bytes(), false);
     }
 
     public static Memory ofAddress(long address, long bytes) {
-        return new Memory(null, null, null, address, bytes);
+        return new Memory(null, null, null, address, bytes, false);
     }
 
     public Memory slice(long offset, long length) {
         return new Memory(
-                array == null ? null : array.asSlice(offset, length), device, shared, address + offset, length);
+                array == null ? null : array.asSlice(offset, length), device, shared, address + offset, length, mayBeFile);
     }
 
     /** The host or device address of the first byte; for a Java array, its offset in the array. */
@@ -100,6 +107,11 @@ public final class Memory {
     /** Whether this is host memory with a fixed address. */
     public boolean isNative() {
         return array == null && device == null;
+    }
+
+    /** Whether this may be a mapped file, whose pages go away if it is truncated. */
+    public boolean mayBeFile() {
+        return mayBeFile;
     }
 
     /** A view of part of this host memory. */

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.message;
 
+import io.p2pcomm.internal.memory.NativeLoops;
+
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.message.match.Envelope;
 import io.p2pcomm.internal.message.match.EnvelopePool;
@@ -30,6 +32,7 @@ final class Inbound {
     private final ActiveTransfers wildcards;
     private final Uploads uploads;
     private final InboundRendezvous rendezvous;
+    private final NativeLoops loops;
 
     /** Describes the message that is being read. */
     private final Envelope incoming;
@@ -55,7 +58,9 @@ final class Inbound {
             ActiveTransfers transfers,
             ActiveTransfers wildcards,
             Uploads uploads,
-            InboundRendezvous rendezvous) {
+            InboundRendezvous rendezvous,
+ NativeLoops loops) {
+        this.loops = loops;
         this.rank = rank;
         this.link = link;
         this.frames = frames;
@@ -135,7 +140,7 @@ final class Inbound {
             } else if (receive.toDevice()) {
                 uploads.startWhole(receive, payload, offset);
             } else {
-                receive.put(payload, offset, 0, receive.bytes);
+                receive.put(loops, payload, offset, 0, receive.bytes);
                 transfers.finish(receive);
             }
         }

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.message;
 
+import io.p2pcomm.internal.memory.NativeLoops;
+
 import io.p2pcomm.Device;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
@@ -25,8 +27,8 @@ final class InboundRendezvous {
     /** How much of a loan is copied before the links get another turn. */
     private static final long COPY_BYTES = 16 << 20;
 
-    private static final RemoteRead MAPPED = new MappedRead();
-
+    private final NativeLoops loops;
+    private final RemoteRead mapped;
     private final FrameQueue frames;
     private final @Nullable PeerMemory peerMemory;
     private final @Nullable ProcessRead processRead;
@@ -46,7 +48,10 @@ final class InboundRendezvous {
             @Nullable PeerMemory peerMemory,
             DevicePath device,
             Uploads uploads,
-            ActiveTransfers transfers) {
+            ActiveTransfers transfers,
+ NativeLoops loops) {
+        this.loops = loops;
+        this.mapped = new MappedRead(loops);
         this.uploads = uploads;
         this.frames = frames;
         this.peerMemory = peerMemory;
@@ -75,7 +80,7 @@ final class InboundRendezvous {
         if (lent == null) {
             accept(receive);
         } else {
-            borrow(receive, MAPPED, lent, offset, receive.bytes);
+            borrow(receive, mapped, lent, offset, receive.bytes);
         }
     }
 
@@ -87,7 +92,7 @@ final class InboundRendezvous {
                 return; // It was cancelled while the region was being mapped.
             }
             if (opened) {
-                borrow(receive, MAPPED, device.borrow(region, offset, receive.bytes, reader), offset, receive.bytes);
+                borrow(receive, mapped, device.borrow(region, offset, receive.bytes, reader), offset, receive.bytes);
             } else {
                 accept(receive);
             }
@@ -138,7 +143,7 @@ final class InboundRendezvous {
         if (receive.toDevice()) {
             uploads.startPart(receive, frame, payload, offset);
         } else {
-            receive.put(payload, offset, frame.count, frame.length);
+            receive.put(loops, payload, offset, frame.count, frame.length);
         }
         onArrived(receive, frame.length);
     }
@@ -160,7 +165,7 @@ final class InboundRendezvous {
         if (receive != null) {
             Device reader = receive.toDevice() ? receive.memory.location() : Device.CPU;
             Memory pool = device.borrow(piece.region(), piece.offset(), piece.bytes(), reader);
-            borrow(receive, MAPPED, pool, piece.offset(), piece.bytes());
+            borrow(receive, mapped, pool, piece.offset(), piece.bytes());
         }
     }
 
@@ -178,7 +183,7 @@ final class InboundRendezvous {
 
     /** Queues a loan. A device starts on it at once; the CPU's copying is left to {@link #pump}. */
     private void borrow(Receive receive, RemoteRead reader, Memory lent, long offset, long bytes) {
-        Loan loan = spareLoans.isEmpty() ? new Loan(receive) : spareLoans.pop();
+        Loan loan = spareLoans.isEmpty() ? new Loan(receive, reader) : spareLoans.pop();
         loan.receive = receive;
         loan.reader = reader;
         loan.source = lent;
@@ -256,7 +261,7 @@ final class InboundRendezvous {
     /** Bytes in the peer's memory that a receive is copying. These are recycled. */
     private static final class Loan {
         Receive receive;
-        RemoteRead reader = MAPPED;
+        RemoteRead reader;
         Memory source = Memory.EMPTY;
         long sourceOffset;
         long messageOffset;
@@ -266,7 +271,8 @@ final class InboundRendezvous {
         /** The device's copy, for a receive on a device. */
         Pending copy = Pending.DONE;
 
-        Loan(Receive receive) {
+        Loan(Receive receive, RemoteRead reader) {
+            this.reader = reader;
             this.receive = receive;
         }
     }

@@ -1,5 +1,8 @@
 package io.p2pcomm.internal.message;
 
+import io.p2pcomm.internal.memory.NativeLoops;
+import io.p2pcomm.internal.message.match.TaggedMailbox;
+
 import io.p2pcomm.internal.message.match.CollectiveMailbox;
 import io.p2pcomm.internal.message.match.Envelope;
 import io.p2pcomm.internal.message.match.EnvelopePool;
@@ -50,12 +53,12 @@ public final class Messenger {
      * @param routes one for each rank of the job, this one included
      * @param crowded whether this host has more ranks than cores
      */
-    public Messenger(List<Route> routes, boolean crowded, Devices devices) {
+    public Messenger(List<Route> routes, boolean crowded, Devices devices, NativeLoops loops) {
         int worldSize = routes.size();
         this.mailboxes = new Mailboxes(worldSize);
         this.peers = new Peer[worldSize];
         Peer.Common common =
-                new Peer.Common(mailboxes, envelopes, wildcards, devices, Wire.creditWindow(worldSize), crowded);
+                new Peer.Common(mailboxes, envelopes, wildcards, devices, loops, Wire.creditWindow(worldSize), crowded);
         for (int rank = 0; rank < worldSize; rank++) {
             peers[rank] = new Peer(rank, routes.get(rank), common);
         }
@@ -89,7 +92,7 @@ public final class Messenger {
     }
 
     /** Where a group's point-to-point messages match. */
-    public Mailbox taggedMailbox(long context) {
+    public TaggedMailbox taggedMailbox(long context) {
         return mailboxes.tagged(context);
     }
 

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.message;
 
+import io.p2pcomm.internal.memory.NativeLoops;
+
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.SharedBlock;
@@ -23,9 +25,12 @@ final class Outbound {
     private static final int EAGER_BYTES = 128 << 10;
 
     /** From this size, lending mappable memory saves more than its two extra frames cost. */
-    private static final int LEND_BYTES = 16 << 10;
+    private static final int LEND_BYTES = 64 << 10;
 
-    /** From this size, the kernel's one copy from process to process beats the two through a ring. */
+    /** Up to this size, the link may choose to have it pushed all the same. Beyond, memory bandwidth favours one copy. */
+    private static final int PUSH_BYTES = 8 << 20;
+
+    /** From this size, the kernel's one copy from process to process beats two of Java's through a ring. */
     private static final int LEND_ADDRESS_BYTES = 256 << 10;
 
     /**
@@ -40,6 +45,7 @@ final class Outbound {
     private final DevicePath device;
     private final ActiveTransfers transfers;
     private final SendCredit credit;
+    private final NativeLoops loops;
     private final boolean crowded;
     private final int eagerLimit;
 
@@ -68,12 +74,14 @@ final class Outbound {
             DevicePath device,
             ActiveTransfers transfers,
             SendCredit credit,
+            NativeLoops loops,
             boolean crowded) {
         this.link = link;
         this.frames = frames;
         this.device = device;
         this.transfers = transfers;
         this.credit = credit;
+        this.loops = loops;
         this.crowded = crowded;
         this.eagerLimit = Math.min(Math.min(EAGER_BYTES, credit.longestMessage()), link.maxPayload());
         this.peerReadsProcess = link.peerMemory() != null;
@@ -103,8 +111,9 @@ final class Outbound {
     }
 
     private void begin(Send send) {
-        if (!prefersEager(send) || !takeCredit(send.bytes)) {
-            offer(send);
+        boolean lendsHeap = lendsHeap(send);
+        if (lendsHeap || !prefersEager(send) || !takeCredit(send.bytes)) {
+            offer(send, lendsHeap);
             return;
         }
         if (send.memory.isDevice() && send.bytes == 0) {
@@ -120,21 +129,29 @@ final class Outbound {
     }
 
     private boolean prefersEager(Send send) {
-        if (send.bytes > eagerLimit) {
-            return false;
-        }
-        if (send.memory.isDevice()) {
-            return device.sendsEagerly(send.bytes);
-        }
-        // Whether a tagged send waits for its receive must not depend on the kind of memory.
-        return send.bytes < LEND_BYTES || Mailbox.isTagged(send.context) || !inSharedHeap(send.memory);
+        return send.bytes <= eagerLimit && (!send.memory.isDevice() || device.sendsEagerly(send.bytes));
     }
 
+    private boolean lendsHeap(Send send) {
+        SharedBlock block = send.memory.shared();
+        if (send.bytes < LEND_BYTES || block == null || !link.peerCanMap(block)) {
+            return false;
+        }
+        // Whether a tagged send waits for its receive must not depend on the kind of memory.
+        if (Mailbox.isTagged(send.context) && send.bytes <= eagerLimit) {
+            return false;
+        }
+        return crowded || send.bytes > PUSH_BYTES || !link.prefersPush(send.bytes);
+    }
+
+    /** The C library's copies through a ring beat the kernel's, as long as both of the ring's ends are running. */
     private boolean lendsAddress(Send send) {
         return peerReadsProcess
                 && send.bytes >= LEND_ADDRESS_BYTES
-                && (send.content == Link.UNIQUE || send.bytes <= STREAM_TO_MANY_BYTES || crowded)
-                && send.memory.isNative();
+                && send.memory.isNative()
+                && (crowded
+                        || (!loops.reaches(send.memory)
+                                && (send.content == Link.UNIQUE || send.bytes <= STREAM_TO_MANY_BYTES)));
     }
 
     private boolean takeCredit(long bytes) {
@@ -149,8 +166,9 @@ final class Outbound {
         return true;
     }
 
-    boolean hasCreditFor(int bytes) {
-        return credit.covers(bytes);
+    /** Whether a {@code Shortcut} may write an eager message, which must not pass a send that has yet to begin. */
+    boolean allowsAtOnce(int bytes) {
+        return credit.covers(bytes) && (!needsPump || overOfferLimit.isEmpty());
     }
 
     /** Accounts for an eager message that a {@code Shortcut} has written. */
@@ -183,7 +201,7 @@ final class Outbound {
         return true;
     }
 
-    private void offer(Send send) {
+    private void offer(Send send, boolean lendsHeap) {
         offered.add(send);
         taggedOffers += Mailbox.isTagged(send.context) ? 1 : 0;
         long region = Wire.NO_LOAN;
@@ -191,7 +209,7 @@ final class Outbound {
         Memory memory = send.memory;
         SharedBlock block = memory.shared();
         DeviceMemory onDevice = memory.device();
-        if (block != null && link.peerCanMap(block)) {
+        if (block != null && lendsHeap) {
             region = Wire.HEAP;
             regionOffset = block.fileOffset() + memory.address() - block.address();
         } else if (lendsAddress(send)) {
@@ -204,11 +222,6 @@ final class Outbound {
         send.lent = region != Wire.NO_LOAN;
         Frame header = frames.header().set(Wire.OFFER, 0, send.context, send.tag, send.signature, send.count);
         frames.sendLoan(header, send.id, send.bytes, region, regionOffset + send.offset);
-    }
-
-    private boolean inSharedHeap(Memory memory) {
-        SharedBlock block = memory.shared();
-        return block != null && link.peerCanMap(block);
     }
 
     void onCredit(long bytes) {

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.message;
 
+import io.p2pcomm.internal.memory.NativeLoops;
+
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.message.match.Envelope;
 import io.p2pcomm.internal.message.match.EnvelopePool;
@@ -29,6 +31,7 @@ public final class Peer implements FrameSink {
             EnvelopePool envelopes,
             ActiveTransfers wildcards,
             Devices devices,
+            NativeLoops loops,
             int creditWindow,
             boolean crowded) {}
 
@@ -66,8 +69,8 @@ public final class Peer implements FrameSink {
         this.device = new DevicePath(rank, common.devices, link, frames, route.whyNotIpc());
         this.uploads = new Uploads(frames, device, transfers);
         this.outbound =
-                new Outbound(link, frames, device, transfers, new SendCredit(common.creditWindow), common.crowded);
-        this.rendezvous = new InboundRendezvous(frames, link.peerMemory(), device, uploads, transfers);
+                new Outbound(link, frames, device, transfers, new SendCredit(common.creditWindow), common.loops, common.crowded);
+        this.rendezvous = new InboundRendezvous(frames, link.peerMemory(), device, uploads, transfers, common.loops);
         this.inbound = new Inbound(
                 rank,
                 link,
@@ -78,7 +81,8 @@ public final class Peer implements FrameSink {
                 transfers,
                 wildcards,
                 uploads,
-                rendezvous);
+                rendezvous,
+ common.loops);
         this.shortcut = ring == null ? null : new Shortcut(rank, ring, frames, outbound, inbound);
     }
 

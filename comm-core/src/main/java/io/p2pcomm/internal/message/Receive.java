@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.message;
 
+import io.p2pcomm.internal.memory.NativeLoops;
+
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
 import io.p2pcomm.internal.message.match.Posting;
@@ -99,9 +101,9 @@ public final class Receive extends Transfer {
     }
 
     /** Takes part of the message from host memory; not for a receive {@link #toDevice}. */
-    void put(Memory source, long sourceOffset, long messageOffset, long length) {
+    void put(NativeLoops loops, Memory source, long sourceOffset, long messageOffset, long length) {
         if (fold == null) {
-            Memory.copy(source, sourceOffset, memory, offset + messageOffset, length);
+            loops.copy(source, sourceOffset, memory, offset + messageOffset, length);
         } else {
             fold.accept(source, sourceOffset, messageOffset, length);
         }

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.message;
 
+import io.p2pcomm.internal.message.match.TaggedMailbox;
+
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.message.match.CollectiveMailbox;
 import io.p2pcomm.internal.message.wire.FrameQueue;
@@ -9,12 +11,15 @@ import io.p2pcomm.internal.transport.SharedRing;
 import io.p2pcomm.internal.transport.shm.ShmLink;
 
 /**
- * Moves a collective's short message straight between a buffer and a ring of shared memory, with no {@link Transfer}
+ * Moves a short message straight between a buffer and a ring of shared memory, with no {@link Transfer}
  * and no matching. The frames are ordinary eager ones, so each end decides for itself. Whenever anything is out of the
  * ordinary a method declines, having changed nothing, and the message takes the general path through {@code Messenger}.
  */
 public final class Shortcut {
     public static final int MAX_BYTES = ShmLink.INLINE_BYTES;
+
+    /** How often a caller looks for its message, some microseconds in all, before the progress loop takes over. */
+    public static final int LOOKS = 2048;
 
     public static final long DECLINED = SharedRing.NOWHERE;
 
@@ -32,16 +37,21 @@ public final class Shortcut {
         this.inbound = inbound;
     }
 
+    /** Whether a buffer is short enough, and on the host. */
+    public static boolean suits(Memory memory) {
+        return memory.bytes() <= MAX_BYTES && !memory.isDevice();
+    }
+
     /** Fills in the header that a message has, whether it is sent or awaited. */
-    public static void label(Frame header, long context, long sequence, long signature, long count) {
-        header.set(Wire.EAGER, 0, context, sequence, signature, count);
+    public static void label(Frame header, long context, long tag, long signature, long count) {
+        header.set(Wire.EAGER, 0, context, tag, signature, count);
     }
 
     /** Returns whether it has sent {@code header.length} bytes. */
     public boolean send(Frame header, Memory memory, long offset) {
         if (frames.isClosed()
                 || !frames.isEmpty()
-                || !outbound.hasCreditFor(header.length)
+                || !outbound.allowsAtOnce(header.length)
                 || !ring.writeInline(header, memory, offset)) {
             return false;
         }
@@ -55,6 +65,16 @@ public final class Shortcut {
                 && mailbox.oldestFrom(rank) == null
                 && !mailbox.awaits(rank)
                 && inbound.isWithinCredit(bytes);
+    }
+
+    /** The same for a tagged message of up to so many bytes. */
+    public boolean canReceive(TaggedMailbox mailbox, long tag, int bytes) {
+        return inbound.takesMessages() && mailbox.isClear(rank, tag) && inbound.isWithinCredit(bytes);
+    }
+
+    /** Looks up to so many times for the next frame, and returns its payload's length; or -1 if none has come. */
+    public int awaitLength(int looks) {
+        return ring.awaitFrame(looks) ? ring.peekLength() : -1;
     }
 
     /**

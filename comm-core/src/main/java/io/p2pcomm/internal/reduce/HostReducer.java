@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.reduce;
 
+import io.p2pcomm.internal.memory.NativeLoops;
+
 import io.p2pcomm.DataType;
 import io.p2pcomm.ReduceOp;
 import io.p2pcomm.internal.memory.Memory;
@@ -9,6 +11,7 @@ import java.util.Objects;
  * Applies operators to host memory, native or in any Java array, at any alignment. Offsets and lengths are in bytes.
  * For one thread at a time; built-in operators allocate nothing.
  */
+@SuppressWarnings("EnumOrdinal") // The C library numbers the operators alike.
 public final class HostReducer {
     /**
      * A kernel always works on at least this much of its block. A loop that has only ever made a turn or two is compiled
@@ -24,6 +27,17 @@ public final class HostReducer {
     private final Kernel.Floating bfloat16s = new BFloat16Kernel();
     private final Kernel.Floating floats = new FloatKernel();
     private final Kernel.Floating doubles = new DoubleKernel();
+
+    private final NativeLoops loops;
+
+    /** Uses the C library if it is present: in place where it may, and otherwise on a kernel's blocks. */
+    public HostReducer(NativeLoops loops) {
+        this.loops = loops;
+    }
+
+    public NativeLoops loops() {
+        return loops;
+    }
 
     /** Sets {@code into}, which may be exactly either operand, to {@code left op right}. AVG adds. */
     public void reduce(
@@ -52,6 +66,26 @@ public final class HostReducer {
             return;
         }
         BuiltInOp builtIn = (BuiltInOp) op;
+        if (!builtIn.accepts(type)) {
+            throw new IllegalArgumentException(op + " is not defined for " + type);
+        }
+        if (loops.reaches(left) && loops.reaches(right) && loops.reaches(into)) {
+            loops.reduce(builtIn.ordinal(), type, left, leftOffset, right, rightOffset, into, intoOffset, bytes);
+        } else {
+            reduceFromJava(builtIn, type, left, leftOffset, right, rightOffset, into, intoOffset, bytes);
+        }
+    }
+
+    private void reduceFromJava(
+            BuiltInOp builtIn,
+            DataType type,
+            Memory left,
+            long leftOffset,
+            Memory right,
+            long rightOffset,
+            Memory into,
+            long intoOffset,
+            long bytes) {
         boolean adds = builtIn == BuiltInOp.SUM || builtIn == BuiltInOp.AVG;
         if (adds && type == DataType.FLOAT64 && left.isNative() && right.isNative() && into.isNative()) {
             doubleSum.addNative(
@@ -66,7 +100,11 @@ public final class HostReducer {
             int length = (int) Math.min(bytes - done, Kernel.BLOCK_BYTES);
             Memory.copy(left, leftOffset + done, kernel.left(), 0, length);
             Memory.copy(right, rightOffset + done, kernel.right(), 0, length);
-            kernel.combine(builtIn, type, padded(length));
+            if (loops.isPresent()) {
+                loops.reduce(builtIn.ordinal(), type, kernel.left(), 0, kernel.right(), 0, kernel.left(), 0, length);
+            } else {
+                kernel.combine(builtIn, type, padded(length));
+            }
             Memory.copy(kernel.left(), 0, into, intoOffset + done, length);
         }
     }
@@ -75,6 +113,10 @@ public final class HostReducer {
     public void divide(DataType type, Memory values, long offset, long bytes, int divisor) {
         requireWithin(values, offset, bytes, type);
         Kernel.Floating kernel = floating(type);
+        if (loops.reaches(values)) {
+            loops.divide(type, values, offset, bytes, divisor);
+            return;
+        }
         for (long done = 0; done < bytes; done += Kernel.BLOCK_BYTES) {
             int length = (int) Math.min(bytes - done, Kernel.BLOCK_BYTES);
             Memory.copy(values, offset + done, kernel.left(), 0, length);
@@ -96,9 +138,6 @@ public final class HostReducer {
     }
 
     private Kernel kernel(BuiltInOp op, DataType type) {
-        if (!op.accepts(type)) {
-            throw new IllegalArgumentException(op + " is not defined for " + type);
-        }
         if (type.isFloatingPoint()) {
             return floating(type);
         }

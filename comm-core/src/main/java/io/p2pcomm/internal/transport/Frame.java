@@ -59,11 +59,15 @@ public final class Frame {
         return kind | (long) length << 8;
     }
 
+    public static int lengthIn(long firstWord) {
+        return (int) firstWord >>> 8;
+    }
+
     /** Reads the header whose first word is already known. */
     public void read(long firstWord, long address) {
         set(
                 (int) firstWord & 0xff,
-                (int) firstWord >>> 8,
+                lengthIn(firstWord),
                 Words.get(address + 8),
                 Words.get(address + 16),
                 Words.get(address + 24),

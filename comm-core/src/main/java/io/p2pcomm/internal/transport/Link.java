@@ -77,6 +77,11 @@ public interface Link {
         return false;
     }
 
+    /** Whether a message of this size, which the peer could copy from its place, is better written to the link now. */
+    default boolean prefersPush(long bytes) {
+        return false;
+    }
+
     /** Takes back what this rank has set aside for a peer that it gives up on. The peer may still be running. */
     default void sever() {}
 

@@ -15,6 +15,9 @@ public interface SharedRing {
     /** Looks up to so many times for the next frame, and returns whether it has come. A pause would add latency. */
     boolean awaitFrame(int looks);
 
+    /** The length of the payload of the frame that has come. */
+    int peekLength();
+
     /**
      * Returns the address of the payload of the frame that has come, if it has this header and lies in its cell;
      * otherwise {@link #NOWHERE}. It stays in the ring until {@link #consume}.

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.wiring;
 
+import io.p2pcomm.internal.memory.NativeLoops;
+
 import io.p2pcomm.CommAbortedException;
 import io.p2pcomm.internal.engine.GroupHandle;
 import java.util.List;
@@ -15,7 +17,7 @@ public final class Membership {
      * @param neighbours the ranks of the job that are on this host
      * @param whyNotShm for each rank of the job, why it is not reached through shared memory, or nothing
      */
-    public record Placement(int localRank, List<Integer> neighbours, boolean epoll, List<String> whyNotShm) {}
+    public record Placement(int localRank, List<Integer> neighbours, boolean epoll, List<String> whyNotShm, NativeLoops loops) {}
 
     record Joined(GroupHandle group, Placement place) {}
 

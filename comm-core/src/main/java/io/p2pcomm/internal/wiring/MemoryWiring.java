@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.wiring;
 
+import io.p2pcomm.internal.memory.NativeLoops;
+
 import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.engine.Engine;
 import io.p2pcomm.internal.engine.group.Tuning;
@@ -37,8 +39,10 @@ final class MemoryWiring {
 
     Membership.Joined join(int rank) {
         Runnable release = () -> Arrays.stream(links[rank]).forEach(Link::close);
+        NativeLoops loops;
         Devices devices;
         try {
+            loops = Wiring.loops(settings);
             devices = Gpus.open(settings, rank, null, doorbells.get(rank)::wakeup);
         } catch (RuntimeException e) {
             release.run();
@@ -55,12 +59,13 @@ final class MemoryWiring {
                 rank,
                 IntStream.range(0, size).boxed().toList(),
                 false,
-                Collections.nCopies(size, "the ranks are connected in memory"));
+                Collections.nCopies(size, "the ranks are connected in memory"),
+ loops);
         RankLock lock = new RankLock();
         lock.lock();
         try {
             Engine.Connections parts =
-                    new Engine.Connections(rank, lock, doorbells.get(rank), routes, null, devices, release);
+                    new Engine.Connections(rank, lock, doorbells.get(rank), routes, null, loops, devices, release);
             return new Membership.Joined(Engine.start(parts, tuning), place);
         } finally {
             lock.unlock();

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.wiring;
 
+import io.p2pcomm.internal.memory.NativeLoops;
+
 import io.p2pcomm.CommOptions.Transport;
 import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.bootstrap.mesh.Mesh;
@@ -27,8 +29,8 @@ final class ShmProbe {
     private @Nullable Hub hub;
 
     /** Returns for each rank why its memory cannot be mapped, or nothing. */
-    List<String> run(Mesh mesh, int rank, List<Integer> neighbours, Settings settings) {
-        String ownReason = createHub(neighbours.size(), settings);
+    List<String> run(Mesh mesh, int rank, List<Integer> neighbours, Settings settings, NativeLoops loops) {
+        String ownReason = createHub(neighbours.size(), settings, loops);
         List<ShmCard> cards = Cards.exchange(mesh, out -> write(out, ownReason), ShmProbe::read);
         List<String> whyNot = new ArrayList<>();
         for (int peer = 0; peer < cards.size(); peer++) {
@@ -74,7 +76,7 @@ final class ShmProbe {
         }
     }
 
-    private String createHub(int localRanks, Settings settings) {
+    private String createHub(int localRanks, Settings settings, NativeLoops loops) {
         if (settings.transport() == Transport.TCP) {
             return "P2PCOMM_TRANSPORT=tcp";
         }
@@ -85,7 +87,7 @@ final class ShmProbe {
             return "no other rank on its host";
         }
         try {
-            hub = Hub.create(ThreadLocalRandom.current().nextLong(), localRanks);
+            hub = Hub.create(ThreadLocalRandom.current().nextLong(), localRanks, loops);
             return "";
         } catch (IOException e) {
             return String.valueOf(e.getMessage());

@@ -1,7 +1,10 @@
 package io.p2pcomm.internal.wiring;
 
+import io.p2pcomm.internal.memory.NativeLoops;
+
 import io.p2pcomm.CommException;
 import io.p2pcomm.CommOptions.Cuda;
+import io.p2pcomm.CommOptions.Native;
 import io.p2pcomm.CommOptions.Transport;
 import io.p2pcomm.internal.bootstrap.Job;
 import io.p2pcomm.internal.bootstrap.config.ResourceLimits;
@@ -65,6 +68,18 @@ final class Wiring {
                 crowdedAnywhere);
     }
 
+    /** The C library, as far as the settings allow it. */
+    static NativeLoops loops(Settings settings) {
+        if (settings.nativeKernels() == Native.OFF) {
+            return NativeLoops.absent("P2PCOMM_NATIVE=off");
+        }
+        NativeLoops loops = settings.portable() ? NativeLoops.absent("P2PCOMM_PORTABLE=1") : NativeLoops.best();
+        if (settings.nativeKernels() == Native.ON && !loops.isPresent()) {
+            throw new CommException("P2PCOMM_NATIVE=on was asked for, but the C library cannot be used: " + loops);
+        }
+        return loops;
+    }
+
     Membership.Joined join(BooleanSupplier givenUp) {
         try {
             return connect(givenUp);
@@ -108,12 +123,13 @@ final class Wiring {
     }
 
     private Membership.Joined negotiate(Mesh mesh, SocketPoller network, Slabs slabs, Runnable release) {
+        NativeLoops loops = loops(settings);
         Census census = Census.take(mesh, settings);
         List<Integer> neighbours = census.neighbours(rank);
         int localRank = job.localRank().orElse(neighbours.indexOf(rank));
 
         PathChoice shared =
-                new PathChoice(mesh, shm.run(mesh, rank, neighbours, settings), settings.transport() == Transport.SHM);
+                new PathChoice(mesh, shm.run(mesh, rank, neighbours, settings, loops), settings.transport() == Transport.SHM);
         require(shared, "P2PCOMM_TRANSPORT=shm", _ -> true);
         if (settings.transport() == Transport.AUTO && !settings.portable()) {
             logFallback(shared, neighbours, _ -> true, "shared memory", "TCP");
@@ -149,9 +165,9 @@ final class Wiring {
                 census.isCrowded(rank),
                 census.isCrowdedAnywhere());
         Membership.Placement place =
-                new Membership.Placement(localRank, neighbours, network.usesEpoll(), shared.reasonsOf(rank));
+                new Membership.Placement(localRank, neighbours, network.usesEpoll(), shared.reasonsOf(rank), loops);
         return new Membership.Joined(
-                Engine.start(new Engine.Connections(rank, lock, network, routes, hub, opened, release), tuning), place);
+                Engine.start(new Engine.Connections(rank, lock, network, routes, hub, loops, opened, release), tuning), place);
     }
 
     /** Fails on every rank alike if one cannot have a path that it asked for by name. */

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.engine;
 
+import io.p2pcomm.internal.memory.NativeLoops;
+
 import io.p2pcomm.CommException;
 import io.p2pcomm.internal.engine.fault.Notice;
 import io.p2pcomm.internal.engine.group.Group;
@@ -40,7 +42,7 @@ final class ScriptedRank implements AutoCloseable {
         Devices none = new Devices("none");
         lock.lock();
         try {
-            engine = new Engine(new Engine.Connections(0, lock, new Doorbell(), routes, null, none, () -> {}), tuning);
+            engine = new Engine(new Engine.Connections(0, lock, new Doorbell(), routes, null, NativeLoops.best(), none, () -> {}), tuning);
         } finally {
             lock.unlock();
         }

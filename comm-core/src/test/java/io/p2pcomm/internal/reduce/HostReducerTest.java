@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.reduce;
 
+import io.p2pcomm.internal.memory.NativeLoops;
+
 import static java.nio.file.StandardOpenOption.CREATE;
 import static java.nio.file.StandardOpenOption.READ;
 import static java.nio.file.StandardOpenOption.WRITE;
@@ -53,7 +55,7 @@ class HostReducerTest {
     private static final int MARGIN = 16;
     private static final byte UNTOUCHED = 0x5a;
 
-    private final HostReducer reducer = new HostReducer();
+    private final HostReducer reducer = new HostReducer(NativeLoops.absent("the Java kernels are under test"));
     private final Random random = new Random(1);
 
     @ParameterizedTest

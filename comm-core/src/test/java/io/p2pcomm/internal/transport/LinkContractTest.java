@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.transport;
 
+import io.p2pcomm.internal.memory.NativeLoops;
+
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
@@ -56,9 +58,9 @@ class LinkContractTest {
             }
             case "shm" -> {
                 assumeTrue(Linux.isSupported());
-                Hub one = Hub.create(1, 2);
+                Hub one = Hub.create(1, 2, NativeLoops.best());
                 resources.push(one);
-                Hub other = Hub.create(2, 2);
+                Hub other = Hub.create(2, 2, NativeLoops.best());
                 resources.push(other);
                 writer = one.connect(other.heap().path(), 2, other.layout(), 0, 1);
                 reader = other.connect(one.heap().path(), 1, one.layout(), 1, 0);

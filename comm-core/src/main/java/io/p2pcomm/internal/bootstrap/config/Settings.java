@@ -3,6 +3,7 @@ package io.p2pcomm.internal.bootstrap.config;
 import io.p2pcomm.Algorithm;
 import io.p2pcomm.CommOptions;
 import io.p2pcomm.CommOptions.Cuda;
+import io.p2pcomm.CommOptions.Native;
 import io.p2pcomm.CommOptions.Transport;
 import io.p2pcomm.Device;
 import java.time.Duration;
@@ -20,6 +21,7 @@ public record Settings(
         Transport transport,
         Cuda cuda,
         Optional<Device> device,
+        Native nativeKernels,
         boolean portable,
         Set<Algorithm> algorithms,
         Duration initTimeout,
@@ -39,6 +41,9 @@ public record Settings(
                         .or(() -> variables.parsed("P2PCOMM_CUDA", text -> oneOf(Cuda.values(), text)))
                         .orElse(Cuda.AUTO),
                 options.device().or(() -> variables.number("P2PCOMM_DEVICE").map(Device::cuda)),
+                options.nativeKernels()
+                        .or(() -> variables.parsed("P2PCOMM_NATIVE", text -> oneOf(Native.values(), text)))
+                        .orElse(Native.AUTO),
                 options.portable()
                         .or(() -> variables.parsed("P2PCOMM_PORTABLE", Settings::flag))
                         .orElse(false),

@@ -21,6 +21,11 @@ public final class CallLedger {
         return inFlightOnDevice > 0;
     }
 
+    /** Whether the flight recorder wants an event for each call. */
+    public boolean isRecorded() {
+        return FlightRecorder.isInitialized() && OperationEvent.beginIfEnabled() != null;
+    }
+
     public void begin(GroupCall call) {
         inFlight++;
         inFlightOnDevice += call.isOnDevice() ? 1 : 0;

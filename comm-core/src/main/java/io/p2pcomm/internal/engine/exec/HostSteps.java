@@ -76,7 +76,7 @@ final class HostSteps {
         long intoAt = local.into().offset() + from;
         Spot right = local.right();
         if (right == null) {
-            Memory.copy(left, leftAt, into, intoAt, bytes);
+            reducer.loops().copy(left, leftAt, into, intoAt, bytes);
         } else {
             reduce(call, left, leftAt, buffers[right.role()], right.offset() + from, into, intoAt, bytes);
         }

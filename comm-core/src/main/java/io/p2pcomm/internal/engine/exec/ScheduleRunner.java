@@ -43,9 +43,6 @@ public final class ScheduleRunner implements CompiledSchedule.Executor {
     private static final int SCRATCH = Role.SCRATCH.ordinal();
     private static final int INITIAL = Role.INITIAL.ordinal();
 
-    /** How often a brief round looks for its messages, some microseconds in all, before the progress loop takes over. */
-    private static final int LOOKS = 2048;
-
     private final Members members;
     private final Mishaps mishaps;
     private final ScratchPool scratchPool;
@@ -242,7 +239,7 @@ public final class ScheduleRunner implements CompiledSchedule.Executor {
         }
         boolean waits = call.isBlocking() && !crowded;
         for (Incoming in : round.receives()) {
-            if (!receiveAtOnce(in, waits && transfersLeft == 0 ? LOOKS : 1)) {
+            if (!receiveAtOnce(in, waits && transfersLeft == 0 ? Shortcut.LOOKS : 1)) {
                 receive(in);
             }
         }

@@ -178,6 +178,10 @@ public final class Group implements FaultSink {
         failureThrown = true;
     }
 
+    public ShortMessages shortMessages() {
+        return messages.shortMessages();
+    }
+
     void issue(GroupCall call) {
         switch (call) {
             case Collective collective -> collectives.issue(collective);

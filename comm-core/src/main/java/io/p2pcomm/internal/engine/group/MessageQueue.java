@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.engine.group;
 
+import io.p2pcomm.internal.message.match.TaggedMailbox;
+
 import io.p2pcomm.internal.engine.call.CallLedger;
 import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.call.Members;
@@ -42,7 +44,7 @@ final class MessageQueue implements Message.Watcher {
     private final Signatures signatures;
     private final CallLedger ledger;
     private final Duration operationTimeout;
-    private final Mailbox mailbox;
+    private final TaggedMailbox mailbox;
 
     /** All that have not ended, oldest first. */
     private final SequencedSet<Message> pending = new LinkedHashSet<>();
@@ -51,9 +53,9 @@ final class MessageQueue implements Message.Watcher {
     private final ArrayDeque<Message> unstarted = new ArrayDeque<>(0);
 
     private final ArrayDeque<Message> finished = new ArrayDeque<>(0);
-    private final ArrayDeque<Recent> recent = new ArrayDeque<>(0);
+    private final MessageHistory history = new MessageHistory();
+    private final ShortMessages shortMessages;
     private boolean needsAdvance;
-    private long nextSequence;
 
     MessageQueue(RankServices rank, GroupChannel channel, Roster roster, FaultSink faults) {
         Tuning tuning = rank.tuning();
@@ -66,6 +68,11 @@ final class MessageQueue implements Message.Watcher {
         this.ledger = rank.ledger();
         this.operationTimeout = tuning.operationTimeout();
         this.mailbox = messenger.taggedMailbox(channel.context());
+        this.shortMessages = new ShortMessages(rank, members, roster, mailbox, history, unstarted);
+    }
+
+    ShortMessages shortMessages() {
+        return shortMessages;
     }
 
     boolean isIdle() {
@@ -73,7 +80,7 @@ final class MessageQueue implements Message.Watcher {
     }
 
     void issue(Message message) {
-        message.stamp(nextSequence++, mailbox.context(), this);
+        message.stamp(history.nextSequence(), mailbox.context(), this);
         ledger.begin(message);
         pending.add(message);
         unstarted.add(message);
@@ -251,16 +258,13 @@ final class MessageQueue implements Message.Watcher {
         if (pending.contains(message)) {
             ledger.end(message, members, outcome);
             pending.remove(message);
-            if (recent.size() == SHOWN) {
-                recent.remove();
-            }
-            recent.add(new Recent(message.verb(), message.sequence(), message.peers(), message.tag(), outcome == null));
+            history.add(message.verb(), message.sequence(), message.peers(), message.tag(), outcome == null);
         }
     }
 
     /** Writes a line for each recent call, and for the oldest that are pending. */
     void describe(Consumer<String> lines) {
-        recent.forEach(call -> lines.accept(call.toString()));
+        history.describe(lines);
         pending.stream().limit(SHOWN).forEach(message -> lines.accept(message.title() + ": pending"));
         if (pending.size() > SHOWN) {
             lines.accept(pending.size() - SHOWN + " more messages pending");
@@ -270,14 +274,5 @@ final class MessageQueue implements Message.Watcher {
     /** Names the oldest pending call, which there has to be. */
     String describeUnfinished() {
         return pending.getFirst().title() + " unfinished";
-    }
-
-    /** What is kept of a call that has ended, which is not its buffer. */
-    private record Recent(Verb verb, long sequence, BitSet peers, long tag, boolean succeeded) {
-        @Override
-        public String toString() {
-            return verb.label() + " #" + sequence + " with " + Members.list(peers) + " and tag " + tag + ": "
-                    + (succeeded ? "done" : "failed");
-        }
     }
 }

@@ -90,6 +90,12 @@ public final class ProgressLoop {
         }
     }
 
+    /** As {@link #enter}, after {@link #refuseReentry}. */
+    public void enterFromOutside() {
+        refuseReentry();
+        enter();
+    }
+
     /** Takes the lock, with no error left to deal with. If this throws, it has not taken the lock. */
     public void enter() {
         acquire();

@@ -24,8 +24,8 @@ public final class Mailboxes {
         return (CollectiveMailbox) of(groupContext);
     }
 
-    public Mailbox tagged(long groupContext) {
-        return of(groupContext + 1);
+    public TaggedMailbox tagged(long groupContext) {
+        return (TaggedMailbox) of(groupContext + 1);
     }
 
     /** Drops a closed mailbox, once no more can come for it. */

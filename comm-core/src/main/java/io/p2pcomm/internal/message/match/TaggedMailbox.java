@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  * <p>No step searches what is waiting. Each pair of a tag and a source has a lane of its own, and so has each pair of a
  * tag and a set of sources. Only the heads of lanes are compared.
  */
-final class TaggedMailbox extends Mailbox {
+public final class TaggedMailbox extends Mailbox {
     private final Map<LaneKey, Lane> lanes = new HashMap<>();
 
     /** The receives from several sources, by tag and then by their set of sources. */
@@ -62,6 +62,16 @@ final class TaggedMailbox extends Mailbox {
             }
         }
         return oldest;
+    }
+
+    /** Whether no message with this source and tag is kept here, and no receive waits for one. */
+    public boolean isClear(int source, long tag) {
+        if (lanes.size() > 1 || !wildcards.isEmpty()) {
+            return open(source, tag).firstKept == null && peek(source, tag) == null;
+        }
+        // The only lane may be another's. Opening this one would allocate for every new tag.
+        Lane only = recent;
+        return only == null || only.isEmpty() || only.key.source != source || only.key.tag != tag;
     }
 
     @Override

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.transport.shm;
 
+import io.p2pcomm.internal.memory.NativeLoops;
+
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.SharedBlock;
 import io.p2pcomm.internal.os.Linux;
@@ -11,17 +13,22 @@ import java.util.List;
 
 /** This rank's side of {@link HubLayout}: makes the links to local peers, and shares the slots among them. */
 public final class Hub implements AutoCloseable {
+    /** From this size, a slot that is in the cache is worth the miss that it costs to learn which have been read. */
+    private static final int REUSE_BYTES = 32 << 10;
+
     private final SharedHeap heap;
     private final HubLayout layout;
     private final SharedBlock block;
+    private final SlotWriter writer;
     private final List<ShmLink> links = new ArrayList<>();
     private final int[] readers;
     private final long[] contents;
     private final long[] offsets;
     private int nextSlot;
 
-    private Hub(SharedHeap heap, HubLayout layout) throws IOException {
+    private Hub(SharedHeap heap, HubLayout layout, NativeLoops loops) throws IOException {
         this.heap = heap;
+        this.writer = new SlotWriter(loops, System::nanoTime);
         this.layout = layout;
         this.block = heap.allocate(layout.bytes());
         this.readers = new int[layout.slots()];
@@ -31,11 +38,11 @@ public final class Hub implements AutoCloseable {
     }
 
     /** Creates a heap and the hub in it, with smaller rings if memory is short. */
-    public static Hub create(long id, int localRanks) throws IOException {
+    public static Hub create(long id, int localRanks, NativeLoops loops) throws IOException {
         SharedHeap heap = new SharedHeap(id);
         for (HubLayout layout = HubLayout.preferred(localRanks); ; layout = layout.halved()) {
             try {
-                return new Hub(heap, layout);
+                return new Hub(heap, layout, loops);
             } catch (IOException e) {
                 if (!layout.canShrink()) {
                     heap.close();
@@ -82,16 +89,21 @@ public final class Hub implements AutoCloseable {
     int fill(Memory payload, long offset, int length, long content) {
         int slot = content == Link.UNIQUE ? HubLayout.NO_SLOT : find(content, offset);
         if (slot == HubLayout.NO_SLOT) {
-            slot = freeSlot();
+            slot = freeSlot(content == Link.UNIQUE && length >= REUSE_BYTES);
             if (slot == HubLayout.NO_SLOT) {
                 return slot;
             }
-            payload.copyTo(offset, block.address() + layout.slot(slot), length);
+            writer.write(payload, offset, block.address() + layout.slot(slot), length);
             contents[slot] = content;
             offsets[slot] = offset;
         }
         readers[slot]++;
         return slot;
+    }
+
+    /** See {@link Link#prefersPush}. */
+    boolean prefersPush(long bytes) {
+        return writer.prefersPush((int) Math.min(bytes, layout.slotBytes()));
     }
 
     void release(int slot) {
@@ -107,8 +119,14 @@ public final class Hub implements AutoCloseable {
         return HubLayout.NO_SLOT;
     }
 
-    /** Goes round the slots in turn, so that bytes stay as long as possible for a peer that lags. */
-    private int freeSlot() {
+    /**
+     * Goes round the slots in turn, so that bytes stay as long as possible for a peer that lags. With {@code reuse} it
+     * takes the first that is free, so that few slots take up the cache.
+     */
+    private int freeSlot(boolean reuse) {
+        if (reuse) {
+            nextSlot = 0;
+        }
         if (readers[nextSlot] > 0) {
             for (int i = 0; i < links.size(); i++) {
                 links.get(i).reclaim();

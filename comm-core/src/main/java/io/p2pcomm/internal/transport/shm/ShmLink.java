@@ -66,6 +66,11 @@ public final class ShmLink implements Link, SharedRing {
     }
 
     @Override
+    public boolean prefersPush(long bytes) {
+        return hub.prefersPush(bytes);
+    }
+
+    @Override
     public String name() {
         return "shm";
     }
@@ -176,6 +181,11 @@ public final class ShmLink implements Link, SharedRing {
             }
         }
         return false;
+    }
+
+    @Override
+    public int peekLength() {
+        return Frame.lengthIn(Words.get(in + peerLayout.cell(read)));
     }
 
     @Override

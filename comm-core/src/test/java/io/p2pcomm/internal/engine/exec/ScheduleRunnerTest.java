@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.engine.exec;
 
+import io.p2pcomm.internal.memory.NativeLoops;
+
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
@@ -60,14 +62,14 @@ class ScheduleRunnerTest {
         for (int rank = 0; rank < SIZE; rank++) {
             Devices none = new Devices("none");
             Messenger messenger =
-                    new Messenger(Arrays.stream(links[rank]).map(Route::over).toList(), true, none);
+                    new Messenger(Arrays.stream(links[rank]).map(Route::over).toList(), true, none, NativeLoops.best());
             Recorder recorder = new Recorder(rank);
             messenger.open(recorder);
             pools.add(new ScratchPool(none));
             DeferredEvents events = new DeferredEvents(new ErrorBoundary(), new Conditions());
             messengers.add(messenger);
             runners.add(new ScheduleRunner(
-                    new ExecutionResources(messenger, none, new HostReducer(), pools.getLast(), events, true),
+                    new ExecutionResources(messenger, none, new HostReducer(NativeLoops.best()), pools.getLast(), events, true),
                     new Members(new int[] {0, 1, 2}, SIZE, rank),
                     new Planner(new Topology(rank, List.of(0, 0, 0), true), Set.of()),
                     messenger.collectiveMailbox(0),

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.cuda.kernel;
 
+import io.p2pcomm.internal.memory.NativeLoops;
+
 import static io.p2pcomm.DataType.BFLOAT16;
 import static io.p2pcomm.DataType.FLOAT16;
 import static io.p2pcomm.DataType.FLOAT32;
@@ -104,7 +106,7 @@ class FoldAndConvertTest {
                 .toArray();
         byte[] expected = before.clone();
         Memory partial = Memory.of(new byte[bytes]);
-        HostReducer host = new HostReducer();
+        HostReducer host = new HostReducer(NativeLoops.best());
         Memory.copy(Memory.of(before), offsets[0], partial, 0, bytes);
         for (int i = 1; i < inputs; i++) {
             host.reduce(op, type, partial, 0, Memory.of(before), offsets[i], partial, 0, bytes);

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.cuda.kernel;
 
+import io.p2pcomm.internal.memory.NativeLoops;
+
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
@@ -31,7 +33,7 @@ class KernelsTest {
     /** Each operand's part of the allocation: on the stand-in, more than one stride of the grid. */
     private static final int REGION_BYTES = 40 << 10;
 
-    private final HostReducer host = new HostReducer();
+    private final HostReducer host = new HostReducer(NativeLoops.best());
     private Accelerator gpus;
     private DeviceMemory memory;
 

@@ -1,0 +1,75 @@
+package io.p2pcomm.internal.engine.group;
+
+import io.p2pcomm.internal.engine.call.Members;
+import io.p2pcomm.internal.engine.call.Verb;
+import java.util.BitSet;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** Numbers a group's point-to-point calls, and remembers the last few that ended, but not their buffers. */
+final class MessageHistory {
+    private static final int KEPT = 8;
+
+    private final Entry[] entries = new Entry[KEPT];
+    private long issued;
+    private long ended;
+
+    MessageHistory() {
+        for (int i = 0; i < KEPT; i++) {
+            entries[i] = new Entry();
+        }
+    }
+
+    long nextSequence() {
+        return issued++;
+    }
+
+    void add(Verb verb, long sequence, BitSet peers, long tag, boolean succeeded) {
+        next(verb, sequence, tag, succeeded).peers = peers;
+    }
+
+    /** Notes a call with one peer that has both begun and succeeded. */
+    void addWhole(Verb verb, int peer, long tag) {
+        Entry entry = next(verb, nextSequence(), tag, true);
+        entry.peers = null;
+        entry.peer = peer;
+    }
+
+    private Entry next(Verb verb, long sequence, long tag, boolean succeeded) {
+        Entry entry = entries[(int) ended++ & (KEPT - 1)];
+        // Storing a reference costs a garbage collector's barrier.
+        if (entry.verb != verb) {
+            entry.verb = verb;
+        }
+        entry.sequence = sequence;
+        entry.tag = tag;
+        entry.succeeded = succeeded;
+        return entry;
+    }
+
+    /** Writes a line for each, oldest first. */
+    void describe(Consumer<String> lines) {
+        for (long i = Math.max(0, ended - KEPT); i < ended; i++) {
+            lines.accept(entries[(int) i & (KEPT - 1)].toString());
+        }
+    }
+
+    private static final class Entry {
+        Verb verb = Verb.SEND;
+        long sequence;
+
+        /** Null if {@link #peer} is the only one. */
+        @Nullable
+        BitSet peers;
+
+        int peer;
+        long tag;
+        boolean succeeded;
+
+        @Override
+        public String toString() {
+            return verb.label() + " #" + sequence + " with " + (peers == null ? "rank " + peer : Members.list(peers))
+                    + " and tag " + tag + ": " + (succeeded ? "done" : "failed");
+        }
+    }
+}
