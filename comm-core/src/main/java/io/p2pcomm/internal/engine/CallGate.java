@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.engine;
 
+import io.p2pcomm.internal.jit.NotInlined;
+
 import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.Received;
 import io.p2pcomm.internal.engine.call.Verb;
@@ -47,6 +49,7 @@ final class CallGate {
     }
 
     /** Does a call on this thread. */
+    @NotInlined
     void run(Group group, GroupCall call) {
         enter(group, call, true);
         try {
@@ -68,6 +71,7 @@ final class CallGate {
     }
 
     /** Starts a call. The result is worked out once it has succeeded, on a thread of the caller's. */
+    @NotInlined
     <T extends @Nullable Object> Request<T> start(Group group, GroupCall call, Supplier<T> result) {
         enter(group, call, false);
         try {
@@ -87,6 +91,7 @@ final class CallGate {
     }
 
     /** See {@link GroupHandle#sendAtOnce}. */
+    @NotInlined
     boolean sendAtOnce(Group group, Buffer buffer, int peer, long tag, boolean blocking) {
         loop.enterFromOutside();
         try {
@@ -104,6 +109,7 @@ final class CallGate {
 
     /** See {@link GroupHandle#receiveAtOnce}. */
     @Nullable
+    @NotInlined
     Received receiveAtOnce(Group group, Buffer buffer, int peer, long tag) {
         loop.enterFromOutside();
         try {

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.engine;
 
+import io.p2pcomm.internal.jit.NotInlined;
+
 import io.p2pcomm.internal.engine.call.CallLedger;
 import io.p2pcomm.internal.engine.exec.ExecutionResources;
 import io.p2pcomm.internal.engine.fault.FailureDetector;
@@ -52,6 +54,7 @@ final class RankProgress implements Progress {
     }
 
     @Override
+    @NotInlined
     public int turn() {
         int work = messenger.progress() + devices.progress();
         if (work == 0 && messenger.awaitsSockets()) {
@@ -87,6 +90,7 @@ final class RankProgress implements Progress {
     }
 
     @Override
+    @NotInlined
     public void tick() {
         catchUp();
         long now = System.nanoTime();

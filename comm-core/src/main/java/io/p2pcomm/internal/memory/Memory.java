@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.memory;
 
+import io.p2pcomm.internal.jit.NotInlined;
+
 import io.p2pcomm.Device;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
@@ -164,18 +166,22 @@ public final class Memory {
 
     // Each of these expands to much code, so it is a method that the JIT compiler can be told to compile once.
 
+    @NotInlined
     private static void copyNative(long from, long to, long length) {
         MemorySegment.copy(NATIVE, from, NATIVE, to, length);
     }
 
+    @NotInlined
     private static void copyOut(MemorySegment from, long offset, long to, long length) {
         MemorySegment.copy(from, offset, NATIVE, to, length);
     }
 
+    @NotInlined
     private static void copyIn(long from, MemorySegment to, long offset, long length) {
         MemorySegment.copy(NATIVE, from, to, offset, length);
     }
 
+    @NotInlined
     private static void copyArrays(MemorySegment from, long fromOffset, MemorySegment to, long toOffset, long length) {
         MemorySegment.copy(from, fromOffset, to, toOffset, length);
     }

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.memory;
 
+import io.p2pcomm.internal.jit.NotInlined;
+
 import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
@@ -113,6 +115,7 @@ public final class NativeLoops {
         run(DIVIDE | type.ordinal() << 8 | (long) divisor << 32, values, at, values, at, values, at, bytes);
     }
 
+    @NotInlined
     private void run(
             long job, Memory left, long leftAt, Memory right, long rightAt, Memory into, long intoAt, long bytes) {
         long task = job | (long) level << 16;

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.message;
 
+import io.p2pcomm.internal.jit.NotInlined;
+
 import io.p2pcomm.internal.memory.NativeLoops;
 
 import io.p2pcomm.Device;
@@ -207,6 +209,7 @@ final class InboundRendezvous {
         return loans.isEmpty() ? 0 : copy(loans.element());
     }
 
+    @NotInlined
     private int copy(Loan loan) {
         Receive receive = loan.receive;
         long step = Math.min(loan.bytes - loan.copied, COPY_BYTES);

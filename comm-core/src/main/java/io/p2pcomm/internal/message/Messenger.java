@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.message;
 
+import io.p2pcomm.internal.jit.NotInlined;
+
 import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.message.match.TaggedMailbox;
 
@@ -171,6 +173,7 @@ public final class Messenger {
     }
 
     /** Reads every link, so that no sender stalls on an unwanted message. */
+    @NotInlined
     public int sweep() {
         int work = 0;
         for (Peer peer : peers) {
@@ -207,6 +210,7 @@ public final class Messenger {
     }
 
     /** Wakes the peers that went to sleep before this rank's last writes and reads. */
+    @NotInlined
     public void wakePeers() {
         VarHandle.fullFence();
         for (Peer peer : peers) {

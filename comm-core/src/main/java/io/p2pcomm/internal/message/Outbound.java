@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.message;
 
+import io.p2pcomm.internal.jit.NotInlined;
+
 import io.p2pcomm.internal.memory.NativeLoops;
 
 import io.p2pcomm.internal.memory.DeviceMemory;
@@ -283,6 +285,7 @@ final class Outbound {
         return needsPump ? pumpQueues() : 0;
     }
 
+    @NotInlined
     private int pumpQueues() {
         int work = 0;
         while (!leaving.isEmpty() && link.passed(leaving.element().mark)) {

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.message;
 
+import io.p2pcomm.internal.jit.NotInlined;
+
 import io.p2pcomm.internal.memory.NativeLoops;
 
 import io.p2pcomm.internal.memory.Memory;
@@ -245,6 +247,7 @@ public final class Peer implements FrameSink {
     }
 
     @Override
+    @NotInlined
     public void onFrame(Frame frame, Memory payload, long offset) {
         inbound.onHeard();
         if (ignored || (!inbound.takesMessages() && frame.kind < Wire.RECALL)) {
@@ -261,6 +264,7 @@ public final class Peer implements FrameSink {
         }
     }
 
+    @NotInlined
     private void dispatch(Frame frame, Memory payload, long offset) {
         switch (frame.kind) {
             case Wire.OFFER -> inbound.onOffer(frame, payload, offset);

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.reduce;
 
+import io.p2pcomm.internal.jit.NotInlined;
+
 import io.p2pcomm.internal.memory.Memory;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
@@ -99,6 +101,7 @@ final class FloatSum {
         return (int) Math.min(bytes, Windows.MAX_RUN_BYTES) & -TURN_BYTES;
     }
 
+    @NotInlined
     private static void addBuffers(FloatBuffer x, int a, FloatBuffer y, int b, FloatBuffer sums, int sum, int count) {
         a &= MAX_INDEX;
         b &= MAX_INDEX;
@@ -116,6 +119,7 @@ final class FloatSum {
         }
     }
 
+    @NotInlined
     private static void addArrays(FloatBuffer x, int a, float[] y, int b, float[] sums, int sum, int count) {
         a &= MAX_INDEX;
         b &= MAX_INDEX;

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.reduce;
 
+import io.p2pcomm.internal.jit.NotInlined;
+
 import io.p2pcomm.internal.memory.NativeLoops;
 
 import io.p2pcomm.DataType;
@@ -40,6 +42,7 @@ public final class HostReducer {
     }
 
     /** Sets {@code into}, which may be exactly either operand, to {@code left op right}. AVG adds. */
+    @NotInlined
     public void reduce(
             ReduceOp op,
             DataType type,

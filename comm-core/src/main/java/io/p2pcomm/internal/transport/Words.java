@@ -1,36 +1,45 @@
 package io.p2pcomm.internal.transport;
 
-import static io.p2pcomm.internal.memory.Memory.NATIVE;
-
-import java.lang.foreign.ValueLayout;
+import io.p2pcomm.internal.memory.Memory;
 import java.lang.invoke.VarHandle;
+import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 
-/** Little-endian 64-bit words at native addresses. The ordered accesses need aligned ones. */
+/**
+ * Little-endian 64-bit words in a run of native memory, by their addresses. The ordered accesses need aligned ones. They
+ * go through a {@link ByteBuffer}, as a segment's accessors are many times slower to interpret and to compile.
+ */
 public final class Words {
-    private static final ValueLayout.OfLong PLAIN = ValueLayout.JAVA_LONG_UNALIGNED.withOrder(ByteOrder.LITTLE_ENDIAN);
-    private static final VarHandle ORDERED =
-            ValueLayout.JAVA_LONG.withOrder(ByteOrder.LITTLE_ENDIAN).varHandle();
+    private final ByteBuffer run;
+    private final long start;
 
-    private Words() {}
-
-    public static long get(long address) {
-        return NATIVE.get(PLAIN, address);
+    public Words(long start, long bytes) {
+        this.run = Memory.NATIVE.asSlice(start, bytes).asByteBuffer().order(ByteOrder.LITTLE_ENDIAN);
+        this.start = start;
     }
 
-    public static void put(long address, long value) {
-        NATIVE.set(PLAIN, address, value);
+    public long get(long address) {
+        return run.getLong((int) (address - start));
     }
 
-    public static long getAcquire(long address) {
-        return (long) ORDERED.getAcquire(NATIVE, address);
+    public void put(long address, long value) {
+        run.putLong((int) (address - start), value);
     }
 
-    public static void putRelease(long address, long value) {
-        ORDERED.setRelease(NATIVE, address, value);
+    public long getAcquire(long address) {
+        long value = get(address);
+        VarHandle.acquireFence();
+        return value;
     }
 
-    public static long swap(long address, long value) {
-        return (long) ORDERED.getAndSet(NATIVE, address, value);
+    public void putRelease(long address, long value) {
+        VarHandle.releaseFence();
+        put(address, value);
+    }
+
+    /** Stores a word that others see before this thread loads or stores anything more. */
+    public void putFenced(long address, long value) {
+        putRelease(address, value);
+        VarHandle.fullFence();
     }
 }

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.engine.exec;
 
+import io.p2pcomm.internal.jit.NotInlined;
+
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.exec.CompiledSchedule.Incoming;
 import io.p2pcomm.internal.engine.exec.CompiledSchedule.Local;
@@ -40,6 +42,7 @@ final class HostSteps {
     }
 
     /** Does some of the round's steps, and returns whether it could. */
+    @NotInlined
     boolean advance(Collective call, Local[] locals) {
         long budget = STEP_BYTES;
         while (stepsLeft > 0 && budget > 0) {

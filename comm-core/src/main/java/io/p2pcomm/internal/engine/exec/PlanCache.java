@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.engine.exec;
 
+import io.p2pcomm.internal.jit.NotInlined;
+
 import io.p2pcomm.internal.collective.Plan;
 import io.p2pcomm.internal.collective.Planner;
 import io.p2pcomm.internal.engine.call.Collective;
@@ -44,6 +46,7 @@ final class PlanCache {
         return add(set + (evictions++ & (WAYS - 1)), call, traits);
     }
 
+    @NotInlined
     private Entry add(int index, Collective call, long traits) {
         Entry entry = new Entry(call, traits);
         entries[index] = entry;
@@ -98,6 +101,7 @@ final class PlanCache {
             this.firstPass = compile(0);
         }
 
+        @NotInlined
         CompiledSchedule compile(long pass) {
             return new CompiledSchedule(plan.pass(pass), elementBytes, members, executor);
         }

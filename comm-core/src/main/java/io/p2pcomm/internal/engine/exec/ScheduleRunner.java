@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.engine.exec;
 
+import io.p2pcomm.internal.jit.NotInlined;
+
 import io.p2pcomm.internal.collective.Planner;
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.Members;
@@ -223,6 +225,7 @@ public final class ScheduleRunner implements CompiledSchedule.Executor {
     }
 
     /** Does a round of short messages on the spot, and begins transfers only for those that cannot take the shortcut. */
+    @NotInlined
     private void runBrief(Round round) {
         Shortcut.label(header, mailbox.context(), call.sequence(), call.signature(), call.signedCount());
         for (Outgoing out : round.sends()) {
@@ -265,6 +268,7 @@ public final class ScheduleRunner implements CompiledSchedule.Executor {
         return true;
     }
 
+    @NotInlined
     private void send(Outgoing out, long content) {
         transfersLeft++;
         out.send().aim(buffers[out.from().role()], out.from().offset(), out.bytes());
@@ -272,6 +276,7 @@ public final class ScheduleRunner implements CompiledSchedule.Executor {
         messenger.send(out.send());
     }
 
+    @NotInlined
     private void receive(Incoming in) {
         transfersLeft++;
         Receive receive = in.receive();

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.engine.group;
 
+import io.p2pcomm.internal.jit.NotInlined;
+
 import io.p2pcomm.CommException;
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.Failure;
@@ -190,6 +192,7 @@ public final class Group implements FaultSink {
     }
 
     /** Does what the calls can without waiting, and returns how much. An exception here concerns this group alone. */
+    @NotInlined
     int advance() {
         try {
             return failure != null ? 0 : collectives.advance() + messages.advance();

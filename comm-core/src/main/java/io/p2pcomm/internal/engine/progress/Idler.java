@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.engine.progress;
 
+import io.p2pcomm.internal.jit.NotInlined;
+
 import io.p2pcomm.internal.transport.Poller;
 
 /** Passes the time for the driving thread while it has nothing to do: it spins, then yields, then sleeps on the poller. */
@@ -56,6 +58,7 @@ final class Idler {
         return idle(idleNanos, 0, BRIEF_YIELD_NANOS, deadline);
     }
 
+    @NotInlined
     private boolean idle(long idleNanos, long spinNanos, long yieldNanos, long deadline) {
         if (idleNanos < spinNanos) {
             Thread.onSpinWait();
@@ -71,6 +74,7 @@ final class Idler {
         return sleep(Math.min(limit, Deadlines.nanosLeft(deadline)));
     }
 
+    @NotInlined
     private boolean sleep(long nanos) {
         int work;
         asleep = true;

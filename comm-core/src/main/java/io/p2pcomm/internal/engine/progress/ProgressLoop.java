@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.engine.progress;
 
+import io.p2pcomm.internal.jit.NotInlined;
+
 import io.p2pcomm.internal.transport.Poller;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
@@ -206,6 +208,7 @@ public final class ProgressLoop {
     }
 
     /** Waits for something. Needs the lock, held once, and has it again on return. */
+    @NotInlined
     public WaitOutcome await(Awaitable awaited, long deadline) {
         if (lock.getHoldCount() > 1) {
             throw new IllegalStateException("a reduction operator must not wait for the communicator");

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.message.wire;
 
+import io.p2pcomm.internal.jit.NotInlined;
+
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.Link;
@@ -73,6 +75,7 @@ public final class FrameQueue {
     }
 
     /** Writes a frame with no payload, now or later. */
+    @NotInlined
     public void send(int kind, long tag, long signature, long count) {
         send(frame.set(kind, 0, 0, tag, signature, count), Memory.EMPTY);
     }
@@ -84,6 +87,7 @@ public final class FrameQueue {
     }
 
     /** Writes a small frame now or later. The header and the payload are the caller's again on return. */
+    @NotInlined
     public void send(Frame header, Memory payload) {
         if (!closed && !tryWrite(header, payload, 0, Link.UNIQUE)) {
             Frame keptHeader = header.copy();

@@ -19,6 +19,7 @@ public final class Hub implements AutoCloseable {
     private final SharedHeap heap;
     private final HubLayout layout;
     private final SharedBlock block;
+    private final Words words;
     private final SlotWriter writer;
     private final List<ShmLink> links = new ArrayList<>();
     private final int[] readers;
@@ -34,7 +35,8 @@ public final class Hub implements AutoCloseable {
         this.readers = new int[layout.slots()];
         this.contents = new long[layout.slots()];
         this.offsets = new long[layout.slots()];
-        Words.putRelease(block.address() + HubLayout.ID, heap.id());
+        this.words = new Words(block.address(), layout.bytes());
+        words.putRelease(block.address() + HubLayout.ID, heap.id());
     }
 
     /** Creates a heap and the hub in it, with smaller rings if memory is short. */
@@ -56,6 +58,10 @@ public final class Hub implements AutoCloseable {
         return heap;
     }
 
+    Words words() {
+        return words;
+    }
+
     public HubLayout layout() {
         return layout;
     }
@@ -66,7 +72,7 @@ public final class Hub implements AutoCloseable {
         PeerHeap peerHeap = new PeerHeap(path);
         try {
             long peerHub = peerHeap.map(0, peerLayout.bytes()).address();
-            if (Words.getAcquire(peerHub + HubLayout.ID) != peerId || localRank >= peerLayout.channels()) {
+            if (new Words(peerHub, Long.BYTES).getAcquire(peerHub + HubLayout.ID) != peerId || localRank >= peerLayout.channels()) {
                 throw new IOException(path + " is not the peer's memory");
             }
             long out = block.address() + layout.channel(peerLocalRank);
@@ -82,7 +88,7 @@ public final class Hub implements AutoCloseable {
 
     /** Tells peers whether they have to wake this rank. A full fence, so the rings can be checked once more after it. */
     public void sleeping(boolean sleeping) {
-        Words.swap(block.address() + HubLayout.SLEEPING, sleeping ? 1 : 0);
+        words.putFenced(block.address() + HubLayout.SLEEPING, sleeping ? 1 : 0);
     }
 
     /** Returns a slot that holds the bytes, until {@link #release}; or {@code NO_SLOT} if all are being read. */

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.transport.shm;
 
+import io.p2pcomm.internal.jit.NotInlined;
+
 import static io.p2pcomm.internal.transport.shm.HubLayout.NO_SLOT;
 import static io.p2pcomm.internal.transport.shm.HubLayout.NUMBER_SHIFT;
 import static io.p2pcomm.internal.transport.shm.HubLayout.SLOT_SHIFT;
@@ -22,6 +24,7 @@ public final class ShmLink implements Link, SharedRing {
 
     private final Hub hub;
     private final HubLayout layout;
+    private final Words own;
     private final long out;
     private final int[] slotOfCell;
     private long written;
@@ -31,6 +34,7 @@ public final class ShmLink implements Link, SharedRing {
     private final PeerHeap peerHeap;
     private final HubLayout peerLayout;
     private final long peerHub;
+    private final Words peer;
     private final long in;
     private final Frame incoming = new Frame();
     private long read;
@@ -42,11 +46,13 @@ public final class ShmLink implements Link, SharedRing {
     ShmLink(Hub hub, long out, PeerHeap peerHeap, HubLayout peerLayout, long peerHub, long in) {
         this.hub = hub;
         this.layout = hub.layout();
+        this.own = hub.words();
         this.out = out;
         this.slotOfCell = new int[layout.cells()];
         this.peerHeap = peerHeap;
         this.peerLayout = peerLayout;
         this.peerHub = peerHub;
+        this.peer = new Words(peerHub, peerLayout.bytes());
         this.in = in;
     }
 
@@ -86,6 +92,7 @@ public final class ShmLink implements Link, SharedRing {
     }
 
     @Override
+    @NotInlined
     public boolean write(Frame frame, Memory payload, long offset, long content) {
         if (frame.length <= INLINE_BYTES) {
             return writeInline(frame, payload, offset);
@@ -114,11 +121,12 @@ public final class ShmLink implements Link, SharedRing {
         return true;
     }
 
+    @NotInlined
     private void publish(Frame frame, int slot) {
         long cell = out + layout.cell(written);
         slotOfCell[(int) written & (slotOfCell.length - 1)] = slot;
-        frame.writeWords(cell);
-        Words.putRelease(cell, firstWord(frame, slot, ++written));
+        frame.writeWords(own, cell);
+        own.putRelease(cell, firstWord(frame, slot, ++written));
         hasNews = true;
     }
 
@@ -134,9 +142,10 @@ public final class ShmLink implements Link, SharedRing {
     }
 
     /** Takes back the cells and slots that the peer has read. Costs a cache miss, so it waits until they are needed. */
+    @NotInlined
     void reclaim() {
         if (reclaimed < written) {
-            reclaimUpTo(Math.min(written, Words.getAcquire(out + HubLayout.CONSUMED)));
+            reclaimUpTo(Math.min(written, own.getAcquire(out + HubLayout.CONSUMED)));
         }
     }
 
@@ -151,17 +160,18 @@ public final class ShmLink implements Link, SharedRing {
     }
 
     @Override
+    @NotInlined
     public boolean poll() {
         FrameSink reader = sink;
         if (reader == null) {
             return false;
         }
         long cell = in + peerLayout.cell(read);
-        long first = Words.getAcquire(cell);
+        long first = peer.getAcquire(cell);
         if (!isNext(first)) {
             return false;
         }
-        incoming.read(first, cell);
+        incoming.read(peer, first, cell);
         int slot = (int) (first >>> SLOT_SHIFT) & 0xff;
         if (slot == NO_SLOT && incoming.length <= INLINE_BYTES) {
             reader.onFrame(incoming, Memory.ANYWHERE, cell + Frame.HEADER_BYTES);
@@ -173,10 +183,11 @@ public final class ShmLink implements Link, SharedRing {
     }
 
     @Override
+    @NotInlined
     public boolean awaitFrame(int looks) {
         long cell = in + peerLayout.cell(read);
         for (int left = sink == null ? 0 : looks; left > 0; left--) {
-            if (isNext(Words.getAcquire(cell))) {
+            if (isNext(peer.getAcquire(cell))) {
                 return true;
             }
         }
@@ -185,19 +196,19 @@ public final class ShmLink implements Link, SharedRing {
 
     @Override
     public int peekLength() {
-        return Frame.lengthIn(Words.get(in + peerLayout.cell(read)));
+        return Frame.lengthIn(peer.get(in + peerLayout.cell(read)));
     }
 
     @Override
     public long peekInline(Frame expected) {
         long cell = in + peerLayout.cell(read);
-        boolean same = Words.get(cell) == firstWord(expected, NO_SLOT, read + 1) && expected.equalsWordsAt(cell);
+        boolean same = peer.get(cell) == firstWord(expected, NO_SLOT, read + 1) && expected.equalsWordsAt(peer, cell);
         return same ? cell + Frame.HEADER_BYTES : NOWHERE;
     }
 
     @Override
     public void consume() {
-        Words.putRelease(in + HubLayout.CONSUMED, ++read);
+        peer.putRelease(in + HubLayout.CONSUMED, ++read);
         hasNews = true;
     }
 
@@ -213,7 +224,7 @@ public final class ShmLink implements Link, SharedRing {
         }
         reader.onFrame(incoming, Memory.ANYWHERE, peerHub + peerLayout.slot(slot));
         VarHandle.acquireFence();
-        if (Words.getAcquire(in + HubLayout.SEVERED) != 0) {
+        if (peer.getAcquire(in + HubLayout.SEVERED) != 0) {
             sink = null;
             reader.onEnd(FrameSink.Ending.SEVERED, "");
         }
@@ -226,13 +237,18 @@ public final class ShmLink implements Link, SharedRing {
         }
         hasNews = false;
         long flag = peerHub + HubLayout.SLEEPING;
-        return Words.getAcquire(flag) != 0 && Words.swap(flag, 0) != 0;
+        if (peer.getAcquire(flag) == 0) {
+            return false;
+        }
+        // This may clear the flag of a later sleep, which the wake-up that follows ends as well.
+        peer.putFenced(flag, 0);
+        return true;
     }
 
     /** Takes back the slots that the peer has not read, and tells it so, in case it only stopped for a while. */
     @Override
     public void sever() {
-        Words.swap(out + HubLayout.SEVERED, 1);
+        own.putFenced(out + HubLayout.SEVERED, 1);
         reclaimUpTo(written);
     }
 

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.transport.tcp;
 
+import io.p2pcomm.internal.jit.NotInlined;
+
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelPromise;
@@ -39,6 +41,7 @@ final class DrivenEventLoop extends AbstractScheduledEventExecutor implements Io
     }
 
     /** Handles the sockets that are ready, waiting up to the given time for one. Returns how much was done. */
+    @NotInlined
     int run(long waitNanos) {
         wait.nanos = waitNanos;
         int work = handler.run(wait);

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.transport.tcp;
 
+import io.p2pcomm.internal.jit.NotInlined;
+
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.FrameSink;
@@ -15,6 +17,7 @@ final class FrameReader {
     private final Frame frame = new Frame();
     private final int inboxBytes;
     private final long inbox;
+    private final Words words;
     private int inboxFilled;
 
     /** Where the payload of {@link #frame} goes, while one is being read. */
@@ -30,6 +33,7 @@ final class FrameReader {
         this.sink = sink;
         this.inboxBytes = Frame.HEADER_BYTES + slabs.smallBytes();
         this.inbox = slabs.allocate(inboxBytes);
+        this.words = new Words(inbox, inboxBytes);
     }
 
     long nextAddress() {
@@ -57,6 +61,7 @@ final class FrameReader {
     }
 
     /** Takes bytes that were read to {@link #nextAddress}. */
+    @NotInlined
     void onRead(int bytes) {
         if (broken) {
             return;
@@ -94,7 +99,7 @@ final class FrameReader {
         long at = inbox;
         long end = inbox + inboxFilled;
         while (end - at >= Frame.HEADER_BYTES) {
-            frame.read(Words.get(at), at);
+            frame.read(words, words.get(at), at);
             long body = at + Frame.HEADER_BYTES;
             if (frame.length > slabs.slabBytes()) {
                 broken = true;

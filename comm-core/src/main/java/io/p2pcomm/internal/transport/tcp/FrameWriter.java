@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.transport.tcp;
 
+import io.p2pcomm.internal.jit.NotInlined;
+
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
@@ -20,6 +22,7 @@ final class FrameWriter {
     private final Slabs slabs;
     private final int outboxBytes;
     private final long outbox;
+    private final Words words;
     private int outboxUsed;
     private long slab = NO_SLAB;
     private long buffersWritten;
@@ -38,14 +41,17 @@ final class FrameWriter {
         this.slabs = slabs;
         this.outboxBytes = 2 * (Frame.HEADER_BYTES + Math.max(2048, slabs.smallBytes()));
         this.outbox = slabs.allocate(outboxBytes);
+        this.words = new Words(outbox, outboxBytes);
     }
 
     /** An empty buffer over native memory, which Netty never frees. */
+    @NotInlined
     static ByteBuf view(long address, int length) {
         return Unpooled.wrappedBuffer(Memory.NATIVE.asSlice(address, length).asByteBuffer())
                 .clear();
     }
 
+    @NotInlined
     boolean write(Frame frame, Memory payload, long offset) {
         if (closeIfTorn() || NettyInternals.unsentCount(channel) == NettyInternals.CLOSED) {
             return false;
@@ -60,8 +66,8 @@ final class FrameWriter {
         }
         long header = outbox + outboxUsed;
         outboxUsed += copied;
-        Words.put(header, frame.kindAndLength());
-        frame.writeWords(header);
+        words.put(header, frame.kindAndLength());
+        frame.writeWords(words, header);
         if (small) {
             payload.copyTo(offset, header + Frame.HEADER_BYTES, frame.length);
         }
@@ -98,6 +104,7 @@ final class FrameWriter {
     }
 
     /** After a write error nothing has passed: the reading side reports the end of the link. */
+    @NotInlined
     boolean passed(long mark) {
         int unsent = NettyInternals.unsentCount(channel);
         if (unsent == NettyInternals.CLOSED) {
@@ -136,6 +143,7 @@ final class FrameWriter {
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // A void promise reports to the pipeline.
+    @NotInlined
     private void enqueue(ByteBuf buffer) {
         buffersWritten++;
         channel.write(buffer, channel.voidPromise());
