@@ -1,8 +1,6 @@
-import static java.lang.classfile.ClassFile.ACC_FINAL;
 import static java.lang.classfile.ClassFile.ACC_PRIVATE;
 import static java.lang.classfile.ClassFile.ACC_STATIC;
 import static java.lang.classfile.ClassFile.ACC_SYNTHETIC;
-import static java.lang.constant.ConstantDescs.CD_int;
 
 import java.lang.classfile.Attributes;
 import java.lang.classfile.ClassBuilder;
@@ -42,7 +40,8 @@ final class EarlyLinker implements CodeTransform {
         return model.methods().stream()
                 .flatMap(method -> method.code().stream())
                 .flatMap(code -> code.elementStream())
-                .anyMatch(element -> element instanceof InvokeDynamicInstruction site && (isLambda(site) || isSwitch(site)));
+                .anyMatch(element ->
+                        element instanceof InvokeDynamicInstruction site && (isLambda(site) || isSwitch(site)));
     }
 
     ClassDesc nestHost() {
@@ -63,7 +62,11 @@ final class EarlyLinker implements CodeTransform {
             lambdas.put(name, new LambdaClass(name, site).build(classFiles, model.majorVersion(), nestHost()));
             code.invokestatic(name, LambdaClass.FACTORY, site.typeSymbol());
         } else if (element instanceof InvokeDynamicInstruction site && isSwitch(site)) {
-            code.invokestatic(owner, switchName(switches.size()), site.typeSymbol(), model.flags().has(AccessFlag.INTERFACE));
+            code.invokestatic(
+                    owner,
+                    switchName(switches.size()),
+                    site.typeSymbol(),
+                    model.flags().has(AccessFlag.INTERFACE));
             switches.add(site);
         } else {
             code.with(element);
@@ -105,6 +108,7 @@ final class EarlyLinker implements CodeTransform {
 
     private static boolean isSwitch(InvokeDynamicInstruction site) {
         return site.bootstrapMethod().methodName().equals("typeSwitch")
-                && site.bootstrapArgs().stream().allMatch(label -> label instanceof ClassDesc type && !type.isPrimitive());
+                && site.bootstrapArgs().stream()
+                        .allMatch(label -> label instanceof ClassDesc type && !type.isPrimitive());
     }
 }

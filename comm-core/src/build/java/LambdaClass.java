@@ -4,8 +4,8 @@ import static java.lang.classfile.ClassFile.ACC_PUBLIC;
 import static java.lang.classfile.ClassFile.ACC_STATIC;
 import static java.lang.classfile.ClassFile.ACC_SUPER;
 import static java.lang.classfile.ClassFile.ACC_SYNTHETIC;
-import static java.lang.constant.ConstantDescs.CD_Object;
 import static java.lang.constant.ConstantDescs.CD_Number;
+import static java.lang.constant.ConstantDescs.CD_Object;
 import static java.lang.constant.ConstantDescs.CD_boolean;
 import static java.lang.constant.ConstantDescs.CD_char;
 import static java.lang.constant.ConstantDescs.CD_void;
@@ -115,7 +115,8 @@ final class LambdaClass {
         }
         MethodTypeDesc declared = MethodTypeDesc.ofDescriptor(body.lookupDescriptor());
         switch (body.kind()) {
-            case STATIC, INTERFACE_STATIC -> code.invokestatic(body.owner(), body.methodName(), declared, body.isOwnerInterface());
+            case STATIC, INTERFACE_STATIC ->
+                code.invokestatic(body.owner(), body.methodName(), declared, body.isOwnerInterface());
             case VIRTUAL -> code.invokevirtual(body.owner(), body.methodName(), declared);
             case INTERFACE_VIRTUAL -> code.invokeinterface(body.owner(), body.methodName(), declared);
             case CONSTRUCTOR -> code.invokespecial(body.owner(), INIT_NAME, declared);
@@ -147,6 +148,10 @@ final class LambdaClass {
 
     private static ClassDesc box(ClassDesc primitive) {
         Class<?> type = Class.forPrimitiveName(primitive.displayName());
-        return MethodType.methodType(type).wrap().returnType().describeConstable().orElseThrow();
+        return MethodType.methodType(type)
+                .wrap()
+                .returnType()
+                .describeConstable()
+                .orElseThrow();
     }
 }

@@ -1,7 +1,5 @@
 import java.io.IOException;
 import java.lang.classfile.Attributes;
-import java.lang.classfile.ClassBuilder;
-import java.lang.classfile.ClassElement;
 import java.lang.classfile.ClassFile;
 import java.lang.classfile.ClassHierarchyResolver;
 import java.lang.classfile.ClassModel;
@@ -11,8 +9,6 @@ import java.lang.classfile.MethodModel;
 import java.lang.classfile.attribute.NestMembersAttribute;
 import java.lang.classfile.constantpool.ClassEntry;
 import java.lang.constant.ClassDesc;
-import java.net.URL;
-import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -37,7 +33,8 @@ public final class PrepareClasses {
     private final ClassFile classFiles = ClassFile.of(
             ClassFile.ConstantPoolSharingOption.NEW_POOL,
             ClassFile.ClassHierarchyResolverOption.of(
-                    ClassHierarchyResolver.ofResourceParsing(ClassLoader.getSystemClassLoader()).cached()));
+                    ClassHierarchyResolver.ofResourceParsing(ClassLoader.getSystemClassLoader())
+                            .cached()));
 
     private PrepareClasses(Path folder) {
         this.folder = folder;
@@ -101,7 +98,9 @@ public final class PrepareClasses {
     private List<ClassModel> readAll() throws IOException {
         List<ClassModel> models = new ArrayList<>();
         try (Stream<Path> files = Files.walk(folder)) {
-            for (Path file : files.filter(each -> each.toString().endsWith(".class")).sorted().toList()) {
+            for (Path file : files.filter(each -> each.toString().endsWith(".class"))
+                    .sorted()
+                    .toList()) {
                 models.add(classFiles.parse(file));
             }
         }

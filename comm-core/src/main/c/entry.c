@@ -27,7 +27,7 @@ __attribute__((visibility("default"))) int p2pcomm_loops(uintptr_t left, uintptr
   enum job job = task & 0xff;
   enum level level = task >> 16 & 0xff;
   if (job == FIND_LEVEL) return find_level();
-  if (level == AVX512 && (bytes < WIDE_BYTES || job == COPY)) level = AVX2;
+  if (level == AVX512 && bytes < WIDE_BYTES) level = AVX2;
   loops *run = level == AVX512 ? loops_avx512 : level == AVX2 ? loops_avx2 : loops_plain;
   run(job, task >> 8 & 0xff, (const char *)(left + left_at), (const char *)(right + right_at), (char *)(into + into_at),
       bytes, task >> 32);

@@ -33,11 +33,8 @@ VECTOR(f64s, double);
 /* A vector whose type is not known. */
 typedef u32s bits;
 
-/*
- * The hardware's prefetcher stops at each page, and never asks for a line in order to write it. So the loops ask for
- * their lines AHEAD bytes early, and a long copy runs through both its halves at once, which keeps more lines under way.
- */
-enum { LINE = 64, AHEAD = 1024, TWO_STREAM_BYTES = 32 << 10 };
+/* The hardware's prefetcher stops at each page, so the reductions ask for their lines AHEAD bytes early. */
+enum { LINE = 64, AHEAD = 1024 };
 
 INLINE bits load(const char *from) {
   bits v;
@@ -60,21 +57,10 @@ INLINE size_t bytes_before_line(const char *address, size_t limit) {
   return bytes < limit ? bytes : limit;
 }
 
-INLINE void copy_line(const char *from, char *to, int prefetch) {
-  if (prefetch) __builtin_prefetch(from + AHEAD, 0), __builtin_prefetch(to + AHEAD, 1);
-#pragma GCC unroll 4
-  for (int i = 0; i < LINE; i += WIDTH) store(to + i, load(from + i));
-}
-
 /* Each copies whole lines to a line's start. */
 
-static void copy_lines(const char *from, char *to, size_t bytes) {
-  size_t half = bytes < TWO_STREAM_BYTES ? 0 : bytes / (2 * LINE) * LINE;
-  for (size_t i = 0; i < half; i += LINE) {
-    copy_line(from + i, to + i, i + AHEAD < half);
-    copy_line(from + half + i, to + half + i, i + AHEAD < half);
-  }
-  for (size_t i = 2 * half; i < bytes; i += LINE) copy_line(from + i, to + i, i + AHEAD < bytes);
+static void move_lines(const char *from, char *to, size_t bytes) {
+  __asm__ volatile("rep movsb" : "+S"(from), "+D"(to), "+c"(bytes) : : "memory");
 }
 
 static void stream_lines(const char *from, char *to, size_t bytes) {
@@ -87,7 +73,7 @@ static void copy(enum job job, const char *from, char *to, size_t bytes) {
   size_t head = bytes_before_line(to, bytes);
   size_t body = (bytes - head) / LINE * LINE;
   copy_short(from, to, head);
-  (job == STREAM ? stream_lines : copy_lines)(from + head, to + head, body);
+  (job == STREAM ? stream_lines : move_lines)(from + head, to + head, body);
   copy_short(from + head + body, to + head + body, bytes - head - body);
 }
 
@@ -237,7 +223,7 @@ static void compute_lines(enum job job, enum type type, const char *left, const 
 }
 
 void LOOPS(enum job job, enum type type, const char *left, const char *right, char *into, size_t bytes, int divisor) {
-  if (job == COPY || job == STREAM) {
+  if (job == MOVE_STRING || job == STREAM) {
     copy(job, left, into, bytes);
     return;
   }

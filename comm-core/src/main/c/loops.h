@@ -5,7 +5,7 @@
 enum level { PLAIN, AVX2, AVX512 };
 
 /* In the order of BuiltInOp, and then the jobs that are no operator. */
-enum job { SUM, PRODUCT, MIN, MAX, AVG, BIT_AND, BIT_OR, BIT_XOR, DIVIDE = 16, COPY, STREAM, FIND_LEVEL };
+enum job { SUM, PRODUCT, MIN, MAX, AVG, BIT_AND, BIT_OR, BIT_XOR, DIVIDE = 16, MOVE_STRING, STREAM, FIND_LEVEL };
 
 /* In the order of DataType. */
 enum type { INT8, UINT8, INT16, INT32, UINT32, INT64, UINT64, FLOAT16, BFLOAT16, FLOAT32, FLOAT64 };

@@ -6,7 +6,6 @@ import io.p2pcomm.internal.api.Tasks;
 import io.p2pcomm.internal.api.Unsized;
 import io.p2pcomm.internal.engine.GroupHandle;
 import io.p2pcomm.internal.engine.call.Collective;
-import io.p2pcomm.internal.engine.call.Verb;
 import io.p2pcomm.internal.wiring.Membership;
 import io.p2pcomm.internal.wiring.Startup;
 import java.util.List;

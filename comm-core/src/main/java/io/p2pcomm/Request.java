@@ -1,8 +1,7 @@
 package io.p2pcomm;
 
-import io.p2pcomm.internal.engine.SentRequest;
-
 import io.p2pcomm.internal.engine.AsyncRequest;
+import io.p2pcomm.internal.engine.SentRequest;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.concurrent.CompletableFuture;

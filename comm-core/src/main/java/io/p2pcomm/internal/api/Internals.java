@@ -1,12 +1,11 @@
 package io.p2pcomm.internal.api;
 
-import io.p2pcomm.internal.memory.NativeLoops;
-
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.DataType;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.internal.engine.GroupHandle;
 import io.p2pcomm.internal.memory.DeviceMemory;
+import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.wiring.Membership;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;

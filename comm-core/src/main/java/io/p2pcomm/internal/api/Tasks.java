@@ -1,12 +1,11 @@
 package io.p2pcomm.internal.api;
 
-import io.p2pcomm.Request;
-import io.p2pcomm.internal.engine.SentRequest;
-
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.DataType;
 import io.p2pcomm.Received;
+import io.p2pcomm.Request;
 import io.p2pcomm.internal.engine.GroupHandle;
+import io.p2pcomm.internal.engine.SentRequest;
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.Message;
 import io.p2pcomm.internal.engine.call.Verb;
@@ -45,7 +44,9 @@ public final class Tasks {
     public static Received recvNow(GroupHandle group, CommBuffer buffer, int peer, long tag) {
         Buffer target = Checks.writable("receive", buffer);
         Received received = group.receiveAtOnce(target, Checks.rank("peer", peer, group.members()), tag);
-        return received != null ? received : recv(group, buffer, List.of(peer), tag).run();
+        return received != null
+                ? received
+                : recv(group, buffer, List.of(peer), tag).run();
     }
 
     public static Task<@Nullable Void> send(GroupHandle group, Verb verb, CommBuffer buffer, int peer, long tag) {

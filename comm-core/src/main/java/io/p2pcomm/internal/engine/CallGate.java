@@ -1,20 +1,18 @@
 package io.p2pcomm.internal.engine;
 
-import io.p2pcomm.internal.jit.NotInlined;
-
-import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.Received;
-import io.p2pcomm.internal.engine.call.Verb;
-
 import io.p2pcomm.Request;
 import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.call.GroupCall;
+import io.p2pcomm.internal.engine.call.Verb;
 import io.p2pcomm.internal.engine.group.Group;
 import io.p2pcomm.internal.engine.group.GroupRegistry;
 import io.p2pcomm.internal.engine.progress.Deadlines;
 import io.p2pcomm.internal.engine.progress.Progress;
 import io.p2pcomm.internal.engine.progress.ProgressLoop;
 import io.p2pcomm.internal.engine.progress.WaitOutcome;
+import io.p2pcomm.internal.jit.NotInlined;
+import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.internal.message.staging.Devices;
 import java.util.Objects;
 import java.util.concurrent.Executor;

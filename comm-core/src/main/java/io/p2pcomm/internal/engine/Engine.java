@@ -1,7 +1,5 @@
 package io.p2pcomm.internal.engine;
 
-import io.p2pcomm.internal.memory.NativeLoops;
-
 import io.p2pcomm.internal.engine.call.CallLedger;
 import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.call.Members;
@@ -22,6 +20,8 @@ import io.p2pcomm.internal.engine.progress.DeferredEvents;
 import io.p2pcomm.internal.engine.progress.ErrorBoundary;
 import io.p2pcomm.internal.engine.progress.ProgressLoop;
 import io.p2pcomm.internal.engine.progress.RankLock;
+import io.p2pcomm.internal.memory.Copier;
+import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.message.Messenger;
 import io.p2pcomm.internal.message.Route;
 import io.p2pcomm.internal.message.staging.Devices;
@@ -77,8 +77,14 @@ public final class Engine {
         DeferredEvents events = new DeferredEvents(boundary, conditions);
         messenger = new Messenger(connections.routes, tuning.crowdedHere(), devices, connections.loops);
         scratch = new ScratchPool(devices);
-        ExecutionResources execution =
-                new ExecutionResources(messenger, devices, new HostReducer(connections.loops), scratch, events, tuning.crowdedHere());
+        ExecutionResources execution = new ExecutionResources(
+                messenger,
+                devices,
+                new HostReducer(connections.loops),
+                Copier.toSelf(connections.loops),
+                scratch,
+                events,
+                tuning.crowdedHere());
 
         PeerLinks links = new MessengerLinks(messenger, size);
         FailureDetector detector = new FailureDetector(

@@ -1,10 +1,8 @@
 package io.p2pcomm.internal.engine;
 
-import io.p2pcomm.Received;
-import io.p2pcomm.internal.message.Shortcut;
-
 import io.p2pcomm.DataType;
 import io.p2pcomm.Device;
+import io.p2pcomm.Received;
 import io.p2pcomm.Request;
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.GroupCall;
@@ -16,6 +14,7 @@ import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.message.Messenger;
 import io.p2pcomm.internal.message.Peer;
+import io.p2pcomm.internal.message.Shortcut;
 import io.p2pcomm.internal.message.staging.Devices;
 import java.util.BitSet;
 import java.util.List;

@@ -1,7 +1,5 @@
 package io.p2pcomm.internal.engine;
 
-import io.p2pcomm.internal.jit.NotInlined;
-
 import io.p2pcomm.internal.engine.call.CallLedger;
 import io.p2pcomm.internal.engine.exec.ExecutionResources;
 import io.p2pcomm.internal.engine.fault.FailureDetector;
@@ -9,6 +7,7 @@ import io.p2pcomm.internal.engine.group.GroupRegistry;
 import io.p2pcomm.internal.engine.progress.Conditions;
 import io.p2pcomm.internal.engine.progress.DeferredEvents;
 import io.p2pcomm.internal.engine.progress.Progress;
+import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.message.Messenger;
 import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.transport.Poller;

@@ -3,7 +3,6 @@ package io.p2pcomm.internal.engine;
 import io.p2pcomm.Request;
 import java.time.Duration;
 import java.time.Instant;
-import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 

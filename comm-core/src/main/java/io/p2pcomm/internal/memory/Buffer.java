@@ -12,7 +12,8 @@ import org.jspecify.annotations.Nullable;
 /** The one implementation of {@link CommBuffer}. */
 public final class Buffer implements CommBuffer {
     /** The scope of a segment made from a NIO buffer. If that was a typed view, it does not tell that it is mapped. */
-    private static final Class<?> NIO_SCOPE = MemorySegment.ofBuffer(ByteBuffer.allocate(0)).scope().getClass();
+    private static final Class<?> NIO_SCOPE =
+            MemorySegment.ofBuffer(ByteBuffer.allocate(0)).scope().getClass();
 
     private final Memory memory;
     private final DataType type;
@@ -42,7 +43,8 @@ public final class Buffer implements CommBuffer {
 
     /** Wraps host memory that stays the caller's. */
     public static Buffer wrap(MemorySegment segment, DataType type) {
-        boolean mayBeFile = segment.isMapped() || (segment.isNative() && segment.scope().getClass() == NIO_SCOPE);
+        boolean mayBeFile =
+                segment.isMapped() || (segment.isNative() && segment.scope().getClass() == NIO_SCOPE);
         return wrap(segment, type, mayBeFile);
     }
 

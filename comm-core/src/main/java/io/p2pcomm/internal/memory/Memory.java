@@ -1,8 +1,7 @@
 package io.p2pcomm.internal.memory;
 
-import io.p2pcomm.internal.jit.NotInlined;
-
 import io.p2pcomm.Device;
+import io.p2pcomm.internal.jit.NotInlined;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
@@ -49,7 +48,8 @@ public final class Memory {
     }
 
     static Memory of(MemorySegment segment, boolean mayBeFile) {
-        return new Memory(segment.isNative() ? null : segment, null, null, segment.address(), segment.byteSize(), mayBeFile);
+        return new Memory(
+                segment.isNative() ? null : segment, null, null, segment.address(), segment.byteSize(), mayBeFile);
     }
 
     public static Memory of(byte[] bytes) {
@@ -70,7 +70,12 @@ public final class Memory {
 
     public Memory slice(long offset, long length) {
         return new Memory(
-                array == null ? null : array.asSlice(offset, length), device, shared, address + offset, length, mayBeFile);
+                array == null ? null : array.asSlice(offset, length),
+                device,
+                shared,
+                address + offset,
+                length,
+                mayBeFile);
     }
 
     /** The host or device address of the first byte; for a Java array, its offset in the array. */

@@ -1,12 +1,11 @@
 package io.p2pcomm.internal.memory;
 
-import io.p2pcomm.internal.jit.NotInlined;
-
 import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.p2pcomm.DataType;
+import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.os.BundledLibrary;
 import java.io.IOException;
 import java.lang.foreign.FunctionDescriptor;
@@ -29,15 +28,12 @@ public final class NativeLoops {
 
     // The jobs of loops.h.
     private static final int DIVIDE = 16;
-    private static final int COPY = 17;
+    private static final int MOVE_STRING = 17;
     private static final int STREAM = 18;
     private static final int FIND_LEVEL = 19;
 
     /** The collector waits for a call to end, so none gets more than this. */
     private static final long CALL_BYTES = 256 << 10;
-
-    /** Below this size Java's own copy is as fast. */
-    private static final long COPY_BYTES = 4096;
 
     private final int level;
     private final String description;
@@ -60,7 +56,8 @@ public final class NativeLoops {
     /** Every level that runs here, the best last. */
     public static List<NativeLoops> levels() {
         List<NativeLoops> levels = new ArrayList<>();
-        int best = Linked.HANDLE == null ? ABSENT : call(Memory.EMPTY, 0, Memory.EMPTY, 0, Memory.EMPTY, 0, 0, FIND_LEVEL);
+        int best =
+                Linked.HANDLE == null ? ABSENT : call(Memory.EMPTY, 0, Memory.EMPTY, 0, Memory.EMPTY, 0, 0, FIND_LEVEL);
         for (int level = 0; level <= best; level++) {
             levels.add(new NativeLoops(level, LEVELS.get(level)));
         }
@@ -82,18 +79,9 @@ public final class NativeLoops {
         return level != ABSENT && !memory.mayBeFile();
     }
 
-    /** As {@link Memory#copy}, for runs that do not overlap. Java does it where C cannot. */
-    public void copy(Memory from, long fromAt, Memory to, long toAt, long bytes) {
-        if (bytes >= COPY_BYTES && reaches(from) && reaches(to)) {
-            run(COPY, from, fromAt, from, fromAt, to, toAt, bytes);
-        } else {
-            Memory.copy(from, fromAt, to, toAt, bytes);
-        }
-    }
-
-    /** Copies memory that it {@link #reaches} with streaming stores, which go past the caches, and waits for them. */
-    public void stream(Memory from, long fromAt, long toAddress, long bytes) {
-        run(STREAM, from, fromAt, from, fromAt, Memory.ANYWHERE, toAddress, bytes);
+    /** Copies memory that it {@link #reaches}, with any store but a plain one. The runs do not overlap. */
+    void copy(Store store, Memory from, long fromAt, Memory to, long toAt, long bytes) {
+        run(store == Store.STREAMING ? STREAM : MOVE_STRING, from, fromAt, from, fromAt, to, toAt, bytes);
     }
 
     /** Applies the built-in operator with this ordinal to memory that it {@link #reaches}. */

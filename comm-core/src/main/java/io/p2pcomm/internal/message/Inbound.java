@@ -1,7 +1,6 @@
 package io.p2pcomm.internal.message;
 
-import io.p2pcomm.internal.memory.NativeLoops;
-
+import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.message.match.Envelope;
 import io.p2pcomm.internal.message.match.EnvelopePool;
@@ -32,7 +31,7 @@ final class Inbound {
     private final ActiveTransfers wildcards;
     private final Uploads uploads;
     private final InboundRendezvous rendezvous;
-    private final NativeLoops loops;
+    private final Copier copier;
 
     /** Describes the message that is being read. */
     private final Envelope incoming;
@@ -59,8 +58,8 @@ final class Inbound {
             ActiveTransfers wildcards,
             Uploads uploads,
             InboundRendezvous rendezvous,
- NativeLoops loops) {
-        this.loops = loops;
+            Copier copier) {
+        this.copier = copier;
         this.rank = rank;
         this.link = link;
         this.frames = frames;
@@ -140,7 +139,7 @@ final class Inbound {
             } else if (receive.toDevice()) {
                 uploads.startWhole(receive, payload, offset);
             } else {
-                receive.put(loops, payload, offset, 0, receive.bytes);
+                receive.put(copier, payload, offset, 0, receive.bytes);
                 transfers.finish(receive);
             }
         }

@@ -1,10 +1,8 @@
 package io.p2pcomm.internal.message;
 
-import io.p2pcomm.internal.jit.NotInlined;
-
-import io.p2pcomm.internal.memory.NativeLoops;
-
 import io.p2pcomm.Device;
+import io.p2pcomm.internal.jit.NotInlined;
+import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
 import io.p2pcomm.internal.message.RemoteRead.MappedRead;
@@ -29,7 +27,7 @@ final class InboundRendezvous {
     /** How much of a loan is copied before the links get another turn. */
     private static final long COPY_BYTES = 16 << 20;
 
-    private final NativeLoops loops;
+    private final Copier copier;
     private final RemoteRead mapped;
     private final FrameQueue frames;
     private final @Nullable PeerMemory peerMemory;
@@ -51,9 +49,9 @@ final class InboundRendezvous {
             DevicePath device,
             Uploads uploads,
             ActiveTransfers transfers,
- NativeLoops loops) {
-        this.loops = loops;
-        this.mapped = new MappedRead(loops);
+            Copier copier) {
+        this.copier = copier;
+        this.mapped = new MappedRead(copier);
         this.uploads = uploads;
         this.frames = frames;
         this.peerMemory = peerMemory;
@@ -145,7 +143,7 @@ final class InboundRendezvous {
         if (receive.toDevice()) {
             uploads.startPart(receive, frame, payload, offset);
         } else {
-            receive.put(loops, payload, offset, frame.count, frame.length);
+            receive.put(copier, payload, offset, frame.count, frame.length);
         }
         onArrived(receive, frame.length);
     }

@@ -1,15 +1,14 @@
 package io.p2pcomm.internal.message;
 
 import io.p2pcomm.internal.jit.NotInlined;
-
+import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.memory.NativeLoops;
-import io.p2pcomm.internal.message.match.TaggedMailbox;
-
 import io.p2pcomm.internal.message.match.CollectiveMailbox;
 import io.p2pcomm.internal.message.match.Envelope;
 import io.p2pcomm.internal.message.match.EnvelopePool;
 import io.p2pcomm.internal.message.match.Mailbox;
 import io.p2pcomm.internal.message.match.Mailboxes;
+import io.p2pcomm.internal.message.match.TaggedMailbox;
 import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.message.wire.Wire;
 import io.p2pcomm.internal.transport.Frame;
@@ -59,8 +58,15 @@ public final class Messenger {
         int worldSize = routes.size();
         this.mailboxes = new Mailboxes(worldSize);
         this.peers = new Peer[worldSize];
-        Peer.Common common =
-                new Peer.Common(mailboxes, envelopes, wildcards, devices, loops, Wire.creditWindow(worldSize), crowded);
+        Peer.Common common = new Peer.Common(
+                mailboxes,
+                envelopes,
+                wildcards,
+                devices,
+                loops,
+                Copier.toSelf(loops),
+                Wire.creditWindow(worldSize),
+                crowded);
         for (int rank = 0; rank < worldSize; rank++) {
             peers[rank] = new Peer(rank, routes.get(rank), common);
         }

@@ -1,11 +1,9 @@
 package io.p2pcomm.internal.message;
 
 import io.p2pcomm.internal.jit.NotInlined;
-
-import io.p2pcomm.internal.memory.NativeLoops;
-
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.memory.SharedBlock;
 import io.p2pcomm.internal.message.match.Mailbox;
 import io.p2pcomm.internal.message.match.SendCredit;

@@ -1,10 +1,9 @@
 package io.p2pcomm.internal.message;
 
 import io.p2pcomm.internal.jit.NotInlined;
-
-import io.p2pcomm.internal.memory.NativeLoops;
-
+import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.message.match.Envelope;
 import io.p2pcomm.internal.message.match.EnvelopePool;
 import io.p2pcomm.internal.message.match.Mailboxes;
@@ -34,6 +33,7 @@ public final class Peer implements FrameSink {
             ActiveTransfers wildcards,
             Devices devices,
             NativeLoops loops,
+            Copier copier,
             int creditWindow,
             boolean crowded) {}
 
@@ -70,9 +70,9 @@ public final class Peer implements FrameSink {
         this.frames = new FrameQueue(link);
         this.device = new DevicePath(rank, common.devices, link, frames, route.whyNotIpc());
         this.uploads = new Uploads(frames, device, transfers);
-        this.outbound =
-                new Outbound(link, frames, device, transfers, new SendCredit(common.creditWindow), common.loops, common.crowded);
-        this.rendezvous = new InboundRendezvous(frames, link.peerMemory(), device, uploads, transfers, common.loops);
+        this.outbound = new Outbound(
+                link, frames, device, transfers, new SendCredit(common.creditWindow), common.loops, common.crowded);
+        this.rendezvous = new InboundRendezvous(frames, link.peerMemory(), device, uploads, transfers, common.copier);
         this.inbound = new Inbound(
                 rank,
                 link,
@@ -84,7 +84,7 @@ public final class Peer implements FrameSink {
                 wildcards,
                 uploads,
                 rendezvous,
- common.loops);
+                common.copier);
         this.shortcut = ring == null ? null : new Shortcut(rank, ring, frames, outbound, inbound);
     }
 

@@ -1,7 +1,6 @@
 package io.p2pcomm.internal.message;
 
-import io.p2pcomm.internal.memory.NativeLoops;
-
+import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
 import io.p2pcomm.internal.message.match.Posting;
@@ -101,9 +100,9 @@ public final class Receive extends Transfer {
     }
 
     /** Takes part of the message from host memory; not for a receive {@link #toDevice}. */
-    void put(NativeLoops loops, Memory source, long sourceOffset, long messageOffset, long length) {
+    void put(Copier copier, Memory source, long sourceOffset, long messageOffset, long length) {
         if (fold == null) {
-            loops.copy(source, sourceOffset, memory, offset + messageOffset, length);
+            copier.copy(source, sourceOffset, memory, offset + messageOffset, length);
         } else {
             fold.accept(source, sourceOffset, messageOffset, length);
         }

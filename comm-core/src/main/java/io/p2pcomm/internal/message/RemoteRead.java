@@ -1,7 +1,6 @@
 package io.p2pcomm.internal.message;
 
-import io.p2pcomm.internal.memory.NativeLoops;
-
+import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.os.ProcessMemory;
 
@@ -11,10 +10,10 @@ sealed interface RemoteRead {
     boolean read(Memory lent, long offset, Receive receive, long messageOffset, long bytes);
 
     /** Reads memory of the peer's that is mapped here. */
-    record MappedRead(NativeLoops loops) implements RemoteRead {
+    record MappedRead(Copier copier) implements RemoteRead {
         @Override
         public boolean read(Memory lent, long offset, Receive receive, long messageOffset, long bytes) {
-            receive.put(loops, lent, offset, messageOffset, bytes);
+            receive.put(copier, lent, offset, messageOffset, bytes);
             return true;
         }
     }

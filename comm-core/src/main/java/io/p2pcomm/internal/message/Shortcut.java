@@ -1,9 +1,8 @@
 package io.p2pcomm.internal.message;
 
-import io.p2pcomm.internal.message.match.TaggedMailbox;
-
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.message.match.CollectiveMailbox;
+import io.p2pcomm.internal.message.match.TaggedMailbox;
 import io.p2pcomm.internal.message.wire.FrameQueue;
 import io.p2pcomm.internal.message.wire.Wire;
 import io.p2pcomm.internal.transport.Frame;

@@ -1,7 +1,6 @@
 package io.p2pcomm.internal.reduce;
 
 import io.p2pcomm.internal.jit.NotInlined;
-
 import io.p2pcomm.internal.memory.Memory;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;

@@ -1,12 +1,10 @@
 package io.p2pcomm.internal.reduce;
 
-import io.p2pcomm.internal.jit.NotInlined;
-
-import io.p2pcomm.internal.memory.NativeLoops;
-
 import io.p2pcomm.DataType;
 import io.p2pcomm.ReduceOp;
+import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.memory.NativeLoops;
 import java.util.Objects;
 
 /**
@@ -35,10 +33,6 @@ public final class HostReducer {
     /** Uses the C library if it is present: in place where it may, and otherwise on a kernel's blocks. */
     public HostReducer(NativeLoops loops) {
         this.loops = loops;
-    }
-
-    public NativeLoops loops() {
-        return loops;
     }
 
     /** Sets {@code into}, which may be exactly either operand, to {@code left op right}. AVG adds. */

@@ -1,9 +1,8 @@
 package io.p2pcomm.internal.wiring;
 
-import io.p2pcomm.internal.memory.NativeLoops;
-
 import io.p2pcomm.CommAbortedException;
 import io.p2pcomm.internal.engine.GroupHandle;
+import io.p2pcomm.internal.memory.NativeLoops;
 import java.util.List;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
@@ -17,7 +16,8 @@ public final class Membership {
      * @param neighbours the ranks of the job that are on this host
      * @param whyNotShm for each rank of the job, why it is not reached through shared memory, or nothing
      */
-    public record Placement(int localRank, List<Integer> neighbours, boolean epoll, List<String> whyNotShm, NativeLoops loops) {}
+    public record Placement(
+            int localRank, List<Integer> neighbours, boolean epoll, List<String> whyNotShm, NativeLoops loops) {}
 
     record Joined(GroupHandle group, Placement place) {}
 

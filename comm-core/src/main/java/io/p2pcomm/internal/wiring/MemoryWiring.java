@@ -1,11 +1,10 @@
 package io.p2pcomm.internal.wiring;
 
-import io.p2pcomm.internal.memory.NativeLoops;
-
 import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.engine.Engine;
 import io.p2pcomm.internal.engine.group.Tuning;
 import io.p2pcomm.internal.engine.progress.RankLock;
+import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.message.Route;
 import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.transport.Link;
@@ -60,7 +59,7 @@ final class MemoryWiring {
                 IntStream.range(0, size).boxed().toList(),
                 false,
                 Collections.nCopies(size, "the ranks are connected in memory"),
- loops);
+                loops);
         RankLock lock = new RankLock();
         lock.lock();
         try {

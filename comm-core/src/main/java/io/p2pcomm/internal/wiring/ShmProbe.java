@@ -1,10 +1,9 @@
 package io.p2pcomm.internal.wiring;
 
-import io.p2pcomm.internal.memory.NativeLoops;
-
 import io.p2pcomm.CommOptions.Transport;
 import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.bootstrap.mesh.Mesh;
+import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.os.Linux;
 import io.p2pcomm.internal.transport.shm.Hub;
 import io.p2pcomm.internal.transport.shm.HubLayout;

@@ -1,7 +1,5 @@
 package io.p2pcomm.internal.wiring;
 
-import io.p2pcomm.internal.memory.NativeLoops;
-
 import io.p2pcomm.CommException;
 import io.p2pcomm.CommOptions.Cuda;
 import io.p2pcomm.CommOptions.Native;
@@ -13,6 +11,7 @@ import io.p2pcomm.internal.bootstrap.mesh.Mesh;
 import io.p2pcomm.internal.engine.Engine;
 import io.p2pcomm.internal.engine.group.Tuning;
 import io.p2pcomm.internal.engine.progress.RankLock;
+import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.message.Route;
 import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.transport.Link;
@@ -128,8 +127,8 @@ final class Wiring {
         List<Integer> neighbours = census.neighbours(rank);
         int localRank = job.localRank().orElse(neighbours.indexOf(rank));
 
-        PathChoice shared =
-                new PathChoice(mesh, shm.run(mesh, rank, neighbours, settings, loops), settings.transport() == Transport.SHM);
+        PathChoice shared = new PathChoice(
+                mesh, shm.run(mesh, rank, neighbours, settings, loops), settings.transport() == Transport.SHM);
         require(shared, "P2PCOMM_TRANSPORT=shm", _ -> true);
         if (settings.transport() == Transport.AUTO && !settings.portable()) {
             logFallback(shared, neighbours, _ -> true, "shared memory", "TCP");
@@ -167,7 +166,8 @@ final class Wiring {
         Membership.Placement place =
                 new Membership.Placement(localRank, neighbours, network.usesEpoll(), shared.reasonsOf(rank), loops);
         return new Membership.Joined(
-                Engine.start(new Engine.Connections(rank, lock, network, routes, hub, loops, opened, release), tuning), place);
+                Engine.start(new Engine.Connections(rank, lock, network, routes, hub, loops, opened, release), tuning),
+                place);
     }
 
     /** Fails on every rank alike if one cannot have a path that it asked for by name. */

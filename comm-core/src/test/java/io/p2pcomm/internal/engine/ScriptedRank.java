@@ -1,13 +1,12 @@
 package io.p2pcomm.internal.engine;
 
-import io.p2pcomm.internal.memory.NativeLoops;
-
 import io.p2pcomm.CommException;
 import io.p2pcomm.internal.engine.fault.Notice;
 import io.p2pcomm.internal.engine.group.Group;
 import io.p2pcomm.internal.engine.group.Tuning;
 import io.p2pcomm.internal.engine.progress.RankLock;
 import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.message.Route;
 import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.transport.Frame;
@@ -42,7 +41,9 @@ final class ScriptedRank implements AutoCloseable {
         Devices none = new Devices("none");
         lock.lock();
         try {
-            engine = new Engine(new Engine.Connections(0, lock, new Doorbell(), routes, null, NativeLoops.best(), none, () -> {}), tuning);
+            engine = new Engine(
+                    new Engine.Connections(0, lock, new Doorbell(), routes, null, NativeLoops.best(), none, () -> {}),
+                    tuning);
         } finally {
             lock.unlock();
         }

@@ -1,7 +1,5 @@
 package io.p2pcomm.internal.reduce;
 
-import io.p2pcomm.internal.memory.NativeLoops;
-
 import static java.nio.file.StandardOpenOption.CREATE;
 import static java.nio.file.StandardOpenOption.READ;
 import static java.nio.file.StandardOpenOption.WRITE;
@@ -14,6 +12,7 @@ import static org.junit.jupiter.api.Assertions.fail;
 import io.p2pcomm.DataType;
 import io.p2pcomm.ReduceOp;
 import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.memory.NativeLoops;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;

@@ -1,7 +1,5 @@
 package io.p2pcomm.internal.transport;
 
-import io.p2pcomm.internal.memory.NativeLoops;
-
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
@@ -9,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.os.Linux;
 import io.p2pcomm.internal.transport.local.Doorbell;
 import io.p2pcomm.internal.transport.local.MemoryLink;

@@ -83,7 +83,8 @@ public record PathReport(Map<String, SequencedSet<Integer>> facts) {
         List<String> facts = new ArrayList<>();
         facts.add(gpu ? "GPU: " + paths.gpu() : NO_GPU + because(paths.gpu()));
         facts.add("sockets: " + (paths.epoll() ? "epoll" : "NIO"));
-        facts.add("host kernels: " + (paths.loops().isPresent() ? "C library" : "Java") + because(paths.loops().toString()));
+        facts.add("host kernels: " + (paths.loops().isPresent() ? "C library" : "Java")
+                + because(paths.loops().toString()));
         for (Internals.PeerPath peer : paths.peers()) {
             facts.add(
                     switch (peer.link()) {

@@ -1,10 +1,9 @@
 package io.p2pcomm.internal.cli.bench;
 
-import io.p2pcomm.internal.memory.NativeLoops;
-
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import io.p2pcomm.internal.api.Internals;
+import io.p2pcomm.internal.memory.NativeLoops;
 import java.util.List;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;

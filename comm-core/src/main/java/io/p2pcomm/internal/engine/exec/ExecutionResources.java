@@ -1,6 +1,7 @@
 package io.p2pcomm.internal.engine.exec;
 
 import io.p2pcomm.internal.engine.progress.DeferredEvents;
+import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.message.Messenger;
 import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.reduce.HostReducer;
@@ -14,6 +15,7 @@ public record ExecutionResources(
         Messenger messenger,
         Devices devices,
         HostReducer reducer,
+        Copier copier,
         ScratchPool scratch,
         DeferredEvents events,
         boolean crowded) {}

@@ -1,11 +1,11 @@
 package io.p2pcomm.internal.engine.exec;
 
-import io.p2pcomm.internal.jit.NotInlined;
-
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.exec.CompiledSchedule.Incoming;
 import io.p2pcomm.internal.engine.exec.CompiledSchedule.Local;
 import io.p2pcomm.internal.engine.exec.CompiledSchedule.Spot;
+import io.p2pcomm.internal.jit.NotInlined;
+import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.reduce.HostReducer;
 import java.util.Objects;
@@ -21,12 +21,14 @@ final class HostSteps {
     private static final long IMPATIENT_STEP_BYTES = 128 << 10;
 
     private final HostReducer reducer;
+    private final Copier copier;
     private final Memory[] buffers;
     private int stepsLeft;
     private long bytesDone;
     private int idleTurns;
 
-    HostSteps(HostReducer reducer, Memory[] buffers) {
+    HostSteps(HostReducer reducer, Copier copier, Memory[] buffers) {
+        this.copier = copier;
         this.reducer = reducer;
         this.buffers = buffers;
     }
@@ -79,7 +81,7 @@ final class HostSteps {
         long intoAt = local.into().offset() + from;
         Spot right = local.right();
         if (right == null) {
-            reducer.loops().copy(left, leftAt, into, intoAt, bytes);
+            copier.copy(left, leftAt, into, intoAt, bytes);
         } else {
             reduce(call, left, leftAt, buffers[right.role()], right.offset() + from, into, intoAt, bytes);
         }

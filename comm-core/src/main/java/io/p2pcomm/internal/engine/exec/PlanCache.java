@@ -1,11 +1,10 @@
 package io.p2pcomm.internal.engine.exec;
 
-import io.p2pcomm.internal.jit.NotInlined;
-
 import io.p2pcomm.internal.collective.Plan;
 import io.p2pcomm.internal.collective.Planner;
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.Members;
+import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.reduce.CustomOp;
 import io.p2pcomm.internal.schedule.Shape;
 import java.util.Arrays;

@@ -1,7 +1,5 @@
 package io.p2pcomm.internal.engine.exec;
 
-import io.p2pcomm.internal.jit.NotInlined;
-
 import io.p2pcomm.internal.collective.Planner;
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.Members;
@@ -10,6 +8,7 @@ import io.p2pcomm.internal.engine.exec.CompiledSchedule.Local;
 import io.p2pcomm.internal.engine.exec.CompiledSchedule.Outgoing;
 import io.p2pcomm.internal.engine.exec.CompiledSchedule.Round;
 import io.p2pcomm.internal.engine.progress.DeferredEvents;
+import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.message.Messenger;
@@ -82,7 +81,7 @@ public final class ScheduleRunner implements CompiledSchedule.Executor {
         this.crowded = shared.crowded();
         this.mailbox = mailbox;
         this.plans = new PlanCache(planner, members, this);
-        this.hostSteps = new HostSteps(shared.reducer(), buffers);
+        this.hostSteps = new HostSteps(shared.reducer(), shared.copier(), buffers);
         this.deviceSteps = new DeviceSteps(shared.devices(), shared.reducer(), buffers);
     }
 

@@ -1,7 +1,5 @@
 package io.p2pcomm.internal.engine.group;
 
-import io.p2pcomm.internal.jit.NotInlined;
-
 import io.p2pcomm.CommException;
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.Failure;
@@ -14,6 +12,7 @@ import io.p2pcomm.internal.engine.fault.FaultSink;
 import io.p2pcomm.internal.engine.fault.GroupChannel;
 import io.p2pcomm.internal.engine.fault.Notice;
 import io.p2pcomm.internal.engine.fault.Roster;
+import io.p2pcomm.internal.jit.NotInlined;
 import java.lang.foreign.MemorySegment;
 import java.util.LinkedHashSet;
 import java.util.List;

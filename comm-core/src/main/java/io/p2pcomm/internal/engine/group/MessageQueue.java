@@ -1,13 +1,10 @@
 package io.p2pcomm.internal.engine.group;
 
-import io.p2pcomm.internal.message.match.TaggedMailbox;
-
 import io.p2pcomm.internal.engine.call.CallLedger;
 import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.engine.call.Message;
 import io.p2pcomm.internal.engine.call.Signatures;
-import io.p2pcomm.internal.engine.call.Verb;
 import io.p2pcomm.internal.engine.fault.FaultSink;
 import io.p2pcomm.internal.engine.fault.GroupChannel;
 import io.p2pcomm.internal.engine.fault.Roster;
@@ -17,7 +14,7 @@ import io.p2pcomm.internal.message.Messenger;
 import io.p2pcomm.internal.message.Receive;
 import io.p2pcomm.internal.message.Send;
 import io.p2pcomm.internal.message.match.Envelope;
-import io.p2pcomm.internal.message.match.Mailbox;
+import io.p2pcomm.internal.message.match.TaggedMailbox;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.ArrayDeque;

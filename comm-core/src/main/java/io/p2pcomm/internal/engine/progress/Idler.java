@@ -1,7 +1,6 @@
 package io.p2pcomm.internal.engine.progress;
 
 import io.p2pcomm.internal.jit.NotInlined;
-
 import io.p2pcomm.internal.transport.Poller;
 
 /** Passes the time for the driving thread while it has nothing to do: it spins, then yields, then sleeps on the poller. */

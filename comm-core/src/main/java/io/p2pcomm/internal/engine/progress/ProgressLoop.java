@@ -1,7 +1,6 @@
 package io.p2pcomm.internal.engine.progress;
 
 import io.p2pcomm.internal.jit.NotInlined;
-
 import io.p2pcomm.internal.transport.Poller;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;

@@ -1,8 +1,8 @@
 package io.p2pcomm.internal.transport.shm;
 
-import io.p2pcomm.internal.memory.NativeLoops;
-
+import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.memory.SharedBlock;
 import io.p2pcomm.internal.os.Linux;
 import io.p2pcomm.internal.transport.Link;
@@ -13,28 +13,41 @@ import java.util.List;
 
 /** This rank's side of {@link HubLayout}: makes the links to local peers, and shares the slots among them. */
 public final class Hub implements AutoCloseable {
-    /** From this size, a slot that is in the cache is worth the miss that it costs to learn which have been read. */
-    private static final int REUSE_BYTES = 32 << 10;
+    private static final int PAGE_BYTES = 4096;
 
+    /** While messages are lent, one in so many is pushed all the same, or no store would ever be timed. */
+    private static final int PUSH_EVERY = 32;
+
+    static final boolean ROT = !Boolean.getBoolean("norot");
     private final SharedHeap heap;
     private final HubLayout layout;
     private final SharedBlock block;
     private final Words words;
-    private final SlotWriter writer;
+    private final Copier copier;
+    private final boolean choosesStores;
     private final List<ShmLink> links = new ArrayList<>();
     private final int[] readers;
     private final long[] contents;
     private final long[] offsets;
+
+    /** Where in each slot its bytes begin, and where they end. */
+    private final int[] starts;
+
+    private final int[] ends;
     private int nextSlot;
+    private long loans;
 
     private Hub(SharedHeap heap, HubLayout layout, NativeLoops loops) throws IOException {
         this.heap = heap;
-        this.writer = new SlotWriter(loops, System::nanoTime);
+        this.copier = Copier.toPeers(loops);
+        this.choosesStores = loops.isPresent();
         this.layout = layout;
         this.block = heap.allocate(layout.bytes());
         this.readers = new int[layout.slots()];
         this.contents = new long[layout.slots()];
         this.offsets = new long[layout.slots()];
+        this.starts = new int[layout.slots()];
+        this.ends = new int[layout.slots()];
         this.words = new Words(block.address(), layout.bytes());
         words.putRelease(block.address() + HubLayout.ID, heap.id());
     }
@@ -72,7 +85,8 @@ public final class Hub implements AutoCloseable {
         PeerHeap peerHeap = new PeerHeap(path);
         try {
             long peerHub = peerHeap.map(0, peerLayout.bytes()).address();
-            if (new Words(peerHub, Long.BYTES).getAcquire(peerHub + HubLayout.ID) != peerId || localRank >= peerLayout.channels()) {
+            if (new Words(peerHub, Long.BYTES).getAcquire(peerHub + HubLayout.ID) != peerId
+                    || localRank >= peerLayout.channels()) {
                 throw new IOException(path + " is not the peer's memory");
             }
             long out = block.address() + layout.channel(peerLocalRank);
@@ -95,11 +109,15 @@ public final class Hub implements AutoCloseable {
     int fill(Memory payload, long offset, int length, long content) {
         int slot = content == Link.UNIQUE ? HubLayout.NO_SLOT : find(content, offset);
         if (slot == HubLayout.NO_SLOT) {
-            slot = freeSlot(content == Link.UNIQUE && length >= REUSE_BYTES);
+            slot = freeSlot();
             if (slot == HubLayout.NO_SLOT) {
                 return slot;
             }
-            writer.write(payload, offset, block.address() + layout.slot(slot), length);
+            // Short payloads move through the slot, as a line is cheaper to write once it has left its reader's cache.
+            int start = (ends[slot] + PAGE_BYTES - 1) & -PAGE_BYTES;
+            starts[slot] = ROT && start + length <= layout.slotBytes() ? start : 0;
+            ends[slot] = starts[slot] + length;
+            copier.copy(payload, offset, Memory.ANYWHERE, block.address() + layout.slot(slot) + starts[slot], length);
             contents[slot] = content;
             offsets[slot] = offset;
         }
@@ -107,9 +125,15 @@ public final class Hub implements AutoCloseable {
         return slot;
     }
 
-    /** See {@link Link#prefersPush}. */
+    /** Where in a slot that {@link #fill} returned the bytes begin. */
+    int startIn(int slot) {
+        return starts[slot];
+    }
+
+    /** See {@link Link#prefersPush}. A borrower that is far away loads slowly, and then slows the lender's next stores. */
     boolean prefersPush(long bytes) {
-        return writer.prefersPush((int) Math.min(bytes, layout.slotBytes()));
+        return choosesStores
+                && (copier.readersAreFar(Math.min(bytes, layout.slotBytes())) || ++loans % PUSH_EVERY == 0);
     }
 
     void release(int slot) {
@@ -125,14 +149,8 @@ public final class Hub implements AutoCloseable {
         return HubLayout.NO_SLOT;
     }
 
-    /**
-     * Goes round the slots in turn, so that bytes stay as long as possible for a peer that lags. With {@code reuse} it
-     * takes the first that is free, so that few slots take up the cache.
-     */
-    private int freeSlot(boolean reuse) {
-        if (reuse) {
-            nextSlot = 0;
-        }
+    /** Goes round the slots in turn, so that bytes stay as long as possible for a peer that lags. */
+    private int freeSlot() {
         if (readers[nextSlot] > 0) {
             for (int i = 0; i < links.size(); i++) {
                 links.get(i).reclaim();

@@ -1,11 +1,10 @@
 package io.p2pcomm.internal.transport.shm;
 
-import io.p2pcomm.internal.jit.NotInlined;
-
 import static io.p2pcomm.internal.transport.shm.HubLayout.NO_SLOT;
 import static io.p2pcomm.internal.transport.shm.HubLayout.NUMBER_SHIFT;
 import static io.p2pcomm.internal.transport.shm.HubLayout.SLOT_SHIFT;
 
+import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.SharedBlock;
 import io.p2pcomm.internal.transport.Frame;
@@ -107,6 +106,7 @@ public final class ShmLink implements Link, SharedRing {
             return false;
         }
         slotsHeld++;
+        own.put(out + layout.cell(written) + Frame.HEADER_BYTES, hub.startIn(slot));
         publish(frame, slot);
         return true;
     }
@@ -176,7 +176,7 @@ public final class ShmLink implements Link, SharedRing {
         if (slot == NO_SLOT && incoming.length <= INLINE_BYTES) {
             reader.onFrame(incoming, Memory.ANYWHERE, cell + Frame.HEADER_BYTES);
         } else {
-            readSlot(reader, slot);
+            readSlot(reader, slot, peer.get(cell + Frame.HEADER_BYTES));
         }
         consume();
         return true;
@@ -216,13 +216,13 @@ public final class ShmLink implements Link, SharedRing {
         return firstWord >>> NUMBER_SHIFT == (read + 1) << NUMBER_SHIFT >>> NUMBER_SHIFT;
     }
 
-    private void readSlot(FrameSink reader, int slot) {
-        if (slot >= peerLayout.slots() || incoming.length > peerLayout.slotBytes()) {
+    private void readSlot(FrameSink reader, int slot, long start) {
+        if (slot >= peerLayout.slots() || start < 0 || start > peerLayout.slotBytes() - incoming.length) {
             sink = null;
             reader.onEnd(FrameSink.Ending.BROKEN, "it wrote a frame of " + incoming.length + " bytes in slot " + slot);
             return;
         }
-        reader.onFrame(incoming, Memory.ANYWHERE, peerHub + peerLayout.slot(slot));
+        reader.onFrame(incoming, Memory.ANYWHERE, peerHub + peerLayout.slot(slot) + start);
         VarHandle.acquireFence();
         if (peer.getAcquire(in + HubLayout.SEVERED) != 0) {
             sink = null;

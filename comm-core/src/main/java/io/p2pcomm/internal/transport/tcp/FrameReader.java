@@ -1,7 +1,6 @@
 package io.p2pcomm.internal.transport.tcp;
 
 import io.p2pcomm.internal.jit.NotInlined;
-
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.FrameSink;

@@ -1,10 +1,9 @@
 package io.p2pcomm.internal.transport.tcp;
 
-import io.p2pcomm.internal.jit.NotInlined;
-
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
+import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.Words;

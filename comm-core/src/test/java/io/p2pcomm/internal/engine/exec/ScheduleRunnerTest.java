@@ -1,7 +1,5 @@
 package io.p2pcomm.internal.engine.exec;
 
-import io.p2pcomm.internal.memory.NativeLoops;
-
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
@@ -17,6 +15,8 @@ import io.p2pcomm.internal.engine.call.Signatures;
 import io.p2pcomm.internal.engine.progress.Conditions;
 import io.p2pcomm.internal.engine.progress.DeferredEvents;
 import io.p2pcomm.internal.engine.progress.ErrorBoundary;
+import io.p2pcomm.internal.memory.Copier;
+import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.message.Messenger;
 import io.p2pcomm.internal.message.Route;
 import io.p2pcomm.internal.message.match.Envelope;
@@ -69,7 +69,14 @@ class ScheduleRunnerTest {
             DeferredEvents events = new DeferredEvents(new ErrorBoundary(), new Conditions());
             messengers.add(messenger);
             runners.add(new ScheduleRunner(
-                    new ExecutionResources(messenger, none, new HostReducer(NativeLoops.best()), pools.getLast(), events, true),
+                    new ExecutionResources(
+                            messenger,
+                            none,
+                            new HostReducer(NativeLoops.best()),
+                            Copier.toSelf(NativeLoops.best()),
+                            pools.getLast(),
+                            events,
+                            true),
                     new Members(new int[] {0, 1, 2}, SIZE, rank),
                     new Planner(new Topology(rank, List.of(0, 0, 0), true), Set.of()),
                     messenger.collectiveMailbox(0),

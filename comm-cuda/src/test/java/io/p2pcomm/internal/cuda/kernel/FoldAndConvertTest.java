@@ -1,7 +1,5 @@
 package io.p2pcomm.internal.cuda.kernel;
 
-import io.p2pcomm.internal.memory.NativeLoops;
-
 import static io.p2pcomm.DataType.BFLOAT16;
 import static io.p2pcomm.DataType.FLOAT16;
 import static io.p2pcomm.DataType.FLOAT32;
@@ -20,6 +18,7 @@ import io.p2pcomm.cuda.TestDriver;
 import io.p2pcomm.internal.cuda.driver.Context;
 import io.p2pcomm.internal.cuda.driver.Stream;
 import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.reduce.BuiltInOp;
 import io.p2pcomm.internal.reduce.HostReducer;
 import java.lang.foreign.Arena;

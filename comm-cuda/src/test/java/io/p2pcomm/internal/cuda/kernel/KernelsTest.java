@@ -1,7 +1,5 @@
 package io.p2pcomm.internal.cuda.kernel;
 
-import io.p2pcomm.internal.memory.NativeLoops;
-
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
@@ -16,6 +14,7 @@ import io.p2pcomm.internal.cuda.CudaProvider;
 import io.p2pcomm.internal.device.Accelerator;
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.reduce.BuiltInOp;
 import io.p2pcomm.internal.reduce.HostReducer;
 import java.lang.foreign.Arena;
