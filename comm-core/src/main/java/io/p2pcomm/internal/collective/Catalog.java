@@ -26,6 +26,7 @@ final class Catalog {
     private final Team team;
     private final Hosts hosts;
     private final int elementBytes;
+    private final int overlap;
     private final long segment;
     /** How much of its part a rank reduces in one pass. It needs scratch space, and so a limit, only if order matters. */
     private final long partSegment;
@@ -37,6 +38,7 @@ final class Catalog {
         shape = call.shape();
         team = call.team();
         elementBytes = Math.max(shape.elementBytes(), 1); // A barrier has no elements.
+        overlap = hosts.count() == 1 ? Plans.HOST_OVERLAP : Plans.NETWORK_OVERLAP;
         segment = segmentBytes / elementBytes;
         partSegment = shape.ordered() ? segment : Long.MAX_VALUE;
     }
@@ -56,8 +58,8 @@ final class Catalog {
     private Plan plan() {
         int root = Math.max(shape.root(), 0);
         long count = shape.count();
-        // The direct reductions park a segment from every peer.
-        long parkedSegment = Math.min(segment, Schedule.MAX_SCRATCH_BYTES / team.size() / elementBytes);
+        // The direct reductions park a segment from every peer, and leave room for a second pass.
+        long parkedSegment = Math.clamp(Schedule.MAX_SCRATCH_BYTES / 2 / team.size() / elementBytes, 1, segment);
         return switch (algorithm) {
             case BARRIER_ALL_TO_ONE -> whole(s -> BarrierAllToOne.add(s, team, root));
             case BARRIER_DISSEMINATION -> whole(s -> BarrierDissemination.add(s, team));
@@ -118,7 +120,7 @@ final class Catalog {
     }
 
     private Plan segmented(long perPass, Plans.SegmentSteps segment) {
-        return Plans.segmented(algorithm, shape.count(), perPass, segment);
+        return Plans.segmented(algorithm, shape.count(), perPass, overlap, segment);
     }
 
     private Plan reduction(long perPass, ReductionFactory reduction) {
@@ -131,6 +133,7 @@ final class Catalog {
                 algorithm,
                 Math.ceilDiv(shape.count(), owners),
                 partSegment,
+                overlap,
                 (steps, offset, count) -> reduction.add(steps, team, parts.segment(offset, count)));
     }
 }

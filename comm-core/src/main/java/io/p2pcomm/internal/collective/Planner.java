@@ -17,7 +17,7 @@ public final class Planner {
     private final long segmentBytes;
 
     public Planner(Topology topology, Set<Algorithm> forced) {
-        this(topology, forced, new Hosts(topology).count() == 1 ? Plans.SEGMENT_BYTES : Plans.NETWORK_SEGMENT_BYTES);
+        this(topology, forced, Plans.SEGMENT_BYTES);
     }
 
     Planner(Topology topology, Set<Algorithm> forced, long segmentBytes) {

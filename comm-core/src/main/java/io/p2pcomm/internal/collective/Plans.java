@@ -8,10 +8,14 @@ import java.util.function.Consumer;
 
 /** Makes plans of one pass, and plans that take a long buffer a segment at a time. */
 final class Plans {
-    /** The longest message of a pass within one host, where what a round wrote should still be cached for the next. */
+    /** The longest message of a pass. What a round wrote should still be cached for the next. */
     static final long SEGMENT_BYTES = 1 << 20;
-    /** The same between hosts, where each pass costs round trips. A schedule may keep three in scratch space. */
-    static final long NETWORK_SEGMENT_BYTES = 4 << 20;
+
+    /** How many passes overlap within one host, where more would only push each other out of the caches. */
+    static final int HOST_OVERLAP = 2;
+
+    /** The same between hosts, where they have to fill a link for as long as a round trip takes. */
+    static final int NETWORK_OVERLAP = 8;
 
     /** Adds the steps for {@code count} elements from {@code offset}. */
     interface SegmentSteps {
@@ -30,13 +34,19 @@ final class Plans {
         }
 
         @Override
+        public int overlap() {
+            return 1;
+        }
+
+        @Override
         public Schedule pass(long index) {
             Objects.checkIndex(index, 1);
             return schedule;
         }
     }
 
-    private record Segmented(Algorithm algorithm, long count, long stride, SegmentSteps segment) implements Plan {
+    private record Segmented(Algorithm algorithm, long count, long stride, int overlap, SegmentSteps segment)
+            implements Plan {
         @Override
         public long passes() {
             return Math.ceilDiv(count, stride);
@@ -59,9 +69,9 @@ final class Plans {
         return new Whole(algorithm, steps.build());
     }
 
-    static Plan segmented(Algorithm algorithm, long count, long stride, SegmentSteps segment) {
+    static Plan segmented(Algorithm algorithm, long count, long stride, int overlap, SegmentSteps segment) {
         return count <= stride
                 ? whole(algorithm, steps -> segment.add(steps, 0, count))
-                : new Segmented(algorithm, count, stride, segment);
+                : new Segmented(algorithm, count, stride, overlap, segment);
     }
 }

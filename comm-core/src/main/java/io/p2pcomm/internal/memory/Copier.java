@@ -16,7 +16,7 @@ public final class Copier {
     private static final long PIECE_BYTES = 128 << 10;
 
     /** A buffer of this size hardly stays in the caches, so streaming into it costs its reader little. */
-    private static final long UNCACHED_BYTES = Long.getLong("unc", 8) << 20;
+    private static final long UNCACHED_BYTES = 8 << 20;
 
     private final NativeLoops loops;
     private final long streamsFromBytes;

@@ -12,6 +12,6 @@ import java.util.List;
  * @param scratchCount how many elements of {@link Role#SCRATCH} the rounds use
  */
 public record Schedule(List<List<Step>> rounds, long scratchCount) {
-    /** The most scratch space that a schedule may use. */
+    /** The most scratch space that a call may use, in all the passes that overlap. */
     public static final long MAX_SCRATCH_BYTES = 16 << 20;
 }

@@ -288,8 +288,7 @@ class AlgorithmsTest {
     /** Returns rank 0's plan. */
     private static Plan check(Algorithm algorithm, Job job) {
         IntFunction<Plan> plans =
-                rank -> new Planner(new Topology(rank, job.hosts(), false), Set.of(algorithm), Plans.SEGMENT_BYTES)
-                        .plan(job.shape(rank));
+                rank -> new Planner(new Topology(rank, job.hosts(), false), Set.of(algorithm)).plan(job.shape(rank));
         Plan plan = plans.apply(0);
         try {
             Simulation.Outcome outcome = Simulation.check(job, plans);

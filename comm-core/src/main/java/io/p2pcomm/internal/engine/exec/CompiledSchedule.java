@@ -113,7 +113,7 @@ final class CompiledSchedule {
                             executor,
                             receive(plain.peer()),
                             shortcut(plain.peer()),
-                            spot(plain.into()),
+                            spot(plain, plain.into()),
                             bytes,
                             null,
                             false,
@@ -123,19 +123,24 @@ final class CompiledSchedule {
                             executor,
                             receive(fused.peer()),
                             shortcut(fused.peer()),
-                            spot(fused.into()),
+                            spot(fused, fused.into()),
                             bytes,
-                            spot(fused.local()),
+                            spot(fused, fused.local()),
                             fused.incomingFirst(),
                             parking));
                     parking += bytes;
                 }
                 case Step.Copy copy -> {
-                    Spot from = spot(copy.from());
-                    locals.add(new Local(from, null, spot(copy.into()), bytes, sendOf(from, bytes, sends)));
+                    Spot from = spot(copy, copy.from());
+                    locals.add(new Local(from, null, spot(copy, copy.into()), bytes, sendOf(from, bytes, sends)));
                 }
                 case Step.Reduce reduce ->
-                    locals.add(new Local(spot(reduce.left()), spot(reduce.right()), spot(reduce.into()), bytes, null));
+                    locals.add(new Local(
+                            spot(reduce, reduce.left()),
+                            spot(reduce, reduce.right()),
+                            spot(reduce, reduce.into()),
+                            bytes,
+                            null));
             }
         }
         parkingBytes = Math.max(parkingBytes, parking);
@@ -157,7 +162,11 @@ final class CompiledSchedule {
                 int contentIndex = twins.size() > 1 ? indexOfSame(steps, twins.getFirst()) : -1;
                 Send transfer = new Send(executor, members.jobRank(send.peer()));
                 sends.add(new Outgoing(
-                        transfer, shortcut(send.peer()), spot(send.from()), send.count() * elementBytes, contentIndex));
+                        transfer,
+                        shortcut(send.peer()),
+                        spot(send, send.from()),
+                        send.count() * elementBytes,
+                        contentIndex));
             }
         }
         return sends;
@@ -173,7 +182,7 @@ final class CompiledSchedule {
     }
 
     private List<Long> content(Step.SendTo send) {
-        Spot from = spot(send.from());
+        Spot from = spot(send, send.from());
         return List.of((long) from.role, from.offset, send.count());
     }
 
@@ -194,8 +203,9 @@ final class CompiledSchedule {
         return new Receive(executor, members.jobRank(peer));
     }
 
+    /** An empty step may name the end of a buffer, which would lie outside it once the schedule is moved along. */
     @SuppressWarnings("EnumOrdinal") // Indexes the executor's buffers.
-    private Spot spot(Place place) {
-        return new Spot(place.role().ordinal(), place.offset() * elementBytes);
+    private Spot spot(Step step, Place place) {
+        return new Spot(place.role().ordinal(), step.count() == 0 ? 0 : place.offset() * elementBytes);
     }
 }

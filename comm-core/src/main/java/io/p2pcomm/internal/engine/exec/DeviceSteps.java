@@ -77,23 +77,7 @@ final class DeviceSteps {
         return isIdle();
     }
 
-    /** Divides floats anywhere, the host included. */
-    void divide(DataType type, Memory values, int divisor) {
-        if (values.bytes() == 0) {
-            return;
-        }
-        if (values.isDevice()) {
-            pending.add(work().divide(
-                            type,
-                            values,
-                            divisor,
-                            (part, _, _) -> reducer.divide(type, part, 0, part.bytes(), divisor)));
-        } else {
-            reducer.divide(type, values, 0, values.bytes(), divisor);
-        }
-    }
-
-    boolean isIdle() {
+    private boolean isIdle() {
         pending.removeIf(Pending::isDone);
         return pending.isEmpty();
     }

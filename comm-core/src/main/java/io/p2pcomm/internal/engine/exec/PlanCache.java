@@ -18,17 +18,17 @@ final class PlanCache {
 
     private final Planner planner;
     private final Members members;
-    private final CompiledSchedule.Executor executor;
+    private final CompiledSchedule.Executor firstLane;
     private final @Nullable Entry[] entries = new Entry[SETS * WAYS];
     private int evictions;
 
-    PlanCache(Planner planner, Members members, CompiledSchedule.Executor executor) {
+    PlanCache(Planner planner, Members members, CompiledSchedule.Executor firstLane) {
         this.planner = planner;
         this.members = members;
-        this.executor = executor;
+        this.firstLane = firstLane;
     }
 
-    Entry find(Collective call) {
+    CompiledPlan find(Collective call) {
         long traits = traits(call);
         long hash = (traits + call.count() * 0x9E3779B97F4A7C15L + Arrays.hashCode(call.recvCounts()))
                 * 0xBF58476D1CE4E5B9L;
@@ -39,23 +39,23 @@ final class PlanCache {
                 return add(set + way, call, traits);
             }
             if (entry.traits == traits && entry.count == call.count() && entry.hasCountsOf(call)) {
-                return entry;
+                return entry.plan;
             }
         }
         return add(set + (evictions++ & (WAYS - 1)), call, traits);
     }
 
     @NotInlined
-    private Entry add(int index, Collective call, long traits) {
+    private CompiledPlan add(int index, Collective call, long traits) {
         Entry entry = new Entry(call, traits);
         entries[index] = entry;
-        return entry;
+        return entry.plan;
     }
 
     void forgetBuffers() {
         for (Entry entry : entries) {
             if (entry != null) {
-                entry.firstPass.forgetBuffers();
+                entry.plan.forgetBuffers();
             }
         }
     }
@@ -70,23 +70,20 @@ final class PlanCache {
                 | (call.root() + 1L) << 20;
     }
 
-    final class Entry {
-        final Plan plan;
-        final long passes;
-        final CompiledSchedule firstPass;
+    private final class Entry {
+        private final CompiledPlan plan;
         private final long traits;
         private final long count;
-        private final int elementBytes;
         private final long[] sendCounts;
         private final long[] recvCounts;
 
         private Entry(Collective call, long traits) {
             this.traits = traits;
             this.count = call.count();
-            this.elementBytes = call.type().byteSize();
+            int elementBytes = call.type().byteSize();
             this.sendCounts = call.sendCounts().clone();
             this.recvCounts = call.recvCounts().clone();
-            this.plan = planner.plan(new Shape(
+            Plan chosen = planner.plan(new Shape(
                     call.operation(),
                     elementBytes,
                     count,
@@ -96,13 +93,7 @@ final class PlanCache {
                     call.initialBuffer() != null,
                     boxed(sendCounts),
                     boxed(recvCounts)));
-            this.passes = plan.passes();
-            this.firstPass = compile(0);
-        }
-
-        @NotInlined
-        CompiledSchedule compile(long pass) {
-            return new CompiledSchedule(plan.pass(pass), elementBytes, members, executor);
+            this.plan = new CompiledPlan(chosen, elementBytes, members, firstLane);
         }
 
         private boolean hasCountsOf(Collective call) {

@@ -125,11 +125,11 @@ public final class MismatchDetector {
     /** A receive of {@code expectedBytes} has matched a message that is not the one it meant. */
     public void onUnexpected(Envelope message, long expectedBytes) {
         int rank = members.rankOf(message.source());
-        boolean sameCall = message.tag() == history.completed()
-                && !history.differs(message.tag(), message.signature(), message.count());
+        boolean sameCall = message.sequence() == history.completed()
+                && !history.differs(message.sequence(), message.signature(), message.count());
         String sizes = ": rank " + members.shown(rank) + " sent " + message.bytes() + " bytes where rank "
                 + members.shown(members.rank()) + " expected " + expectedBytes;
-        failLater(rank, message.tag(), message.signature(), message.count(), sameCall ? sizes : "");
+        failLater(rank, message.sequence(), message.signature(), message.count(), sameCall ? sizes : "");
     }
 
     /** Looks for messages that no receive will take: of a collective that is over here, or of another call. */
@@ -137,9 +137,9 @@ public final class MismatchDetector {
         for (int rank = 0; rank < members.size(); rank++) {
             Envelope kept = mailbox.oldestFrom(members.jobRank(rank));
             if (kept != null
-                    && (kept.tag() < history.completed()
-                            || history.differs(kept.tag(), kept.signature(), kept.count()))) {
-                failLater(rank, kept.tag(), kept.signature(), kept.count(), "");
+                    && (kept.sequence() < history.completed()
+                            || history.differs(kept.sequence(), kept.signature(), kept.count()))) {
+                failLater(rank, kept.sequence(), kept.signature(), kept.count(), "");
                 return;
             }
         }
@@ -159,7 +159,7 @@ public final class MismatchDetector {
         for (int rank = awaited.nextSetBit(0); rank >= 0; rank = awaited.nextSetBit(rank + 1)) {
             Failure departure = roster.departure(rank);
             int jobRank = members.jobRank(rank);
-            Envelope kept = mailbox.oldestFrom(jobRank);
+            Envelope kept = mailbox.oldestAfter(jobRank, call.sequence());
             boolean unmatched = mailbox.awaits(jobRank);
             if (departure != null && (unmatched || !call.isOnDevice() || roster.hasExited(rank))) {
                 faults.fail(departure);
@@ -170,7 +170,7 @@ public final class MismatchDetector {
                         + members.shown(members.rank()) + " called "
                         + signatures.describe(call.signature(), call.signedCount()) + ", but rank "
                         + members.shown(rank)
-                        + " called something else and has gone on to #" + kept.tag();
+                        + " called something else and has gone on to #" + kept.sequence();
                 faults.fail(new Failure(Failure.Kind.MISMATCH, jobRank, text));
                 return;
             }

@@ -7,6 +7,7 @@ import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.engine.call.Signatures;
+import io.p2pcomm.internal.engine.exec.Mishaps;
 import io.p2pcomm.internal.engine.exec.ScheduleRunner;
 import io.p2pcomm.internal.engine.fault.CallHistory;
 import io.p2pcomm.internal.engine.fault.FaultSink;
@@ -30,7 +31,7 @@ import org.jspecify.annotations.Nullable;
  * The collectives of one group, which run one at a time in the order of their issue. That keeps scratch space bounded
  * however many are in flight, and lets a peer's messages match by order alone.
  */
-final class CollectiveQueue implements ScheduleRunner.Mishaps {
+final class CollectiveQueue implements Mishaps {
     private static final int MAX_OPERATORS = 4096;
     private static final int SHOWN = 8;
 

@@ -4,11 +4,17 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Matches the messages of a group's collectives. A group runs one at a time, so a peer's messages match in the order
- * they come. The tag is the collective's sequence number. A message of a later collective waits. One of an earlier
- * collective matches, so that the receive's owner sees it and reports the mismatch.
+ * Matches the messages of a group's collectives. A group runs one at a time, but its passes may overlap, so each pass has a
+ * stream, in which a peer's messages match in the order they come. The tag holds the stream and the collective's sequence
+ * number. A message of a later collective waits. One of an earlier collective matches, so that the receive's owner sees it
+ * and reports the mismatch.
  */
 public final class CollectiveMailbox extends Mailbox {
+    /** Passes take the streams in turn, so no more than this many may overlap. */
+    public static final int STREAMS = 8;
+
+    private static final int STREAM_SHIFT = 56;
+
     // Two linked lists for each source. A last entry is valid only while its list has two or more, which spares the
     // usual list of one a store.
     private final @Nullable Posting[] firstPosted;
@@ -24,6 +30,28 @@ public final class CollectiveMailbox extends Mailbox {
         lastKept = new Envelope[worldSize];
     }
 
+    /** The tag of the messages of one pass of a collective. */
+    public static long tag(long sequence, long pass) {
+        return sequence | (pass & (STREAMS - 1)) << STREAM_SHIFT;
+    }
+
+    static long sequenceOf(long tag) {
+        return tag & ((1L << STREAM_SHIFT) - 1);
+    }
+
+    private static boolean matches(long sent, long posted) {
+        return sent == posted || sequenceOf(sent) < sequenceOf(posted);
+    }
+
+    /** The oldest message from a rank of the job that belongs to a later collective than this one. */
+    public @Nullable Envelope oldestAfter(int source, long sequence) {
+        Envelope kept = firstKept[source];
+        while (kept != null && kept.sequence() <= sequence) {
+            kept = kept.next;
+        }
+        return kept;
+    }
+
     /** The oldest message from a rank of the job that no receive has taken. */
     public @Nullable Envelope oldestFrom(int source) {
         return firstKept[source];
@@ -37,10 +65,8 @@ public final class CollectiveMailbox extends Mailbox {
     @Override
     public @Nullable Envelope post(Posting posting, long tag) {
         int source = posting.source;
-        Envelope kept = firstKept[source];
-        if (kept != null && kept.tag <= tag) {
-            firstKept[source] = kept.next;
-            kept.next = null;
+        Envelope kept = firstKept[source] == null ? null : takeKept(source, tag);
+        if (kept != null) {
             return kept;
         }
         posting.tag = tag;
@@ -55,20 +81,50 @@ public final class CollectiveMailbox extends Mailbox {
         return null;
     }
 
+    private @Nullable Envelope takeKept(int source, long tag) {
+        Envelope before = null;
+        for (Envelope kept = firstKept[source]; kept != null && kept.sequence() <= sequenceOf(tag); kept = kept.next) {
+            if (matches(kept.tag, tag)) {
+                if (before == null) {
+                    firstKept[source] = kept.next;
+                } else {
+                    before.next = kept.next;
+                    lastKept[source] = kept.next == null ? before : lastKept[source];
+                }
+                kept.next = null;
+                return kept;
+            }
+            before = kept;
+        }
+        return null;
+    }
+
     @Override
     public @Nullable Posting peek(int source, long tag) {
-        Posting first = firstPosted[source];
-        return first != null && tag <= first.tag ? first : null;
+        Posting posted = firstPosted[source];
+        while (posted != null && !matches(tag, posted.tag)) {
+            posted = posted.next;
+        }
+        return posted;
     }
 
     @Override
     public @Nullable Posting match(int source, long tag) {
-        Posting first = peek(source, tag);
-        if (first != null) {
-            firstPosted[source] = first.next;
-            first.next = null;
+        Posting before = null;
+        for (Posting posted = firstPosted[source]; posted != null; posted = posted.next) {
+            if (matches(tag, posted.tag)) {
+                if (before == null) {
+                    firstPosted[source] = posted.next;
+                } else {
+                    before.next = posted.next;
+                    lastPosted[source] = posted.next == null ? before : lastPosted[source];
+                }
+                posted.next = null;
+                return posted;
+            }
+            before = posted;
         }
-        return first;
+        return null;
     }
 
     @Override

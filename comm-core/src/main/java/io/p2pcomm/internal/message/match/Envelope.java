@@ -109,4 +109,9 @@ public final class Envelope {
         region = other.region;
         regionOffset = other.regionOffset;
     }
+
+    /** For a collective's message, the number of the collective. */
+    public long sequence() {
+        return CollectiveMailbox.sequenceOf(tag);
+    }
 }

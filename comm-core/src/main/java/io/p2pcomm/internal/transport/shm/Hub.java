@@ -13,12 +13,9 @@ import java.util.List;
 
 /** This rank's side of {@link HubLayout}: makes the links to local peers, and shares the slots among them. */
 public final class Hub implements AutoCloseable {
-    private static final int PAGE_BYTES = 4096;
-
     /** While messages are lent, one in so many is pushed all the same, or no store would ever be timed. */
     private static final int PUSH_EVERY = 32;
 
-    static final boolean ROT = !Boolean.getBoolean("norot");
     private final SharedHeap heap;
     private final HubLayout layout;
     private final SharedBlock block;
@@ -29,11 +26,6 @@ public final class Hub implements AutoCloseable {
     private final int[] readers;
     private final long[] contents;
     private final long[] offsets;
-
-    /** Where in each slot its bytes begin, and where they end. */
-    private final int[] starts;
-
-    private final int[] ends;
     private int nextSlot;
     private long loans;
 
@@ -46,8 +38,6 @@ public final class Hub implements AutoCloseable {
         this.readers = new int[layout.slots()];
         this.contents = new long[layout.slots()];
         this.offsets = new long[layout.slots()];
-        this.starts = new int[layout.slots()];
-        this.ends = new int[layout.slots()];
         this.words = new Words(block.address(), layout.bytes());
         words.putRelease(block.address() + HubLayout.ID, heap.id());
     }
@@ -113,21 +103,12 @@ public final class Hub implements AutoCloseable {
             if (slot == HubLayout.NO_SLOT) {
                 return slot;
             }
-            // Short payloads move through the slot, as a line is cheaper to write once it has left its reader's cache.
-            int start = (ends[slot] + PAGE_BYTES - 1) & -PAGE_BYTES;
-            starts[slot] = ROT && start + length <= layout.slotBytes() ? start : 0;
-            ends[slot] = starts[slot] + length;
-            copier.copy(payload, offset, Memory.ANYWHERE, block.address() + layout.slot(slot) + starts[slot], length);
+            copier.copy(payload, offset, Memory.ANYWHERE, block.address() + layout.slot(slot), length);
             contents[slot] = content;
             offsets[slot] = offset;
         }
         readers[slot]++;
         return slot;
-    }
-
-    /** Where in a slot that {@link #fill} returned the bytes begin. */
-    int startIn(int slot) {
-        return starts[slot];
     }
 
     /** See {@link Link#prefersPush}. A borrower that is far away loads slowly, and then slows the lender's next stores. */

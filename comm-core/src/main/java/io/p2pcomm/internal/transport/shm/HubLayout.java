@@ -8,7 +8,7 @@ import io.p2pcomm.internal.transport.Frame;
  * <pre>
  * hub      | id | sleeping | slot 0 | slot 1 | ... | channel 0 | channel 1 | ...
  * channel  | consumed | severed | cell 0 | cell 1 | ...
- * cell     | frame header | small payload, or where in its slot a larger one begins |
+ * cell     | frame header | small payload |
  * </pre>
  *
  * A channel is a ring of cells to one peer. A larger payload goes in a slot, which the cell names; slots serve all
@@ -51,7 +51,7 @@ public record HubLayout(int channels, int cells, int slots, int slotBytes) {
 
     /** The layout for a host with this many ranks, when memory is not short. */
     static HubLayout preferred(int localRanks) {
-        int slots = SLOTS_PER_CHANNEL * Math.clamp(localRanks - 1, Integer.getInteger("slots", 2), 4);
+        int slots = SLOTS_PER_CHANNEL * Math.min(localRanks - 1, 4);
         return new HubLayout(localRanks, localRanks <= 32 ? 64 : 16, slots, 128 << 10);
     }
 

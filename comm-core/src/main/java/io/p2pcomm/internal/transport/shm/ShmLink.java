@@ -106,7 +106,6 @@ public final class ShmLink implements Link, SharedRing {
             return false;
         }
         slotsHeld++;
-        own.put(out + layout.cell(written) + Frame.HEADER_BYTES, hub.startIn(slot));
         publish(frame, slot);
         return true;
     }
@@ -176,7 +175,7 @@ public final class ShmLink implements Link, SharedRing {
         if (slot == NO_SLOT && incoming.length <= INLINE_BYTES) {
             reader.onFrame(incoming, Memory.ANYWHERE, cell + Frame.HEADER_BYTES);
         } else {
-            readSlot(reader, slot, peer.get(cell + Frame.HEADER_BYTES));
+            readSlot(reader, slot);
         }
         consume();
         return true;
@@ -216,13 +215,13 @@ public final class ShmLink implements Link, SharedRing {
         return firstWord >>> NUMBER_SHIFT == (read + 1) << NUMBER_SHIFT >>> NUMBER_SHIFT;
     }
 
-    private void readSlot(FrameSink reader, int slot, long start) {
-        if (slot >= peerLayout.slots() || start < 0 || start > peerLayout.slotBytes() - incoming.length) {
+    private void readSlot(FrameSink reader, int slot) {
+        if (slot >= peerLayout.slots() || incoming.length > peerLayout.slotBytes()) {
             sink = null;
             reader.onEnd(FrameSink.Ending.BROKEN, "it wrote a frame of " + incoming.length + " bytes in slot " + slot);
             return;
         }
-        reader.onFrame(incoming, Memory.ANYWHERE, peerHub + peerLayout.slot(slot) + start);
+        reader.onFrame(incoming, Memory.ANYWHERE, peerHub + peerLayout.slot(slot));
         VarHandle.acquireFence();
         if (peer.getAcquire(in + HubLayout.SEVERED) != 0) {
             sink = null;

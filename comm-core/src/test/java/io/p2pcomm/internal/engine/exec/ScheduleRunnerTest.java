@@ -149,7 +149,7 @@ class ScheduleRunnerTest {
         assertTrue(runners.getFirst().isRunning());
     }
 
-    private final class Recorder implements ScheduleRunner.Mishaps, Messenger.Observer {
+    private final class Recorder implements Mishaps, Messenger.Observer {
         private final int rank;
 
         Recorder(int rank) {
