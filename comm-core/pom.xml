@@ -129,5 +129,33 @@
         </plugins>
       </build>
     </profile>
+    <profile>
+      <id>lint</id>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-compiler-plugin</artifactId>
+            <executions>
+              <!-- The build runs these from source, so they are compiled only to be checked. -->
+              <execution>
+                <id>build-tools</id>
+                <phase>package</phase>
+                <goals>
+                  <goal>testCompile</goal>
+                </goals>
+                <configuration>
+                  <compileSourceRoots>${project.basedir}/src/build/java</compileSourceRoots>
+                  <outputDirectory>${project.build.directory}/build-tools</outputDirectory>
+                  <compilerArgs combine.children="append">
+                    <arg>-Xlint:all</arg>
+                    <arg>${errorprone.checks} -Xep:DefaultPackage:OFF -Xep:NullAway:ERROR -XepOpt:NullAway:OnlyNullMarked</arg>
+                  </compilerArgs>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
   </profiles>
 </project>

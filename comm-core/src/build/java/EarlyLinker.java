@@ -18,11 +18,13 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import org.jspecify.annotations.NullMarked;
 
 /**
  * Replaces one class's lambdas and switches on types with ordinary calls. The JVM would generate a class for each of them
  * when it is first reached, which takes a third of the time that a rank needs to join.
  */
+@NullMarked
 final class EarlyLinker implements CodeTransform {
     private final ClassModel model;
     private final ClassDesc owner;

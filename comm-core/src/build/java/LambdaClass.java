@@ -23,8 +23,10 @@ import java.lang.constant.DirectMethodHandleDesc;
 import java.lang.constant.MethodTypeDesc;
 import java.lang.invoke.MethodType;
 import java.util.List;
+import org.jspecify.annotations.NullMarked;
 
 /** The class that {@code LambdaMetafactory} would make for one lambda or method reference. */
+@NullMarked
 final class LambdaClass {
     /** The static method that takes the captured values, and returns an instance. */
     static final String FACTORY = "of";
@@ -62,7 +64,7 @@ final class LambdaClass {
                 builder.withField(field(i), captured.get(i), ACC_PRIVATE | ACC_FINAL);
             }
             if (captured.isEmpty()) {
-                builder.withField(ONLY, name, ACC_PRIVATE | ACC_STATIC);
+                builder.withField(ONLY, name, ACC_PRIVATE | ACC_STATIC | ACC_SYNTHETIC);
             }
         });
     }

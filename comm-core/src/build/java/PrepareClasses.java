@@ -16,6 +16,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
+import org.jspecify.annotations.NullMarked;
 
 /**
  * Rewrites compiled classes in place, so that a rank starts and warms up quickly with no JVM options. It pads the methods
@@ -23,6 +24,7 @@ import java.util.stream.Stream;
  *
  * <p>Usage: {@code java PrepareClasses.java FOLDER}, with the folder and its dependencies on the class path.
  */
+@NullMarked
 public final class PrepareClasses {
     private static final String NOT_INLINED = "Lio/p2pcomm/internal/jit/NotInlined;";
 

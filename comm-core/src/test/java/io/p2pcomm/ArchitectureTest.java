@@ -127,7 +127,9 @@ class ArchitectureTest {
     void noSimpleNameIsUsedTwice() {
         Map<String, String> byName = new HashMap<>();
         for (JavaClass type : LIBRARY) {
-            if (!type.isAnonymousClass() && !type.getSimpleName().matches("package-info|module-info|")) {
+            if (!type.isAnonymousClass()
+                    && !type.getModifiers().contains(JavaModifier.SYNTHETIC)
+                    && !type.getSimpleName().matches("package-info|module-info|")) {
                 assertNull(byName.put(type.getSimpleName(), type.getName()), type.getName());
             }
         }

@@ -15,6 +15,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Random;
 import java.util.Set;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.locks.LockSupport;
@@ -109,6 +110,30 @@ class PointToPointTest {
                 assertArrayEquals(
                         sequence(got.source(), got.source() * LARGE / 3), Arrays.copyOf(values, (int) got.count()));
             }
+        });
+    }
+
+    @Test
+    void aShortMessageNeverOvertakesAnEarlierSendOrReceive() {
+        Link.SHM.run(2, comm -> {
+            Random counts = new Random(4);
+            Random ways = new Random(comm.rank());
+            List<Runnable> checks = new ArrayList<>();
+            for (int i = 0; i < 3000; i++) {
+                int[] expected = sequence(i, counts.nextInt(50) == 0 ? 40_000 : counts.nextInt(600));
+                int[] values = comm.rank() == 0 ? expected : new int[expected.length];
+                CommBuffer buffer = CommBuffer.of(values);
+                if (ways.nextInt(4) == 0) {
+                    Request<?> request = comm.rank() == 0 ? comm.sendAsync(buffer, 1, 5) : comm.recvAsync(buffer, 0, 5);
+                    checks.add(request::await);
+                } else if (comm.rank() == 0) {
+                    comm.send(buffer, 1, 5);
+                } else {
+                    assertEquals(new Received(0, expected.length), comm.recv(buffer, 0, 5));
+                }
+                checks.add(() -> assertArrayEquals(expected, values));
+            }
+            checks.forEach(Runnable::run);
         });
     }
 

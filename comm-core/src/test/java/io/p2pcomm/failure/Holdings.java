@@ -12,6 +12,9 @@ import java.util.stream.Stream;
 
 /** What this process holds of the things that a communicator takes. */
 record Holdings(List<String> threads, List<String> descriptors, List<String> mappings) implements Serializable {
+    /** Is loaded once, for the life of the JVM. */
+    private static final String C_LIBRARY = "memfd:libp2pcomm";
+
     static Holdings now() {
         try {
             List<String> threads = Thread.getAllStackTraces().keySet().stream()
@@ -21,6 +24,7 @@ record Holdings(List<String> threads, List<String> descriptors, List<String> map
                     .toList();
             List<String> mappings = Files.readAllLines(Path.of("/proc/self/maps")).stream()
                     .filter(line -> line.contains("memfd:") || line.contains("/dev/shm"))
+                    .filter(line -> !line.contains(C_LIBRARY))
                     .toList();
             return new Holdings(threads, openDescriptors(), mappings);
         } catch (IOException e) {
@@ -58,6 +62,7 @@ record Holdings(List<String> threads, List<String> descriptors, List<String> map
             }
         }
         targets.removeIf(target -> !target.matches("(socket:|anon_inode:|pipe:|/memfd:|/dev/shm).*"));
+        targets.removeIf(target -> target.contains(C_LIBRARY));
         return targets;
     }
 }

@@ -166,7 +166,7 @@ class AlgorithmsTest {
         }
     }
 
-    /** The engine compiles the first pass alone, and moves it along the buffers. */
+    /** The engine compiles the first and the last pass alone, and moves the first along the buffers. */
     private static void assertPassesRepeat(Plan plan) {
         for (long pass = 1; pass < plan.passes() - 1; pass++) {
             long shift = pass * plan.stride();

@@ -10,13 +10,13 @@ import org.jspecify.annotations.Nullable;
 final class MessageHistory {
     private static final int KEPT = 8;
 
-    private final Entry[] entries = new Entry[KEPT];
+    private final Line[] entries = new Line[KEPT];
     private long issued;
     private long ended;
 
     MessageHistory() {
         for (int i = 0; i < KEPT; i++) {
-            entries[i] = new Entry();
+            entries[i] = new Line();
         }
     }
 
@@ -30,13 +30,13 @@ final class MessageHistory {
 
     /** Notes a call with one peer that has both begun and succeeded. */
     void addWhole(Verb verb, int peer, long tag) {
-        Entry entry = next(verb, nextSequence(), tag, true);
+        Line entry = next(verb, nextSequence(), tag, true);
         entry.peers = null;
         entry.peer = peer;
     }
 
-    private Entry next(Verb verb, long sequence, long tag, boolean succeeded) {
-        Entry entry = entries[(int) ended++ & (KEPT - 1)];
+    private Line next(Verb verb, long sequence, long tag, boolean succeeded) {
+        Line entry = entries[(int) ended++ & (KEPT - 1)];
         // Storing a reference costs a garbage collector's barrier.
         if (entry.verb != verb) {
             entry.verb = verb;
@@ -54,7 +54,7 @@ final class MessageHistory {
         }
     }
 
-    private static final class Entry {
+    private static final class Line {
         Verb verb = Verb.SEND;
         long sequence;
 

@@ -27,6 +27,7 @@ class SettingsTest {
         Settings settings = Settings.resolve(CommOptions.defaults(), Map.of("P2PCOMM_TRANSPORT", " "));
         assertEquals(Transport.AUTO, settings.transport());
         assertEquals(Cuda.AUTO, settings.cuda());
+        assertEquals(CommOptions.Native.AUTO, settings.nativeKernels());
         assertFalse(settings.portable());
         assertEquals(
                 List.of(Duration.ofMinutes(5), Duration.ofSeconds(60), Duration.ofMinutes(10), Duration.ofSeconds(30)),
@@ -38,6 +39,7 @@ class SettingsTest {
         Map<String, String> environment = Map.of(
                 "P2PCOMM_TRANSPORT", " TCP ",
                 "P2PCOMM_CUDA", "off",
+                "P2PCOMM_NATIVE", "off",
                 "P2PCOMM_PORTABLE", "1",
                 "P2PCOMM_INIT_TIMEOUT", "1.5",
                 "P2PCOMM_PEER_TIMEOUT", "250ms",
@@ -50,10 +52,12 @@ class SettingsTest {
         assertEquals(
                 List.of(Duration.ofMillis(1500), Duration.ofMillis(250), Duration.ofHours(2), Duration.ofMinutes(3)),
                 timeouts(read));
+        assertEquals(CommOptions.Native.OFF, read.nativeKernels());
         assertEquals("hush", read.join().secret());
 
         CommOptions options = CommOptions.builder()
                 .transport(Transport.SHM)
+                .nativeKernels(CommOptions.Native.ON)
                 .portable(false)
                 .secret("quiet")
                 .algorithm(Algorithm.ALLGATHER_BRUCK)
@@ -65,6 +69,7 @@ class SettingsTest {
                 Set.of(Algorithm.ALLGATHER_BRUCK, Algorithm.REDUCE_BINOMIAL_TREE, Algorithm.REDUCE_SCATTER_DIRECT),
                 both.algorithms());
         assertTrue(both.initTimeout().toNanos() > Duration.ofDays(10_000).toNanos());
+        assertEquals(CommOptions.Native.ON, both.nativeKernels());
         assertEquals("quiet", both.join().secret());
         assertFalse(both.toString().matches(".*(hush|quiet).*"));
     }
@@ -97,6 +102,7 @@ class SettingsTest {
     @CsvSource(delimiter = '|', textBlock = """
             P2PCOMM_TRANSPORT    | udp                            | auto, shm, tcp
             P2PCOMM_CUDA         | on                             | auto, ipc, staged, off
+            P2PCOMM_NATIVE       | 1                              | auto, on, off
             P2PCOMM_DEVICE       | -1                             | whole number
             P2PCOMM_PORTABLE     | maybe                          | 1 or 0
             P2PCOMM_INIT_TIMEOUT | soon                           | 30s

@@ -3,6 +3,7 @@ package io.p2pcomm.internal.engine.exec;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertNotNull;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.p2pcomm.CommBuffer;
@@ -19,7 +20,9 @@ import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.message.Messenger;
 import io.p2pcomm.internal.message.Route;
+import io.p2pcomm.internal.message.match.CollectiveMailbox;
 import io.p2pcomm.internal.message.match.Envelope;
+import io.p2pcomm.internal.message.match.Posting;
 import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.reduce.HostReducer;
 import io.p2pcomm.internal.schedule.Topology;
@@ -119,6 +122,22 @@ class ScheduleRunnerTest {
                 assertArrayEquals(IntStream.range(0, count).map(i -> 3 * i + 3).toArray(), sums));
         assertFalse(runners.stream().anyMatch(ScheduleRunner::isRunning));
         assertEquals(List.of(), mishaps);
+    }
+
+    @Test
+    void aPassBeginsBeforeTheOneBeforeItHasEnded() {
+        CommBuffer values = CommBuffer.of(new byte[5 << 20]);
+        Members members = new Members(new int[] {0, 1, 2}, SIZE, 1);
+        Collective call = CollectiveCalls.reduce(new Collective(), members, values, null, ReduceOp.SUM, 0);
+        call.stamp(0, -1, Signatures.operatorCode(ReduceOp.SUM));
+        runners.get(1).start(call);
+        takeTurns(0, 1);
+        messengers.getFirst().sweep();
+        CollectiveMailbox atRoot = messengers.getFirst().collectiveMailbox(0);
+        for (int pass : new int[] {1, 0}) {
+            assertNotNull(atRoot.post(new Posting("", 1), CollectiveMailbox.tag(0, pass)), "pass " + pass);
+        }
+        assertTrue(runners.get(1).describe().contains("pass 1 of 5"));
     }
 
     @Test

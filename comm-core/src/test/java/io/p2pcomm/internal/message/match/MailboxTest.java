@@ -93,4 +93,33 @@ class MailboxTest {
         mailbox.withdraw(fifth);
         assertSame(seventh, mailbox.post(fifth, 7));
     }
+
+    @ParameterizedTest
+    @ValueSource(ints = {1, 2, 3})
+    void theMessagesOfEachPassMatchInTheirOwnOrder(int seed) {
+        CollectiveMailbox mailbox = mailboxes.collective(0);
+        Random random = new Random(seed);
+        List<Posting> posted = new ArrayList<>();
+        List<Envelope> kept = new ArrayList<>();
+        for (int step = 0; step < 5000; step++) {
+            long tag = CollectiveMailbox.tag(9, random.nextInt(3));
+            if (kept.size() < 4 && (posted.size() >= 4 || random.nextBoolean())) {
+                Posting expected = takeFirst(posted, each -> each.tag == tag);
+                assertSame(expected, mailbox.peek(1, tag));
+                assertSame(expected, mailbox.match(1, tag));
+                if (expected == null) {
+                    kept.add(message(1, tag));
+                    mailbox.keep(kept.getLast());
+                }
+            } else {
+                Posting posting = new Posting("", 1);
+                Envelope expected = takeFirst(kept, each -> each.tag == tag);
+                assertSame(expected, mailbox.post(posting, tag));
+                if (expected == null) {
+                    posted.add(posting);
+                }
+            }
+            assertNull(mailbox.oldestAfter(1, 9));
+        }
+    }
 }
