@@ -23,24 +23,11 @@ import static io.p2pcomm.Algorithm.REDUCE_BINOMIAL_TREE;
 import static io.p2pcomm.Algorithm.REDUCE_SCATTER_DIRECT;
 import static io.p2pcomm.Algorithm.REDUCE_SCATTER_PAIRWISE;
 import static io.p2pcomm.Algorithm.SCATTER_DIRECT;
-import static io.p2pcomm.internal.schedule.Operation.ALLGATHER;
-import static io.p2pcomm.internal.schedule.Operation.ALLREDUCE;
-import static io.p2pcomm.internal.schedule.Operation.ALLTOALL;
-import static io.p2pcomm.internal.schedule.Operation.BARRIER;
-import static io.p2pcomm.internal.schedule.Operation.BROADCAST;
-import static io.p2pcomm.internal.schedule.Operation.FENCE;
-import static io.p2pcomm.internal.schedule.Operation.GATHER;
-import static io.p2pcomm.internal.schedule.Operation.PREFIX_SUM;
-import static io.p2pcomm.internal.schedule.Operation.REDUCE;
-import static io.p2pcomm.internal.schedule.Operation.REDUCE_SCATTER;
-import static io.p2pcomm.internal.schedule.Operation.SCATTER;
 
 import io.p2pcomm.Algorithm;
 import io.p2pcomm.internal.schedule.Operation;
-import java.util.List;
-import java.util.function.Predicate;
 
-/** Chooses the algorithm when none is forced: the first row for the operation whose condition holds. */
+/** Chooses the algorithm when none is forced. docs/algorithms.md has the same as a table. */
 final class SelectionTable {
     private static final long KIB = 1024;
 
@@ -56,53 +43,62 @@ final class SelectionTable {
     /** The same for two ranks over TCP, where blocks save no bytes and cost a round. */
     private static final long PAIR_LONG_BYTES = 512 * KIB;
 
-    private record Row(Operation operation, Predicate<Situation> condition, Algorithm algorithm) {}
-
-    private static final List<Row> ROWS = List.of(
-            new Row(BARRIER, s -> s.crowded() && s.ranks() > FEW_RANKS, BARRIER_ALL_TO_ONE),
-            new Row(BARRIER, _ -> true, BARRIER_DISSEMINATION),
-            //
-            new Row(BROADCAST, s -> s.oneHost() || s.ranks() <= 2, BROADCAST_DIRECT),
-            new Row(BROADCAST, s -> s.bytes() >= s.ranks() * LONG_BYTES, BROADCAST_SCATTER_ALLGATHER),
-            new Row(BROADCAST, s -> s.ranks() <= FEW_RANKS, BROADCAST_DIRECT),
-            new Row(BROADCAST, _ -> true, BROADCAST_BINOMIAL_TREE),
-            //
-            new Row(ALLGATHER, Situation::oneHost, ALLGATHER_DIRECT),
-            new Row(ALLGATHER, Situation::clustered, ALLGATHER_HIERARCHICAL),
-            new Row(ALLGATHER, s -> s.ranks() <= FEW_RANKS, ALLGATHER_DIRECT),
-            new Row(ALLGATHER, s -> s.bytes() < LONG_BYTES, ALLGATHER_BRUCK),
-            new Row(ALLGATHER, _ -> true, ALLGATHER_RING),
-            //
-            new Row(ALLREDUCE, Situation::clustered, ALLREDUCE_HIERARCHICAL),
-            new Row(ALLREDUCE, s -> s.ranks() <= FEW_RANKS && s.bytes() <= SHORT_BYTES, ALLREDUCE_DIRECT),
-            new Row(ALLREDUCE, s -> isShortForAllreduce(s.bytes()), ALLREDUCE_ELIMINATION),
-            new Row(ALLREDUCE, s -> s.hosts() == 2 && s.bytes() < PAIR_LONG_BYTES, ALLREDUCE_ELIMINATION),
-            new Row(ALLREDUCE, s -> s.oneHost() || s.ranks() <= FEW_RANKS, ALLREDUCE_REDUCE_SCATTER_ALLGATHER),
-            new Row(ALLREDUCE, s -> s.bytes() < s.ranks() * SHORT_BYTES, ALLREDUCE_ELIMINATION),
-            new Row(ALLREDUCE, _ -> true, ALLREDUCE_RING),
-            //
-            new Row(REDUCE_SCATTER, s -> s.bytes() <= SHORT_BYTES, REDUCE_SCATTER_DIRECT),
-            new Row(REDUCE_SCATTER, _ -> true, REDUCE_SCATTER_PAIRWISE),
-            //
-            new Row(ALLTOALL, s -> s.oneHost() || s.ranks() <= FEW_RANKS, ALLTOALL_DIRECT),
-            new Row(ALLTOALL, s -> s.bytes() > 0 && s.bytes() <= SHORT_BYTES, ALLTOALL_DIRECT),
-            new Row(ALLTOALL, _ -> true, ALLTOALL_ONE_FACTOR),
-            //
-            new Row(REDUCE, _ -> true, REDUCE_BINOMIAL_TREE),
-            new Row(GATHER, _ -> true, GATHER_DIRECT),
-            new Row(SCATTER, _ -> true, SCATTER_DIRECT),
-            new Row(PREFIX_SUM, _ -> true, PREFIX_SUM_DOUBLING),
-            new Row(FENCE, _ -> true, FENCE_MIXED));
-
     private SelectionTable() {}
 
     /** Chooses for an operation as {@link Planner#family} names it. */
-    static Algorithm choose(Operation family, Situation situation) {
-        return ROWS.stream()
-                .filter(row -> row.operation() == family && row.condition().test(situation))
-                .findFirst()
-                .orElseThrow()
-                .algorithm();
+    static Algorithm choose(Operation family, Situation s) {
+        boolean few = s.ranks() <= FEW_RANKS;
+        boolean brief = s.bytes() <= SHORT_BYTES;
+        return switch (family) {
+            case BARRIER -> s.crowded() && !few ? BARRIER_ALL_TO_ONE : BARRIER_DISSEMINATION;
+            case BROADCAST -> broadcast(s, few);
+            case ALLGATHER -> allgather(s, few);
+            case ALLREDUCE -> allreduce(s, few);
+            case REDUCE_SCATTER -> brief ? REDUCE_SCATTER_DIRECT : REDUCE_SCATTER_PAIRWISE;
+            case ALLTOALL -> s.oneHost() || few || (brief && s.bytes() > 0) ? ALLTOALL_DIRECT : ALLTOALL_ONE_FACTOR;
+            case REDUCE -> REDUCE_BINOMIAL_TREE;
+            case GATHER -> GATHER_DIRECT;
+            case SCATTER -> SCATTER_DIRECT;
+            case PREFIX_SUM -> PREFIX_SUM_DOUBLING;
+            case FENCE -> FENCE_MIXED;
+            default -> throw new IllegalArgumentException(family + " uses another operation's algorithms");
+        };
+    }
+
+    private static Algorithm broadcast(Situation s, boolean few) {
+        if (s.oneHost() || s.ranks() <= 2) {
+            return BROADCAST_DIRECT;
+        }
+        if (s.bytes() >= s.ranks() * LONG_BYTES) {
+            return BROADCAST_SCATTER_ALLGATHER;
+        }
+        return few ? BROADCAST_DIRECT : BROADCAST_BINOMIAL_TREE;
+    }
+
+    private static Algorithm allgather(Situation s, boolean few) {
+        if (!s.oneHost() && s.clustered()) {
+            return ALLGATHER_HIERARCHICAL;
+        }
+        if (s.oneHost() || few) {
+            return ALLGATHER_DIRECT;
+        }
+        return s.bytes() < LONG_BYTES ? ALLGATHER_BRUCK : ALLGATHER_RING;
+    }
+
+    private static Algorithm allreduce(Situation s, boolean few) {
+        if (s.clustered()) {
+            return ALLREDUCE_HIERARCHICAL;
+        }
+        if (few && s.bytes() <= SHORT_BYTES) {
+            return ALLREDUCE_DIRECT;
+        }
+        if (isShortForAllreduce(s.bytes()) || (s.hosts() == 2 && s.bytes() < PAIR_LONG_BYTES)) {
+            return ALLREDUCE_ELIMINATION;
+        }
+        if (s.oneHost() || few) {
+            return ALLREDUCE_REDUCE_SCATTER_ALLGATHER;
+        }
+        return s.bytes() < s.ranks() * SHORT_BYTES ? ALLREDUCE_ELIMINATION : ALLREDUCE_RING;
     }
 
     /** Whether an allreduce does better to send the whole buffer in few rounds than a block at a time. */
