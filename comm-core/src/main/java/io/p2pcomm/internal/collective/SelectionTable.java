@@ -27,7 +27,7 @@ import static io.p2pcomm.Algorithm.SCATTER_DIRECT;
 import io.p2pcomm.Algorithm;
 import io.p2pcomm.internal.schedule.Operation;
 
-/** Chooses the algorithm when none is forced. docs/algorithms.md has the same as a table. */
+/** Chooses the algorithm when none is forced. docs/algorithms.md has an outline. */
 final class SelectionTable {
     private static final long KIB = 1024;
 
