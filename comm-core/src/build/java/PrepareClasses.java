@@ -11,6 +11,7 @@ import java.lang.classfile.constantpool.ClassEntry;
 import java.lang.constant.ClassDesc;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -46,7 +47,9 @@ public final class PrepareClasses {
         new PrepareClasses(Path.of(args[0])).run();
     }
 
+    /** A class is written after its lambdas and its nest's host, so that a run which is cut off can be repeated. */
     private void run() throws IOException {
+        Map<ClassDesc, byte[]> rewritten = new LinkedHashMap<>();
         Map<ClassDesc, List<ClassDesc>> newMembersByHost = new LinkedHashMap<>();
         for (ClassModel model : readAll()) {
             EarlyLinker linker = new EarlyLinker(model, classFiles);
@@ -54,7 +57,7 @@ public final class PrepareClasses {
                 ClassTransform both = ClassTransform.transformingMethodBodies(linker)
                         .andThen(ClassTransform.endHandler(linker::addHelpers));
                 ClassModel linked = classFiles.parse(classFiles.transformClass(model, both));
-                write(model.thisClass().asSymbol(), classFiles.transformClass(linked, padding()));
+                rewritten.put(model.thisClass().asSymbol(), classFiles.transformClass(linked, padding()));
                 for (Map.Entry<ClassDesc, byte[]> lambda : linker.lambdas().entrySet()) {
                     write(lambda.getKey(), lambda.getValue());
                     newMembersByHost
@@ -64,7 +67,12 @@ public final class PrepareClasses {
             }
         }
         for (Map.Entry<ClassDesc, List<ClassDesc>> nest : newMembersByHost.entrySet()) {
-            addToNest(nest.getKey(), nest.getValue());
+            byte[] host = rewritten.remove(nest.getKey());
+            ClassModel model = host == null ? classFiles.parse(pathOf(nest.getKey())) : classFiles.parse(host);
+            write(nest.getKey(), withNestMembers(model, nest.getValue()));
+        }
+        for (Map.Entry<ClassDesc, byte[]> other : rewritten.entrySet()) {
+            write(other.getKey(), other.getValue());
         }
     }
 
@@ -86,15 +94,14 @@ public final class PrepareClasses {
     }
 
     /** A lambda's body is private, so its class has to be a nestmate of the class that has the body. */
-    private void addToNest(ClassDesc host, List<ClassDesc> added) throws IOException {
-        ClassModel model = classFiles.parse(pathOf(host));
+    private byte[] withNestMembers(ClassModel model, List<ClassDesc> added) {
         Stream<ClassDesc> old = model.findAttribute(Attributes.nestMembers()).stream()
                 .flatMap(attribute -> attribute.nestMembers().stream().map(ClassEntry::asSymbol));
         NestMembersAttribute all = NestMembersAttribute.ofSymbols(
                 Stream.concat(old, added.stream()).distinct().toList());
         ClassTransform replace = ClassTransform.dropping(NestMembersAttribute.class::isInstance)
                 .andThen(ClassTransform.endHandler(builder -> builder.with(all)));
-        write(host, classFiles.transformClass(model, replace));
+        return classFiles.transformClass(model, replace);
     }
 
     private List<ClassModel> readAll() throws IOException {
@@ -110,7 +117,10 @@ public final class PrepareClasses {
     }
 
     private void write(ClassDesc name, byte[] bytes) throws IOException {
-        Files.write(pathOf(name), bytes);
+        Files.move(
+                Files.write(folder.resolveSibling("class.partial"), bytes),
+                pathOf(name),
+                StandardCopyOption.ATOMIC_MOVE);
     }
 
     private Path pathOf(ClassDesc name) {

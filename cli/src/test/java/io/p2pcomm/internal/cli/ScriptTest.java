@@ -31,7 +31,12 @@ class ScriptTest {
         for (String script : List.of("scripts/p2pcomm", "scripts/build.sh")) {
             executable(checkout.resolve(script), Files.readString(Path.of("..", script)));
         }
-        for (String file : List.of("pom.xml", "cli/pom.xml", "comm-core/pom.xml", "comm-core/src/main/A.java")) {
+        for (String file : List.of(
+                "pom.xml",
+                "cli/pom.xml",
+                "comm-core/pom.xml",
+                "comm-core/src/main/A.java",
+                "comm-core/src/build/B.java")) {
             executable(checkout.resolve(file), "");
         }
         executable(folder.resolve("bin/mvn"), """

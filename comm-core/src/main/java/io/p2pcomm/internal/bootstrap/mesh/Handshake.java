@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class Handshake {
     /** Covers everything that ranks send each other, data frames included. */
-    static final int VERSION = 2;
+    static final int VERSION = 3;
 
     static final int LIMIT_BYTES = 256;
 
