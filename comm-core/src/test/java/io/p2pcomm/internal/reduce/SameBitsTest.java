@@ -129,7 +129,7 @@ class SameBitsTest {
         byte[] bytes = new byte[values.length * size + SLACK_BYTES];
         Arrays.fill(bytes, (byte) 0x5a);
         for (int b = 0; b < values.length * size; b++) {
-            bytes[at + b] = (byte) (values[b / size] >>> 8 * (b % size));
+            bytes[at + b] = (byte) (values[b / size] >>> (8 * (b % size)));
         }
         if (random.nextBoolean()) {
             return Memory.of(bytes);
@@ -144,7 +144,8 @@ class SameBitsTest {
     private static long element(DataType type, byte[] bytes, int at, int index) {
         long bits = 0;
         for (int b = 0; b < type.byteSize(); b++) {
-            bits |= (bytes[Math.clamp(at + (long) index * type.byteSize() + b, 0, bytes.length - 1)] & 0xffL) << 8 * b;
+            bits |= (bytes[Math.clamp(at + (long) index * type.byteSize() + b, 0, bytes.length - 1)] & 0xffL)
+                    << (8 * b);
         }
         return bits;
     }
