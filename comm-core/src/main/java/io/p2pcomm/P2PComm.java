@@ -179,6 +179,15 @@ public final class P2PComm implements AutoCloseable {
         return start(CollectiveCalls.reduce(new Collective(), group().members(), send, recv, op, root));
     }
 
+    /**
+     * Returns this communicator's collectives as calls that are ordered on a CUDA stream.
+     *
+     * @param stream a {@code CUstream}'s value, or 0 for the legacy default stream; without a GPU it is ignored
+     */
+    public StreamOrdered onStream(long stream) {
+        return new StreamOrdered(group(), stream);
+    }
+
     /** Combines every rank's {@code send} into {@code recv}, which may be the same buffer. All ranks get the same bits. */
     public void allreduce(CommBuffer send, CommBuffer recv, ReduceOp op) {
         GroupHandle group = group();

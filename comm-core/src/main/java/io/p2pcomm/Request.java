@@ -1,7 +1,7 @@
 package io.p2pcomm;
 
 import io.p2pcomm.internal.engine.AsyncRequest;
-import io.p2pcomm.internal.engine.SentRequest;
+import io.p2pcomm.internal.engine.FinishedRequest;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.concurrent.CompletableFuture;
@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param <T> what the blocking form returns
  */
-public sealed interface Request<T extends @Nullable Object> permits AsyncRequest, SentRequest {
+public sealed interface Request<T extends @Nullable Object> permits AsyncRequest, FinishedRequest {
     /**
      * Waits for the result, or throws what the blocking form would.
      *

@@ -3,6 +3,7 @@ package io.p2pcomm.cuda;
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.DataType;
 import io.p2pcomm.P2PComm;
+import io.p2pcomm.StreamOrdered;
 import io.p2pcomm.internal.api.Internals;
 import io.p2pcomm.internal.cuda.CallerMemory;
 import io.p2pcomm.internal.cuda.CudaMemory;
@@ -53,6 +54,11 @@ public final class CudaBuffers {
     public static CommBuffer register(P2PComm comm, long address, DataType type, long count, long stream) {
         CudaMemory memory = CallerMemory.of(address, type, count, stream);
         return memory.isExportable() ? Internals.register(comm, memory, type) : Buffer.wrap(memory, type);
+    }
+
+    /** As {@link P2PComm#onStream}, with JCuda's handle. */
+    public static StreamOrdered onStream(P2PComm comm, CUstream stream) {
+        return comm.onStream(Handles.value(stream));
     }
 
     /**

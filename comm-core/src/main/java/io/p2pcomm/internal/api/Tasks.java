@@ -4,8 +4,8 @@ import io.p2pcomm.CommBuffer;
 import io.p2pcomm.DataType;
 import io.p2pcomm.Received;
 import io.p2pcomm.Request;
+import io.p2pcomm.internal.engine.FinishedRequest;
 import io.p2pcomm.internal.engine.GroupHandle;
-import io.p2pcomm.internal.engine.SentRequest;
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.Message;
 import io.p2pcomm.internal.engine.call.Verb;
@@ -34,7 +34,7 @@ public final class Tasks {
     public static Request<@Nullable Void> startSend(GroupHandle group, CommBuffer buffer, int peer, long tag) {
         Buffer source = Checks.readable("send", buffer);
         // Made first, as a full heap must not fail a call whose message has gone.
-        SentRequest sent = new SentRequest();
+        FinishedRequest sent = new FinishedRequest();
         return group.sendAtOnce(source, Checks.rank("peer", peer, group.members()), tag, false)
                 ? sent
                 : send(group, Verb.SEND, buffer, peer, tag).start();

@@ -91,7 +91,7 @@ final class Catalog {
             case ALLREDUCE_REDUCE_SCATTER_ALLGATHER -> parted(team.size(), AllreduceReduceScatterAllgather::add);
             case ALLREDUCE_RING -> parted(team.size(), AllreduceRing::add);
             case ALLREDUCE_HIERARCHICAL ->
-                SelectionTable.isShortForAllreduce(count * elementBytes)
+                SelectionTable.isShortForAllreduce(shape.wholeCount() * elementBytes)
                         ? reduction(segment, (s, _, part) -> AllreduceHierarchical.addThroughLeaders(s, hosts, part))
                         : parted(hosts.smallest(), (s, _, lanes) -> AllreduceHierarchical.addInLanes(s, hosts, lanes));
             case REDUCE_SCATTER_DIRECT ->

@@ -66,7 +66,40 @@ public final class Planner {
         return Catalog.plan(choose(shape), new Call(shape, Team.everyone(topology)), hosts, segmentBytes);
     }
 
-    private Algorithm choose(Shape shape) {
+    /**
+     * Returns where the parts of an allreduce's buffer begin, and where the last ends. An element's part decides the order in
+     * which it is reduced. So the same segment of every part, packed and planned as a piece, gives the bits of the whole.
+     */
+    public long[] partStarts(Shape allreduce) {
+        Algorithm algorithm = choose(allreduce);
+        long count = allreduce.count();
+        if (algorithm == Algorithm.ALLREDUCE_HIERARCHICAL
+                && !SelectionTable.isShortForAllreduce(count * allreduce.elementBytes())) {
+            return starts(count, hosts.smallest(), hosts.count());
+        }
+        boolean parted =
+                algorithm == Algorithm.ALLREDUCE_REDUCE_SCATTER_ALLGATHER || algorithm == Algorithm.ALLREDUCE_RING;
+        return starts(count, parted ? topology.size() : 1, 1);
+    }
+
+    private static long[] starts(long count, int lanes, int partsOfLane) {
+        Blocks whole = Blocks.split(Call.RECV, count, lanes);
+        long[] starts = new long[lanes * partsOfLane + 1];
+        for (int part = 0; part < starts.length; part++) {
+            int lane = part / partsOfLane;
+            starts[part] = Blocks.split(whole.at(lane), whole.count(lane), partsOfLane)
+                    .at(part % partsOfLane)
+                    .offset();
+        }
+        return starts;
+    }
+
+    /** Whether all ranks share memory. */
+    public boolean isOnOneHost() {
+        return hosts.count() == 1;
+    }
+
+    public Algorithm choose(Shape shape) {
         Operation family = family(shape.operation());
         if (family == Operation.BARRIER && shape.root() != Shape.NO_ROOT) {
             return Algorithm.BARRIER_ALL_TO_ONE;

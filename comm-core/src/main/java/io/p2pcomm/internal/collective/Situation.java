@@ -17,7 +17,7 @@ record Situation(int ranks, int hosts, boolean crowded, long bytes) {
                 Math.ceilDiv(
                         shape.recvCounts().stream().mapToLong(Long::longValue).sum(), topology.size());
             case ALLTOALLV -> 0;
-            default -> shape.count();
+            default -> shape.wholeCount();
         };
         return new Situation(topology.size(), hosts.count(), topology.crowded(), count * shape.elementBytes());
     }

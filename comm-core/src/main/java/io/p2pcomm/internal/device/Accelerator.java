@@ -81,6 +81,18 @@ public interface Accelerator extends AutoCloseable {
     /** Maps a peer's memory for a device to read. The result begins where the exported memory begins, and is as long. */
     DeviceMemory open(byte[] handle, Device reader);
 
+    /**
+     * Refuses a caller's stream that cannot order a call, and otherwise says whether it is one of the device's.
+     * Thread-safe.
+     */
+    boolean inspectStream(long stream, Device device);
+
+    /** Waits for a caller's stream; the default one is that of the device. Thread-safe. */
+    void awaitStream(long stream, Device device);
+
+    /** Throws if the device has no kernels. Thread-safe. */
+    StreamDriver openStreamDriver(Device device);
+
     /** Waits for all the work that has been started. */
     void awaitWork();
 

@@ -171,14 +171,19 @@ public final class DeviceQueue implements AutoCloseable {
     }
 
     /**
-     * Allocates memory for the library's own use. The call fails unless the size is modest beside what is free.
+     * Allocates memory for the library's own use, halving {@code most} until it is modest beside what is free. The call
+     * fails if that is less than {@code least}.
      */
-    public CompletableFuture<Exportable> reserve(Device device, long bytes) {
+    public CompletableFuture<Exportable> reserve(Device device, long least, long most) {
         return thread.call(() -> {
             long free = accelerator.freeBytes(device);
-            if (bytes > free / FREE_MEMORY_PARTS) {
+            long bytes = most;
+            while (bytes > free / FREE_MEMORY_PARTS) {
+                bytes /= 2;
+            }
+            if (bytes < least) {
                 throw new CommException(device + " has only " + (free >> 20) + " MiB free, which is too little to take "
-                        + (bytes >> 10) + " KiB from");
+                        + (least >> 10) + " KiB from");
             }
             return exportable(accelerator.allocate(device, bytes));
         });
@@ -203,8 +208,9 @@ public final class DeviceQueue implements AutoCloseable {
         return submit(call);
     }
 
+    /** Makes a call that may block on the device thread, after all that has been asked for so far. */
     @SuppressWarnings("FutureReturnValueIgnored") // See submit.
-    private void run(Runnable call) {
+    public void run(Runnable call) {
         submit(call);
     }
 

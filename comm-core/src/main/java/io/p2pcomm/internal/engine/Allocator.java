@@ -110,7 +110,7 @@ public final class Allocator {
         loop.locked(group::requireOpen);
         if (devices.isPresent()) {
             byte[] handle = devices.accelerator().export(memory);
-            loop.locked(() -> exports.allow(memory, handle));
+            loop.locked(() -> exports.register(memory, handle));
         }
         return Buffer.owning(Memory.of(memory), type, () -> loop.locked(() -> awaitReturn(memory)));
     }

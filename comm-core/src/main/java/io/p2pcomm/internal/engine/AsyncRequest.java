@@ -5,6 +5,7 @@ import io.p2pcomm.Request;
 import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.call.GroupCall;
 import io.p2pcomm.internal.engine.group.Group;
+import io.p2pcomm.internal.engine.progress.Awaitable;
 import io.p2pcomm.internal.engine.progress.Completion;
 import io.p2pcomm.internal.engine.progress.Deadlines;
 import io.p2pcomm.internal.engine.progress.ProgressLoop;
@@ -20,6 +21,7 @@ import org.jspecify.annotations.Nullable;
 public final class AsyncRequest<T extends @Nullable Object> implements Request<T> {
     private final Group group;
     private final GroupCall call;
+    private final Awaitable end;
     private final Completion completion;
     private final ProgressLoop loop;
     private final Executor callbacks;
@@ -27,13 +29,15 @@ public final class AsyncRequest<T extends @Nullable Object> implements Request<T
     private boolean resultKnown;
     private @Nullable CompletableFuture<T> future;
 
-    /** Needs the rank's lock. */
-    AsyncRequest(Group group, GroupCall call, Supplier<T> result, ProgressLoop loop, Executor callbacks) {
+    /** Needs the rank's lock. The request is done at {@code end}, which is the call's own end or a later one. */
+    AsyncRequest(
+            Group group, GroupCall call, Awaitable end, Supplier<T> result, ProgressLoop loop, Executor callbacks) {
         this.loop = loop;
         this.callbacks = callbacks;
         this.group = group;
         this.call = call;
-        this.completion = call.completion();
+        this.end = end;
+        this.completion = end.completion();
         this.result = result;
     }
 
@@ -105,7 +109,7 @@ public final class AsyncRequest<T extends @Nullable Object> implements Request<T
     private boolean awaitUntil(long deadline) {
         if (!isDone()) {
             loop.refuseReentry();
-            WaitOutcome outcome = loop.locked(() -> call.isDone() ? WaitOutcome.DONE : loop.await(call, deadline));
+            WaitOutcome outcome = loop.locked(() -> end.isDone() ? WaitOutcome.DONE : loop.await(end, deadline));
             if (outcome == WaitOutcome.INTERRUPTED) {
                 throw new CommAbortedException("an interrupt ended the wait for " + call.title() + ", which goes on");
             }

@@ -73,7 +73,7 @@ final class CallGate {
     <T extends @Nullable Object> Request<T> start(Group group, GroupCall call, Supplier<T> result) {
         enter(group, call, false);
         try {
-            Request<T> request = new AsyncRequest<>(group, call, result, loop, callbacks);
+            Request<T> request = new AsyncRequest<>(group, call, call, result, loop, callbacks);
             try {
                 groups.issue(group, call);
                 if (!call.isDone()) {
@@ -170,7 +170,7 @@ final class CallGate {
         }
     }
 
-    private void requireGpu() {
+    void requireGpu() {
         if (!devices.isPresent()) {
             throw new IllegalArgumentException(
                     "a buffer is on a GPU, but this rank is in CPU-only mode: " + devices.description());

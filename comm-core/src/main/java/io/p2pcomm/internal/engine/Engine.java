@@ -20,6 +20,7 @@ import io.p2pcomm.internal.engine.progress.DeferredEvents;
 import io.p2pcomm.internal.engine.progress.ErrorBoundary;
 import io.p2pcomm.internal.engine.progress.ProgressLoop;
 import io.p2pcomm.internal.engine.progress.RankLock;
+import io.p2pcomm.internal.engine.stream.StreamServices;
 import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.message.Messenger;
@@ -105,10 +106,14 @@ public final class Engine {
         guard = new ArenaGuard(loop, groups);
         exits = new ExitAnnouncer(loop, groups, ledger, detector, links, messenger);
         regrouping = new Regrouping(loop, progress, groups, news, detector, tuning.operationTimeout());
+        CallGate gate = new CallGate(loop, progress, groups, guard, devices, callbacks);
+        StreamServices streams =
+                new StreamServices(loop, messenger, devices, tuning.peerTimeout(), tuning.sharesProcess());
         Members everyone = new Members(IntStream.range(0, size).toArray(), size, rank);
         world = new GroupHandle(
                 regrouping.create(Lineage.WORLD, everyone, null),
-                new CallGate(loop, progress, groups, guard, devices, callbacks),
+                gate,
+                new StreamGate(streams, progress, gate, groups, ledger, guard, callbacks),
                 regrouping,
                 new Shutdown(loop, progress, groups, detector, messenger, tuning.shutdownTimeout(), this::release),
                 new Allocator(loop, devices, hub == null ? null : hub.heap(), tuning.peerTimeout()),

@@ -26,6 +26,7 @@ import org.jspecify.annotations.Nullable;
 public final class GroupHandle {
     private final Group group;
     private final CallGate gate;
+    private final StreamGate streams;
     private final Regrouping regrouping;
     private final Shutdown shutdown;
     private final Allocator allocator;
@@ -38,6 +39,7 @@ public final class GroupHandle {
     GroupHandle(
             Group group,
             CallGate gate,
+            StreamGate streams,
             Regrouping regrouping,
             Shutdown shutdown,
             Allocator allocator,
@@ -47,6 +49,7 @@ public final class GroupHandle {
             Devices devices) {
         this.group = group;
         this.gate = gate;
+        this.streams = streams;
         this.regrouping = regrouping;
         this.shutdown = shutdown;
         this.allocator = allocator;
@@ -57,7 +60,7 @@ public final class GroupHandle {
     }
 
     GroupHandle handleOf(Group other) {
-        return new GroupHandle(other, gate, regrouping, shutdown, allocator, loop, events, messenger, devices);
+        return new GroupHandle(other, gate, streams, regrouping, shutdown, allocator, loop, events, messenger, devices);
     }
 
     Group group() {
@@ -94,6 +97,11 @@ public final class GroupHandle {
     /** Starts a call. The result is worked out once it has succeeded, on a thread of the caller's. */
     public <T extends @Nullable Object> Request<T> start(GroupCall call, Supplier<T> result) {
         return gate.start(group, call, result);
+    }
+
+    /** Starts a collective that is ordered on a CUDA stream. */
+    public Request<@Nullable Void> startOn(long stream, Collective call) {
+        return streams.start(group, call, stream);
     }
 
     /** Sends a short message on the spot if nothing stands in its way, and returns whether it did. */

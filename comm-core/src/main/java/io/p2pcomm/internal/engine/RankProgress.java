@@ -19,6 +19,11 @@ final class RankProgress implements Progress {
     private static final int MAX_DRAIN_TURNS = 64;
     private static final int MAX_TICK_POLLS = 256;
 
+    private static final long DEVICE_POLL_NANOS = 5_000_000;
+
+    /** Shorter, as a stream stands still until its flag has been seen. */
+    private static final long FLAG_POLL_NANOS = 50_000;
+
     private final Messenger messenger;
     private final Devices devices;
     private final DeferredEvents events;
@@ -117,8 +122,11 @@ final class RankProgress implements Progress {
     }
 
     @Override
-    public boolean needsPolling() {
-        return ledger.anyOnDevice() || devices.hasWork();
+    public long pollNanos() {
+        if (ledger.anyFollowsFlags()) {
+            return FLAG_POLL_NANOS;
+        }
+        return ledger.anyOnDevice() || devices.hasWork() ? DEVICE_POLL_NANOS : 0;
     }
 
     @Override

@@ -69,7 +69,7 @@ final class InboundRendezvous {
         }
         long offset = offer.regionOffset();
         if (offer.region() == Wire.PROCESS && processRead != null && processRead.suits(offset, receive)) {
-            borrow(receive, processRead, Memory.ANYWHERE, offset, receive.bytes);
+            borrow(receive, processRead, Wire.PROCESS, Memory.ANYWHERE, offset, receive.bytes);
             return;
         }
         if (receive.toDevice() && offer.region() > Wire.HEAP) {
@@ -80,19 +80,25 @@ final class InboundRendezvous {
         if (lent == null) {
             accept(receive);
         } else {
-            borrow(receive, mapped, lent, offset, receive.bytes);
+            borrow(receive, mapped, Wire.HEAP, lent, offset, receive.bytes);
         }
     }
 
     private void borrowFromDevice(Receive receive, long region, long offset) {
         long id = receive.id;
-        Device reader = receive.memory.location();
+        Device reader = receive.reader();
         device.open(region, reader, opened -> {
             if (receive.id != id) {
                 return; // It was cancelled while the region was being mapped.
             }
             if (opened) {
-                borrow(receive, mapped, device.borrow(region, offset, receive.bytes, reader), offset, receive.bytes);
+                borrow(
+                        receive,
+                        mapped,
+                        region,
+                        device.borrow(region, offset, receive.bytes, reader),
+                        offset,
+                        receive.bytes);
             } else {
                 accept(receive);
             }
@@ -111,7 +117,7 @@ final class InboundRendezvous {
     /** Asks the sender to bring the data. */
     private void accept(Receive receive) {
         long refused = processRead != null && processRead.isRefused() ? Wire.PROCESS_REFUSED : 0;
-        long reader = receive.toDevice() ? receive.memory.location().ordinal() : Wire.TO_HOST;
+        long reader = receive.toDevice() ? receive.reader().ordinal() : Wire.TO_HOST;
         frames.send(frames.header().set(Wire.ACCEPT, 0, reader, receive.peerId, receive.id, refused), Memory.EMPTY);
     }
 
@@ -163,9 +169,8 @@ final class InboundRendezvous {
         piece.read(frame, payload, offset);
         Receive receive = receiverOf(frame, piece.bytes());
         if (receive != null) {
-            Device reader = receive.toDevice() ? receive.memory.location() : Device.CPU;
-            Memory pool = device.borrow(piece.region(), piece.offset(), piece.bytes(), reader);
-            borrow(receive, mapped, pool, piece.offset(), piece.bytes());
+            Memory pool = device.borrow(piece.region(), piece.offset(), piece.bytes(), receive.reader());
+            borrow(receive, mapped, piece.region(), pool, piece.offset(), piece.bytes());
         }
     }
 
@@ -182,18 +187,19 @@ final class InboundRendezvous {
     }
 
     /** Queues a loan. A device starts on it at once; the CPU's copying is left to {@link #pump}. */
-    private void borrow(Receive receive, RemoteRead reader, Memory lent, long offset, long bytes) {
+    private void borrow(Receive receive, RemoteRead reader, long region, Memory lent, long offset, long bytes) {
         Loan loan = spareLoans.isEmpty() ? new Loan(receive, reader) : spareLoans.pop();
         loan.receive = receive;
         loan.reader = reader;
+        loan.region = region;
         loan.source = lent;
         loan.sourceOffset = offset;
         loan.messageOffset = receive.arrived;
         loan.bytes = bytes;
         loan.copied = 0;
         if (receive.toDevice()) {
-            loan.copy = receive.addDeviceCopy(
-                    device.copy(lent, offset, receive.memory, receive.offset + receive.arrived, bytes));
+            loan.copy =
+                    receive.addDeviceCopy(receive.startOnDevice(device, lent.slice(offset, bytes), receive.arrived));
             loan.copied = bytes;
         }
         receive.arrived += bytes;
@@ -254,6 +260,14 @@ final class InboundRendezvous {
         dropCancelledLoans();
     }
 
+    /**
+     * Stops reading a region that is about to be unmapped, as a reduction may start its reads late. A sender that recalls
+     * what it has lent has given up, and will not confirm.
+     */
+    void onRecall(long region) {
+        loans.stream().filter(loan -> loan.region == region).forEach(loan -> loan.copy.settle());
+    }
+
     /** Stops reading the peer's memory for good. The receives concerned never finish, and wait to be cancelled. */
     void dropLoans() {
         loans.clear();
@@ -264,12 +278,13 @@ final class InboundRendezvous {
         Receive receive;
         RemoteRead reader;
         Memory source = Memory.EMPTY;
+        long region;
         long sourceOffset;
         long messageOffset;
         long bytes;
         long copied;
 
-        /** The device's copy, for a receive on a device. */
+        /** The device's copy or reduction, for a receive on a device. */
         Pending copy = Pending.DONE;
 
         Loan(Receive receive, RemoteRead reader) {

@@ -188,6 +188,13 @@ public final class Messenger {
         return work;
     }
 
+    /** See {@link DevicePath#shunRegistered}. */
+    public void shunRegisteredMemory() {
+        for (Peer peer : peers) {
+            peer.devicePath().shunRegistered();
+        }
+    }
+
     /** See {@link Peer#sayGoodbye}. */
     public void sayGoodbye(int rank) {
         peers[rank].sayGoodbye();

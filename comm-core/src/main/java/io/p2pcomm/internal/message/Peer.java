@@ -103,6 +103,10 @@ public final class Peer implements FrameSink {
         return device.whyNotIpc();
     }
 
+    public DevicePath devicePath() {
+        return device;
+    }
+
     /** Payload bytes of all the messages that were started to this peer. */
     public long bytesSent() {
         return outbound.bytesSent();
@@ -279,7 +283,10 @@ public final class Peer implements FrameSink {
             case Wire.MAPPED -> device.onMapped(frame.tag, frame.count);
             case Wire.NO_IPC -> device.onNoIpc(copyOf(frame, payload, offset));
             case Wire.UPLOADED -> outbound.onUploaded(frame.count);
-            case Wire.RECALL -> device.onRecall(frame.tag);
+            case Wire.RECALL -> {
+                rendezvous.onRecall(frame.tag);
+                device.onRecall(frame.tag);
+            }
             case Wire.RETURNED -> device.onReturned(frame.tag);
             case Wire.HEARTBEAT -> {}
             case Wire.GOODBYE -> observer().onGoodbye(rank);

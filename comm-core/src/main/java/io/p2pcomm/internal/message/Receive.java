@@ -1,9 +1,11 @@
 package io.p2pcomm.internal.message;
 
+import io.p2pcomm.Device;
 import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
 import io.p2pcomm.internal.message.match.Posting;
+import io.p2pcomm.internal.message.staging.DevicePath;
 import java.util.ArrayDeque;
 import java.util.BitSet;
 import org.jspecify.annotations.Nullable;
@@ -16,10 +18,21 @@ public final class Receive extends Transfer {
         void accept(Memory source, long sourceOffset, long messageOffset, long bytes);
     }
 
+    /** The same for a reduction that has an operand or its result on a device. */
+    public interface DeviceFold {
+        /** The device that is to read the message. */
+        Device reader();
+
+        /** Starts on a run of whole elements, which stays valid until the work is done or settled. */
+        Pending start(Memory part, long messageOffset);
+    }
+
     final Posting posting;
 
     @Nullable
     Fold fold;
+
+    private @Nullable DeviceFold deviceFold;
 
     boolean matched;
 
@@ -60,6 +73,14 @@ public final class Receive extends Transfer {
         }
     }
 
+    /** Has a device do the {@link #fold}; null undoes that. */
+    @SuppressWarnings("ReferenceEquality") // The comparison only spares a store.
+    public void foldOnDevice(@Nullable DeviceFold fold) {
+        if (deviceFold != fold) {
+            deviceFold = fold;
+        }
+    }
+
     public boolean isMatched() {
         return matched;
     }
@@ -96,7 +117,19 @@ public final class Receive extends Transfer {
     }
 
     boolean toDevice() {
-        return fold == null && memory.isDevice();
+        return fold == null ? memory.isDevice() : deviceFold != null;
+    }
+
+    /** The device that takes the message, or the CPU. */
+    Device reader() {
+        return !toDevice() ? Device.CPU : deviceFold != null ? deviceFold.reader() : memory.location();
+    }
+
+    /** Has the device take part of the message from pinned or device memory. */
+    Pending startOnDevice(DevicePath path, Memory part, long messageOffset) {
+        return deviceFold != null
+                ? deviceFold.start(part, messageOffset)
+                : path.copy(part, memory.slice(offset + messageOffset, part.bytes()));
     }
 
     /** Takes part of the message from host memory; not for a receive {@link #toDevice}. */

@@ -48,8 +48,10 @@ final class Uploads {
     }
 
     private void start(Receive receive, Memory payload, long offset, long messageOffset, long bytes, int credit) {
-        Memory target = receive.memory.slice(receive.offset + messageOffset, bytes);
-        Pending copy = receive.addDeviceCopy(device.upload(payload, offset, target));
+        Pending copy = receive.addDeviceCopy(device.upload(
+                payload.slice(offset, bytes),
+                receive.reader(),
+                pinned -> receive.startOnDevice(device, pinned, messageOffset)));
         underWay.add(new Payload(receive, copy, credit, messageOffset + bytes == receive.bytes));
         creditHeld += credit;
     }

@@ -15,6 +15,7 @@ import java.util.List;
  * @param hasInitial whether this is rank 0 of a prefix sum with an initial value; an exclusive one always has it
  * @param sendCounts elements for each rank, packed in rank order (alltoallv); otherwise empty
  * @param recvCounts elements from each rank, packed in rank order (allgatherv, fence, alltoallv); otherwise empty
+ * @param wholeCount the count of the call that this is a piece of, which decides how each element is reduced
  */
 public record Shape(
         Operation operation,
@@ -25,6 +26,21 @@ public record Shape(
         boolean inPlace,
         boolean hasInitial,
         List<Long> sendCounts,
-        List<Long> recvCounts) {
+        List<Long> recvCounts,
+        long wholeCount) {
     public static final int NO_ROOT = -1;
+
+    /** The shape of a whole call. */
+    public Shape(
+            Operation operation,
+            int elementBytes,
+            long count,
+            int root,
+            boolean ordered,
+            boolean inPlace,
+            boolean hasInitial,
+            List<Long> sendCounts,
+            List<Long> recvCounts) {
+        this(operation, elementBytes, count, root, ordered, inPlace, hasInitial, sendCounts, recvCounts, count);
+    }
 }

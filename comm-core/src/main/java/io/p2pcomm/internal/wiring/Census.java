@@ -21,7 +21,7 @@ final class Census {
      * @param cores the cores that it may run on; a launcher may have bound each rank to its own
      * @param quota how many of them it may use at once, if a container allows fewer; otherwise zero
      */
-    private record CensusCard(String host, BigInteger cores, int quota, Duration peerTimeout) {}
+    private record CensusCard(String host, long pid, BigInteger cores, int quota, Duration peerTimeout) {}
 
     private final List<CensusCard> cards;
     private final Map<String, List<Integer>> ranksByHost = new HashMap<>();
@@ -41,12 +41,14 @@ final class Census {
                 mesh,
                 out -> {
                     out.writeUTF(own.host);
+                    out.writeLong(own.pid);
                     Cards.writeBytes(out, own.cores.toByteArray());
                     out.writeInt(own.quota);
                     out.writeLong(own.peerTimeout.toMillis());
                 },
                 in -> new CensusCard(
                         in.readUTF(),
+                        in.readLong(),
                         new BigInteger(Cards.readBytes(in)),
                         in.readInt(),
                         Duration.ofMillis(in.readLong()))));
@@ -55,6 +57,11 @@ final class Census {
     /** The ranks on the same host as this one, itself included, in order. */
     List<Integer> neighbours(int rank) {
         return ranksByHost.getOrDefault(cards.get(rank).host, List.of());
+    }
+
+    boolean sharesProcess(int rank) {
+        return neighbours(rank).stream()
+                .anyMatch(other -> other != rank && cards.get(other).pid == cards.get(rank).pid);
     }
 
     boolean isCrowded(int rank) {
@@ -78,18 +85,20 @@ final class Census {
     }
 
     private static CensusCard ownCard(Settings settings) {
+        long pid = ProcessHandle.current().pid();
         int usable = Runtime.getRuntime().availableProcessors();
         BigInteger firstCores = BigInteger.ONE.shiftLeft(usable).subtract(BigInteger.ONE);
         try {
             if (!Linux.isSupported()) {
-                return new CensusCard(InetAddress.getLocalHost().getHostName(), firstCores, 0, settings.peerTimeout());
+                return new CensusCard(
+                        InetAddress.getLocalHost().getHostName(), pid, firstCores, 0, settings.peerTimeout());
             }
             BigInteger cores = Host.allowedCores();
             return new CensusCard(
-                    Host.identity(), cores, usable < cores.bitCount() ? usable : 0, settings.peerTimeout());
+                    Host.identity(), pid, cores, usable < cores.bitCount() ? usable : 0, settings.peerTimeout());
         } catch (IOException _) {
             // A wrong guess costs only speed: shared memory and IPC are each proved before they are used.
-            return new CensusCard("unknown", firstCores, 0, settings.peerTimeout());
+            return new CensusCard("unknown", pid, firstCores, 0, settings.peerTimeout());
         }
     }
 }

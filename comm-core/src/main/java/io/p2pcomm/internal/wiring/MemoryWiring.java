@@ -53,7 +53,8 @@ final class MemoryWiring {
                 .toList();
         int size = links.length;
         boolean crowded = size > Runtime.getRuntime().availableProcessors();
-        Tuning tuning = Wiring.tuning(settings, settings.peerTimeout(), Collections.nCopies(size, 0), crowded, crowded);
+        Tuning tuning = Wiring.tuning(
+                settings, settings.peerTimeout(), Collections.nCopies(size, 0), crowded, crowded, size > 1);
         Membership.Placement place = new Membership.Placement(
                 rank,
                 IntStream.range(0, size).boxed().toList(),

@@ -55,7 +55,8 @@ final class Wiring {
             Duration shortestPeerTimeout,
             List<Integer> hosts,
             boolean crowdedHere,
-            boolean crowdedAnywhere) {
+            boolean crowdedAnywhere,
+            boolean sharesProcess) {
         return new Tuning(
                 settings.peerTimeout(),
                 shortestPeerTimeout,
@@ -64,7 +65,8 @@ final class Wiring {
                 settings.algorithms(),
                 hosts,
                 crowdedHere,
-                crowdedAnywhere);
+                crowdedAnywhere,
+                sharesProcess);
     }
 
     /** The C library, as far as the settings allow it. */
@@ -162,7 +164,8 @@ final class Wiring {
                 census.shortestPeerTimeout(),
                 shared.islands(),
                 census.isCrowded(rank),
-                census.isCrowdedAnywhere());
+                census.isCrowdedAnywhere(),
+                census.sharesProcess(rank));
         Membership.Placement place =
                 new Membership.Placement(localRank, neighbours, network.usesEpoll(), shared.reasonsOf(rank), loops);
         return new Membership.Joined(

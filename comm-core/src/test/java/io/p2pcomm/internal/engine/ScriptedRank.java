@@ -34,7 +34,7 @@ final class ScriptedRank implements AutoCloseable {
     /** The peers' timeout sets the pace of heartbeats. */
     ScriptedRank(Duration peersTimeout) {
         Duration ample = Duration.ofMinutes(1);
-        Tuning tuning = new Tuning(ample, peersTimeout, ample, ample, Set.of(), List.of(0, 0, 0), true, true);
+        Tuning tuning = new Tuning(ample, peersTimeout, ample, ample, Set.of(), List.of(0, 0, 0), true, true, true);
         List<Route> routes =
                 List.of(Route.over(MemoryLink.loopback()), Route.over(wires.get(0)), Route.over(wires.get(1)));
         RankLock lock = new RankLock();

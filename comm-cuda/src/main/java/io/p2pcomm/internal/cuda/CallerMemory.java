@@ -13,10 +13,7 @@ public final class CallerMemory {
 
     public static CudaMemory of(long address, DataType type, long count, long stream) {
         long bytes = Buffer.byteSize(type, count);
-        if (stream == Stream.PER_THREAD) {
-            throw new IllegalArgumentException(
-                    "CU_STREAM_PER_THREAD is a different stream on each thread; give one from cuStreamCreate");
-        }
+        Stream.refusePerThread(stream);
         CudaDriver.start();
         CudaDriver.Allocation allocation = CudaDriver.allocationAt(address);
         if (allocation == null && bytes == 0) {

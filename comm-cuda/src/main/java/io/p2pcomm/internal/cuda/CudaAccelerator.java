@@ -4,7 +4,9 @@ import io.p2pcomm.CommException;
 import io.p2pcomm.DataType;
 import io.p2pcomm.Device;
 import io.p2pcomm.internal.cuda.driver.CudaDriver;
+import io.p2pcomm.internal.cuda.driver.Stream;
 import io.p2pcomm.internal.device.Accelerator;
+import io.p2pcomm.internal.device.StreamDriver;
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
@@ -160,6 +162,42 @@ final class CudaAccelerator implements Accelerator {
     @Override
     public DeviceMemory open(byte[] handle, Device reader) {
         return MemoryHandle.decode(handle).open(gpu(reader).context());
+    }
+
+    @Override
+    public boolean inspectStream(long stream, Device device) {
+        Stream.refusePerThread(stream);
+        if (isUnused(stream, device)) {
+            return true;
+        }
+        Stream callers = Stream.existing(gpu(device).context(), stream);
+        try {
+            if (callers.isBeingCaptured()) {
+                throw new IllegalStateException(
+                        "the stream is being captured into a CUDA graph, which cannot hold a collective");
+            }
+            return callers.isOfItsContext();
+        } catch (CommException e) {
+            throw new IllegalArgumentException(
+                    "stream 0x" + Long.toHexString(stream) + " cannot be used: " + e.getMessage(), e);
+        }
+    }
+
+    @Override
+    public void awaitStream(long stream, Device device) {
+        if (!isUnused(stream, device)) {
+            Stream.existing(gpu(device).context(), stream).await();
+        }
+    }
+
+    /** Asking about such a stream would take a context, which a job on host buffers has no use for. */
+    private boolean isUnused(long stream, Device device) {
+        return Stream.isDefault(stream) && !gpus.containsKey(device) && !CudaDriver.hasContext(device.ordinal());
+    }
+
+    @Override
+    public StreamDriver openStreamDriver(Device device) {
+        return new CudaStreamDriver(device);
     }
 
     @Override

@@ -28,6 +28,7 @@ public final class Collective extends GroupCall {
     private final Thread creator = Thread.currentThread();
     private Operation operation = Operation.BARRIER;
     private long count;
+    private long wholeCount;
     private int root;
 
     private @Nullable ReduceOp reduceOp;
@@ -69,6 +70,7 @@ public final class Collective extends GroupCall {
             this.recvCounts = NO_COUNTS;
         }
         this.count = count;
+        this.wholeCount = count;
         this.root = root;
         this.send = send;
         this.recv = recv;
@@ -77,6 +79,34 @@ public final class Collective extends GroupCall {
         this.inPlace = false;
         this.sequel = null;
         return this;
+    }
+
+    /** Returns the same operation on other buffers, whose messages peers take for this call's. */
+    public Collective standIn(long count, @Nullable Buffer send, @Nullable Buffer recv) {
+        Collective other = new Collective().phase(operation, type, count, root, send, recv);
+        other.reduceOp = reduceOp;
+        other.sequence = sequence;
+        other.signature = signature;
+        other.signedCount = signedCount;
+        return other;
+    }
+
+    /** See {@link Shape#wholeCount}. */
+    public Collective pieceOf(long wholeCount) {
+        this.wholeCount = wholeCount;
+        return this;
+    }
+
+    /** Makes this a call that is ordered on a stream, which then stands in for its buffers' own. */
+    public Collective onStream() {
+        verb = verb.onStream();
+        ordering = Ordering.STREAM_AWAITED;
+        return this;
+    }
+
+    /** Leaves a call {@link #onStream} to that stream's flags. */
+    public void followFlags() {
+        ordering = Ordering.STREAM_FLAGS;
     }
 
     public Collective reducing(ReduceOp op) {
@@ -143,6 +173,10 @@ public final class Collective extends GroupCall {
 
     public long count() {
         return count;
+    }
+
+    public long wholeCount() {
+        return wholeCount;
     }
 
     public int root() {

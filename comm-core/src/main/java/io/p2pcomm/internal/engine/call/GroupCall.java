@@ -18,6 +18,17 @@ import org.jspecify.annotations.Nullable;
 public abstract sealed class GroupCall extends Awaitable permits Collective, Message {
     private static final long NOT_SEEN = Long.MIN_VALUE;
 
+    /** How a call comes after the work that its caller has queued on a device. */
+    enum Ordering {
+        /** It starts once the work on each buffer's stream is complete. */
+        BUFFERS_STREAMS,
+        /** The caller has waited for the call's stream. */
+        STREAM_AWAITED,
+        /** The call's stream moves the data, and the engine only watches and sets flags. */
+        STREAM_FLAGS
+    }
+
+    Ordering ordering = Ordering.BUFFERS_STREAMS;
     Verb verb = Verb.BARRIER;
     DataType type = DataType.INT8;
 
@@ -87,7 +98,12 @@ public abstract sealed class GroupCall extends Awaitable permits Collective, Mes
         return blocking;
     }
 
-    /** Whether any of its buffers is on a device. */
+    /** Whether the engine only watches and sets flags, while the call's stream moves the data. */
+    public final boolean followsFlags() {
+        return ordering == Ordering.STREAM_FLAGS;
+    }
+
+    /** Whether the engine has to work on a buffer that is on a device. */
     public final boolean isOnDevice() {
         return onDevice;
     }
@@ -140,7 +156,7 @@ public abstract sealed class GroupCall extends Awaitable permits Collective, Mes
      */
     public final void markProducers() {
         onDevice = isOnDevice(send) || isOnDevice(recv) || isOnDevice(initial) || isOnDevice(held);
-        if (onDevice) {
+        if (onDevice && ordering == Ordering.BUFFERS_STREAMS) {
             markProducer(send);
             markProducer(recv);
             markProducer(initial);

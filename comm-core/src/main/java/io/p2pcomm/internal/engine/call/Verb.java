@@ -27,7 +27,13 @@ public enum Verb {
     REDUCE_VALUE("reduce of a value", Count.NONE),
     ALLREDUCE_VALUE("allreduce of a value", Count.NONE),
     PREFIX_SUM_VALUE("prefixSum of a value", Count.NONE),
-    EXCLUSIVE_PREFIX_SUM_VALUE("exclusivePrefixSum of a value", Count.NONE);
+    EXCLUSIVE_PREFIX_SUM_VALUE("exclusivePrefixSum of a value", Count.NONE),
+    STREAM_SETUP("onStream for the first time", Count.NONE),
+    STREAM_BROADCAST("onStream.broadcast", Count.ELEMENTS),
+    STREAM_ALLGATHER("onStream.allgather", Count.ELEMENTS),
+    STREAM_ALLREDUCE("onStream.allreduce", Count.ELEMENTS),
+    STREAM_REDUCE_SCATTER("onStream.reduceScatter", Count.ELEMENTS),
+    STREAM_ALLTOALL("onStream.alltoall", Count.ELEMENTS);
 
     /** What the count in a call's header stands for. */
     enum Count {
@@ -43,6 +49,17 @@ public enum Verb {
     Verb(String label, Count count) {
         this.label = label;
         this.count = count;
+    }
+
+    Verb onStream() {
+        return switch (this) {
+            case BROADCAST -> STREAM_BROADCAST;
+            case ALLGATHER -> STREAM_ALLGATHER;
+            case ALLREDUCE -> STREAM_ALLREDUCE;
+            case REDUCE_SCATTER -> STREAM_REDUCE_SCATTER;
+            case ALLTOALL -> STREAM_ALLTOALL;
+            default -> throw new IllegalArgumentException(label + " cannot be ordered on a stream");
+        };
     }
 
     public String label() {

@@ -12,12 +12,14 @@ final class CompiledPlan {
     private static final long SCRATCH_ALIGNMENT = 256;
 
     final long passes;
+
+    /** The most that one pass needs. */
+    final long scratchBytes;
+
     private final Plan plan;
     private final int elementBytes;
     private final Members members;
     private final long strideBytes;
-    private final long hostScratchBytes;
-    private final long deviceScratchBytes;
 
     /** Two for each lane: the last pass, and any other. */
     private final @Nullable CompiledSchedule[] schedules;
@@ -31,9 +33,7 @@ final class CompiledPlan {
         this.schedules = new CompiledSchedule[passes == 1 ? 1 : 2 * plan.overlap()];
         CompiledSchedule first = schedule(0, 0, firstLane);
         CompiledSchedule last = schedule(passes - 1, 0, firstLane);
-        this.hostScratchBytes = aligned(Math.max(first.scratchBytes, last.scratchBytes));
-        this.deviceScratchBytes =
-                aligned(Math.max(first.scratchBytes + first.parkingBytes, last.scratchBytes + last.parkingBytes));
+        this.scratchBytes = aligned(Math.max(first.scratchBytes, last.scratchBytes));
     }
 
     private static long aligned(long bytes) {
@@ -47,11 +47,6 @@ final class CompiledPlan {
     /** See {@link Plan#overlap}. */
     int overlap() {
         return plan.overlap();
-    }
-
-    /** The most that one pass needs. */
-    long scratchBytes(boolean onDevice) {
-        return onDevice ? deviceScratchBytes : hostScratchBytes;
     }
 
     /** The steps of a pass, with offsets that count from its {@link #shift}. A lane always has the same executor. */

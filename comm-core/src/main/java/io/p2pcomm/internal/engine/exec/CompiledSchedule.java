@@ -45,7 +45,7 @@ final class CompiledSchedule {
             long bytes,
             @Nullable Send leader) {}
 
-    /** @param parking where in the round's parking space the message waits if a device has to reduce it */
+    /** @param local what the message is reduced with, if anything */
     record Incoming(
             Executor executor,
             Receive receive,
@@ -53,8 +53,7 @@ final class CompiledSchedule {
             Spot into,
             long bytes,
             @Nullable Spot local,
-            boolean first,
-            long parking)
+            boolean first)
             implements Receive.Fold {
         @Override
         public void accept(Memory source, long sourceOffset, long messageOffset, long length) {
@@ -68,7 +67,6 @@ final class CompiledSchedule {
 
     final Round[] rounds;
     final long scratchBytes;
-    long parkingBytes;
 
     private final Executor executor;
     private final Members members;
@@ -93,6 +91,7 @@ final class CompiledSchedule {
             }
             for (Incoming incoming : round.receives) {
                 incoming.receive.aim(Memory.EMPTY, 0, 0);
+                incoming.receive.foldOnDevice(null);
             }
         }
     }
@@ -101,7 +100,6 @@ final class CompiledSchedule {
         List<Outgoing> sends = compileSends(steps);
         List<Incoming> receives = new ArrayList<>();
         List<Local> locals = new ArrayList<>();
-        long parking = 0;
         boolean brief = true;
         for (Step step : steps) {
             long bytes = step.count() * elementBytes;
@@ -116,9 +114,8 @@ final class CompiledSchedule {
                             spot(plain, plain.into()),
                             bytes,
                             null,
-                            false,
-                            0));
-                case Step.ReceiveReduce fused -> {
+                            false));
+                case Step.ReceiveReduce fused ->
                     receives.add(new Incoming(
                             executor,
                             receive(fused.peer()),
@@ -126,10 +123,7 @@ final class CompiledSchedule {
                             spot(fused, fused.into()),
                             bytes,
                             spot(fused, fused.local()),
-                            fused.incomingFirst(),
-                            parking));
-                    parking += bytes;
-                }
+                            fused.incomingFirst()));
                 case Step.Copy copy -> {
                     Spot from = spot(copy, copy.from());
                     locals.add(new Local(from, null, spot(copy, copy.into()), bytes, sendOf(from, bytes, sends)));
@@ -143,7 +137,6 @@ final class CompiledSchedule {
                             null));
             }
         }
-        parkingBytes = Math.max(parkingBytes, parking);
         return new Round(
                 sends.toArray(new Outgoing[0]), receives.toArray(new Incoming[0]), locals.toArray(new Local[0]), brief);
     }

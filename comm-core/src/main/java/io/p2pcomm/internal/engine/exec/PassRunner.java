@@ -28,8 +28,6 @@ import org.jspecify.annotations.Nullable;
 /** Takes one pass of a collective at a time through its rounds. It never waits: each call does what it can. */
 @SuppressWarnings("EnumOrdinal") // Roles index the buffers.
 final class PassRunner implements CompiledSchedule.Executor {
-    private static final int SCRATCH = Role.SCRATCH.ordinal();
-
     private final Members members;
     private final Mishaps mishaps;
     private final DeferredEvents events;
@@ -60,7 +58,7 @@ final class PassRunner implements CompiledSchedule.Executor {
         this.crowded = shared.crowded();
         this.mailbox = mailbox;
         this.hostSteps = new HostSteps(shared.reducer(), shared.copier(), buffers);
-        this.deviceSteps = new DeviceSteps(shared.devices(), shared.reducer(), buffers);
+        this.deviceSteps = new DeviceSteps(shared.devices(), shared.reducer(), mishaps, buffers);
     }
 
     /** @param shift how far into the caller's buffers the schedule's offsets count from, in bytes */
@@ -114,7 +112,7 @@ final class PassRunner implements CompiledSchedule.Executor {
                 if (transfersLeft > 0 || !hostSteps.isIdle()) {
                     return work;
                 }
-                if (call.isOnDevice() && !deviceSteps.finishRound(call, current, steps.scratchBytes)) {
+                if (call.isOnDevice() && !deviceSteps.isIdle()) {
                     return work;
                 }
             }
@@ -209,13 +207,9 @@ final class PassRunner implements CompiledSchedule.Executor {
     private void receive(Incoming in) {
         transfersLeft++;
         Receive receive = in.receive();
-        if (call.isOnDevice() && deviceSteps.parks(in)) {
-            receive.aim(buffers[SCRATCH], Objects.requireNonNull(schedule).scratchBytes + in.parking(), in.bytes());
-            receive.fold(null);
-        } else {
-            receive.aim(buffers[in.into().role()], in.into().offset(), in.bytes());
-            receive.fold(in.local() == null ? null : in);
-        }
+        receive.aim(buffers[in.into().role()], in.into().offset(), in.bytes());
+        receive.fold(in.local() == null ? null : in);
+        receive.foldOnDevice(call.isOnDevice() ? deviceSteps.foldFor(call, in) : null);
         messenger.receive(mailbox, tag, receive);
     }
 

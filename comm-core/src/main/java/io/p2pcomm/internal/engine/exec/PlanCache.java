@@ -38,7 +38,10 @@ final class PlanCache {
             if (entry == null) {
                 return add(set + way, call, traits);
             }
-            if (entry.traits == traits && entry.count == call.count() && entry.hasCountsOf(call)) {
+            if (entry.traits == traits
+                    && entry.count == call.count()
+                    && entry.wholeCount == call.wholeCount()
+                    && entry.hasCountsOf(call)) {
                 return entry.plan;
             }
         }
@@ -74,12 +77,14 @@ final class PlanCache {
         private final CompiledPlan plan;
         private final long traits;
         private final long count;
+        private final long wholeCount;
         private final long[] sendCounts;
         private final long[] recvCounts;
 
         private Entry(Collective call, long traits) {
             this.traits = traits;
             this.count = call.count();
+            this.wholeCount = call.wholeCount();
             int elementBytes = call.type().byteSize();
             this.sendCounts = call.sendCounts().clone();
             this.recvCounts = call.recvCounts().clone();
@@ -92,7 +97,8 @@ final class PlanCache {
                     call.isInPlace(),
                     call.initialBuffer() != null,
                     boxed(sendCounts),
-                    boxed(recvCounts)));
+                    boxed(recvCounts),
+                    wholeCount));
             this.plan = new CompiledPlan(chosen, elementBytes, members, firstLane);
         }
 

@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  * pass's data fills a link while the next waits for its peer's answer. Ranks need not have equally many lanes: the oldest
  * pass that any has unfinished always has a lane on all of them.
  */
-public final class ScheduleRunner {
+public final class ScheduleRunner implements CollectiveRunner {
     private final ExecutionResources shared;
     private final Members members;
     private final CollectiveMailbox mailbox;
@@ -53,6 +53,7 @@ public final class ScheduleRunner {
         this.averaging = new Averaging(shared.devices(), shared.reducer());
     }
 
+    @Override
     public void start(Collective next) {
         // Here and below, a reference is stored only if it changes, as each store costs a garbage collector's barrier.
         if (call != next) {
@@ -62,12 +63,12 @@ public final class ScheduleRunner {
         beginPhase();
     }
 
-    /** Whether the collective has yet to complete. */
+    @Override
     public boolean isRunning() {
         return running;
     }
 
-    /** Returns how much was done. */
+    @Override
     public int advance() {
         int work = 0;
         while (running) {
@@ -93,7 +94,7 @@ public final class ScheduleRunner {
         }
         passesBegun = 0;
         divided = false;
-        laneScratchBytes = found.scratchBytes(call.isOnDevice());
+        laneScratchBytes = found.scratchBytes;
         laneCount = found.passes == 1 ? 1 : addLanes(found);
         if (laneScratchBytes > 0) {
             scratch = shared.scratch().take(laneCount * laneScratchBytes, DeviceSteps.reductionDevice(call));
@@ -161,7 +162,7 @@ public final class ScheduleRunner {
         return true;
     }
 
-    /** Stops all use of the collective's buffers. The runner is of no more use afterwards. */
+    @Override
     public void cancel() {
         running = false;
         for (PassRunner lane : lanes) {
@@ -189,9 +190,10 @@ public final class ScheduleRunner {
     }
 
     /** Says how far the algorithm has come in its oldest pass. */
+    @Override
     public String describe() {
         if (!running || plan == null) {
-            return "waiting for the caller's stream";
+            return "not running";
         }
         String place = Arrays.stream(lanes)
                 .filter(PassRunner::isRunning)

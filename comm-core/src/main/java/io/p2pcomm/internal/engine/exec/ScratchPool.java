@@ -63,7 +63,7 @@ public final class ScratchPool implements AutoCloseable {
         private Block(long bytes, Device device) {
             this.bytes = bytes;
             this.device = device;
-            this.onDevice = device.isCuda() ? devices.queue().reserve(device, bytes) : null;
+            this.onDevice = device.isCuda() ? devices.queue().reserve(device, bytes, bytes) : null;
         }
 
         /** Returns null while the device thread is allocating it. */

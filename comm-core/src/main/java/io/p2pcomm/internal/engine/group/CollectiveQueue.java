@@ -7,6 +7,8 @@ import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.engine.call.Signatures;
+import io.p2pcomm.internal.engine.exec.CollectiveRunner;
+import io.p2pcomm.internal.engine.exec.HostBounce;
 import io.p2pcomm.internal.engine.exec.Mishaps;
 import io.p2pcomm.internal.engine.exec.ScheduleRunner;
 import io.p2pcomm.internal.engine.fault.CallHistory;
@@ -16,6 +18,7 @@ import io.p2pcomm.internal.engine.fault.MismatchDetector;
 import io.p2pcomm.internal.engine.fault.Notice;
 import io.p2pcomm.internal.engine.fault.Roster;
 import io.p2pcomm.internal.engine.progress.DeferredEvents;
+import io.p2pcomm.internal.engine.stream.StreamRunner;
 import io.p2pcomm.internal.message.Messenger;
 import io.p2pcomm.internal.message.match.CollectiveMailbox;
 import io.p2pcomm.internal.message.match.Envelope;
@@ -47,13 +50,18 @@ final class CollectiveQueue implements Mishaps {
     private final boolean forcesAlgorithms;
     private final CollectiveMailbox mailbox;
     private final CallHistory history = new CallHistory();
-    private final ScheduleRunner runner;
+    private final ScheduleRunner schedules;
+    private final HostBounce bounce;
+    private final StreamRunner streams;
     private final MismatchDetector mismatches;
     private final ArrayDeque<Collective> queued = new ArrayDeque<>(0);
     private final Map<String, Integer> announcedOperators = new HashMap<>();
 
     /** The oldest unfinished collective, while {@link #hasHead}. It is kept afterwards, as the next is often the same. */
     private Collective head = new Collective();
+
+    /** Whichever of the three runs the head, once that has {@link #started}. */
+    private CollectiveRunner runner;
 
     private boolean hasHead;
     private boolean started;
@@ -73,13 +81,20 @@ final class CollectiveQueue implements Mishaps {
         this.planner = tuning.plannerFor(members);
         this.forcesAlgorithms = !tuning.forced().isEmpty();
         this.mailbox = messenger.collectiveMailbox(channel.context());
-        this.runner = new ScheduleRunner(rank.execution(), members, planner, mailbox, this);
+        this.schedules = new ScheduleRunner(rank.execution(), members, planner, mailbox, this);
+        this.bounce = new HostBounce(rank.execution(), schedules, members.rank());
+        this.streams = new StreamRunner(schedules, events, planner);
+        this.runner = schedules;
         this.mismatches = new MismatchDetector(
                 channel, roster, history, mailbox, signatures, events, faults, tuning.operationTimeout());
     }
 
     boolean isIdle() {
-        return !hasHead;
+        return !hasHead && streams.isDrained();
+    }
+
+    StreamRunner streams() {
+        return streams;
     }
 
     /** How many have succeeded. */
@@ -137,6 +152,7 @@ final class CollectiveQueue implements Mishaps {
                     return work;
                 }
                 started = true;
+                chooseRunner(call);
                 runner.start(call);
             }
             work += runner.advance();
@@ -144,6 +160,9 @@ final class CollectiveQueue implements Mishaps {
                 return work;
             }
             ledger.end(call, members, null);
+            if (call.followsFlags()) {
+                streams.onSucceeded();
+            }
             history.onCompleted();
             hasHead = false;
             if (!queued.isEmpty()) {
@@ -152,6 +171,15 @@ final class CollectiveQueue implements Mishaps {
             work++;
         }
         return work;
+    }
+
+    @SuppressWarnings("ReferenceEquality") // The comparison only spares a store.
+    private void chooseRunner(Collective call) {
+        CollectiveRunner next =
+                call.followsFlags() ? streams : call.isOnDevice() && bounce.suits(call) ? bounce : schedules;
+        if (runner != next) {
+            runner = next;
+        }
     }
 
     /** Fails the group if the current collective needs a member that has left, and says whether it did. */
@@ -185,10 +213,10 @@ final class CollectiveQueue implements Mishaps {
     void tick(long now) {
         mismatches.compareWithPeers();
         if (hasHead) {
-            mismatches.watch(head, runner.awaited(), now);
+            mismatches.watch(head, schedules.awaited(), now);
         } else if (forgottenAt != history.completed()) {
             forgottenAt = history.completed();
-            runner.forgetBuffers();
+            schedules.forgetBuffers();
         }
     }
 
@@ -212,7 +240,8 @@ final class CollectiveQueue implements Mishaps {
 
     /** Drops the messages that have come, and all that come later. */
     void close() {
-        runner.forgetBuffers();
+        streams.close();
+        schedules.forgetBuffers();
         messenger.close(mailbox);
     }
 
@@ -232,7 +261,7 @@ final class CollectiveQueue implements Mishaps {
     /** Writes a line for each recent collective. */
     void describe(Consumer<String> lines) {
         for (long sequence = Math.max(0, history.begun() - SHOWN); sequence < history.begun(); sequence++) {
-            String progress = sequence < history.completed() ? "done" : runner.describe();
+            String progress = sequence < history.completed() ? "done" : describeHead();
             lines.accept("#" + sequence + " " + history.describe(sequence, signatures) + ": " + progress);
         }
         if (!queued.isEmpty()) {
@@ -242,6 +271,10 @@ final class CollectiveQueue implements Mishaps {
 
     /** Names the collective that is under way, which there has to be. */
     String describeUnfinished() {
-        return head.title() + " unfinished (" + runner.describe() + ")";
+        return head.title() + " unfinished (" + describeHead() + ")";
+    }
+
+    private String describeHead() {
+        return started ? runner.describe() : "waiting for the caller's stream";
     }
 }

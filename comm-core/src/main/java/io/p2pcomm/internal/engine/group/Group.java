@@ -12,6 +12,7 @@ import io.p2pcomm.internal.engine.fault.FaultSink;
 import io.p2pcomm.internal.engine.fault.GroupChannel;
 import io.p2pcomm.internal.engine.fault.Notice;
 import io.p2pcomm.internal.engine.fault.Roster;
+import io.p2pcomm.internal.engine.stream.StreamRunner;
 import io.p2pcomm.internal.jit.NotInlined;
 import java.lang.foreign.MemorySegment;
 import java.util.LinkedHashSet;
@@ -177,6 +178,16 @@ public final class Group implements FaultSink {
     /** Notes that the caller hears of the failure by another exception than {@link #exceptionFor}'s. */
     public void markFailureReported() {
         failureThrown = true;
+    }
+
+    /** Needs no lock. */
+    public StreamRunner streams() {
+        return collectives.streams();
+    }
+
+    /** Whether any member has left the group or been lost. */
+    public boolean hasDepartures() {
+        return roster.anyGone();
     }
 
     public ShortMessages shortMessages() {

@@ -16,6 +16,7 @@ import java.util.Set;
  * @param hosts for each rank, a number shared by exactly the ranks that it shares memory with
  * @param crowdedHere whether this machine has more ranks than cores, so that spinning would starve a peer
  * @param crowdedAnywhere whether any machine of the job has
+ * @param sharesProcess whether another rank of the job is in this process
  */
 public record Tuning(
         Duration peerTimeout,
@@ -25,7 +26,8 @@ public record Tuning(
         Set<Algorithm> forced,
         List<Integer> hosts,
         boolean crowdedHere,
-        boolean crowdedAnywhere) {
+        boolean crowdedAnywhere,
+        boolean sharesProcess) {
     Planner plannerFor(Members members) {
         List<Integer> hostOfMember = new ArrayList<>();
         for (int member = 0; member < members.size(); member++) {

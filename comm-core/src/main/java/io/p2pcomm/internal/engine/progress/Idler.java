@@ -16,8 +16,6 @@ final class Idler {
     /** For the background thread, which takes a core from a thread that has work. */
     private static final long BRIEF_YIELD_NANOS = 100_000;
 
-    private static final long LONGEST_POLL_NANOS = 5_000_000;
-
     private final Progress progress;
     private final Poller poller;
     private final RankLock lock;
@@ -69,7 +67,8 @@ final class Idler {
             coreContested = System.nanoTime() - before > LONE_YIELD_NANOS;
             return idleNanos > BRIEF_YIELD_NANOS && progress.sweep() > 0;
         }
-        long limit = progress.needsPolling() ? Math.min(idleNanos / 8, LONGEST_POLL_NANOS) : longestSleepNanos;
+        long poll = progress.pollNanos();
+        long limit = poll > 0 ? Math.min(idleNanos / 8, poll) : longestSleepNanos;
         return sleep(Math.min(limit, Deadlines.nanosLeft(deadline)));
     }
 

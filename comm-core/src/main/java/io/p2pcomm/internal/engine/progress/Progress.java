@@ -20,8 +20,8 @@ public interface Progress {
     /** Whether some thread has to keep driving. */
     boolean hasWork();
 
-    /** Whether the work may advance without waking the poller, as a device's does, so that sleeps must be short. */
-    boolean needsPolling();
+    /** The longest sleep while work may advance without waking the poller, as a device's does; otherwise zero. */
+    long pollNanos();
 
     /** Ends every call and tells the peers. If this throws it is called again, and goes on from where it was. */
     void abortAll(Throwable cause);

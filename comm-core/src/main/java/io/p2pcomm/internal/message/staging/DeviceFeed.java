@@ -17,6 +17,9 @@ import java.util.ArrayDeque;
 public final class DeviceFeed {
     private static final int MAX_CHUNKS = 4;
 
+    /** A kernel uses loads of this size only if its operands lie alike within them. */
+    private static final int WIDE_LOAD_BYTES = 16;
+
     /** See {@link FrameQueue#tryWriteData}. */
     @FunctionalInterface
     public interface DataWriter {
@@ -79,11 +82,11 @@ public final class DeviceFeed {
         }
         if (lends()) {
             Frame header = frames.header().set(Wire.PIECE, 0, 0, receiverId, 0, chunk.start);
-            long offset = chunk.memory.address() - pool.memory().address();
+            long offset = chunk.memory.address() + skew() - pool.memory().address();
             frames.sendLoan(header, 0, chunk.end - chunk.start, region, offset);
             sent = chunk.end;
         } else {
-            int written = data.tryWrite(sent, chunk.end - sent, chunk.memory, sent - chunk.start);
+            int written = data.tryWrite(sent, chunk.end - sent, chunk.memory, skew() + sent - chunk.start);
             if (written == FrameQueue.NO_ROOM) {
                 return moved;
             }
@@ -102,11 +105,16 @@ public final class DeviceFeed {
         if (memory == null) {
             return false;
         }
-        long bytes = Math.min(memory.bytes(), message.bytes() - staged);
-        Pending copy = queue.copy(message, staged, memory, 0, bytes);
+        long bytes = Math.min(memory.bytes() - (skew() == 0 ? 0 : WIDE_LOAD_BYTES), message.bytes() - staged);
+        Pending copy = queue.copy(message, staged, memory, skew(), bytes);
         filling.add(new Chunk(memory, staged, staged + bytes, copy));
         staged += bytes;
         return true;
+    }
+
+    /** Where the data begins in a chunk: in a relay, so that it lies as the peer's operand probably does. */
+    private long skew() {
+        return pool.memory().isDevice() ? message.address() % WIDE_LOAD_BYTES : 0;
     }
 
     /** The peer has copied the oldest piece. */

@@ -18,6 +18,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -73,9 +74,9 @@ public final class DevicePath {
         return devices.download(message, content);
     }
 
-    /** Starts filling device memory from a frame's payload, which is the link's again on return. */
-    public Pending upload(Memory payload, long offset, Memory target) {
-        return target.bytes() == 0 ? Pending.DONE : devices.upload(payload, offset, target);
+    /** See {@link Devices#upload}. */
+    public Pending upload(Memory payload, Device reader, Function<Memory, Pending> take) {
+        return devices.upload(payload, reader, take);
     }
 
     /** Returns the region under which the peer can map this memory, or {@link Wire#NO_LOAN} if it cannot. */
@@ -151,7 +152,7 @@ public final class DevicePath {
                 return;
             }
             if (imports.open(region, reader) == null) {
-                // It was recalled meanwhile: the sender has given up, and will say so.
+                // It was recalled meanwhile, by a sender that has given up and will say so.
                 answer.accept(false);
                 return;
             }
@@ -188,8 +189,8 @@ public final class DevicePath {
     }
 
     /** Starts copying borrowed memory to a device. */
-    public Pending copy(Memory borrowed, long offset, Memory target, long targetOffset, long bytes) {
-        return devices.queue().copy(borrowed, offset, target, targetOffset, bytes);
+    public Pending copy(Memory borrowed, Memory target) {
+        return devices.queue().copy(borrowed, 0, target, 0, target.bytes());
     }
 
     public void onExport(Frame export, byte[] handle) {
@@ -198,8 +199,12 @@ public final class DevicePath {
 
     /** Unmaps a region of the peer's, once no device reads it, and then tells the peer. */
     public void onRecall(long region) {
-        imports.remove(region);
-        imports.whenUnmapped(() -> frames.send(Wire.RETURNED, region, 0, 0));
+        imports.remove(region, () -> frames.send(Wire.RETURNED, region, 0, 0));
+    }
+
+    /** See {@link Imports#shunRegistered}. */
+    public void shunRegistered() {
+        imports.shunRegistered();
     }
 
     public void onReturned(long region) {

@@ -16,8 +16,8 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The bounded memory that device data passes through, each part taken at its first use: 40 MiB pinned, and a relay of 16
- * MiB on each device that sends by IPC from memory which peers may not map.
+ * The bounded memory that device data passes through, each part taken at its first use: 40 MiB pinned, and a relay of up
+ * to 64 MiB on each device that sends by IPC from memory which peers may not map.
  *
  * <p>The outgoing pool lies in the shared heap, so a peer on this host pins it too and uploads straight from it, with no
  * copy by either CPU. {@link FrameCopies} has a pool of its own, so receiving never waits for a peer to take a send.
@@ -25,8 +25,9 @@ import org.jspecify.annotations.Nullable;
 final class DeviceStaging {
     private static final int OUTGOING_CHUNK_BYTES = 2 << 20;
     private static final int OUTGOING_BYTES = 16 * OUTGOING_CHUNK_BYTES;
-    private static final int RELAY_CHUNK_BYTES = 4 << 20;
-    private static final int RELAY_BYTES = 4 * RELAY_CHUNK_BYTES;
+    private static final int RELAY_CHUNKS = 4;
+    private static final int SMALLEST_RELAY_BYTES = 4 << 20;
+    private static final int LARGEST_RELAY_BYTES = 64 << 20;
     private static final int FRAME_POOL_BYTES = 8 * Frame.MAX_PAYLOAD;
     private static final int PAGE_BYTES = 4096;
 
@@ -70,15 +71,16 @@ final class DeviceStaging {
      */
     @Nullable
     StagingPool relay(Device device) {
-        CompletableFuture<DeviceQueue.Exportable> reservation =
-                reservations.computeIfAbsent(device, _ -> queue.reserve(device, RELAY_BYTES));
+        CompletableFuture<DeviceQueue.Exportable> reservation = reservations.computeIfAbsent(
+                device, _ -> queue.reserve(device, SMALLEST_RELAY_BYTES, LARGEST_RELAY_BYTES));
         if (!reservation.isDone()) {
             return null;
         }
         return relays.computeIfAbsent(device, _ -> {
             DeviceQueue.Exportable relay = DeviceQueue.resultOf(reservation);
             exports.allow(relay.memory(), relay.handle());
-            return new StagingPool(Memory.of(relay.memory()), RELAY_CHUNK_BYTES);
+            return new StagingPool(
+                    Memory.of(relay.memory()), (int) relay.memory().bytes() / RELAY_CHUNKS);
         });
     }
 

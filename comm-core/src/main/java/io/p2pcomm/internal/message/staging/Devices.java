@@ -11,6 +11,7 @@ import io.p2pcomm.internal.memory.Pending;
 import io.p2pcomm.internal.transport.shm.SharedHeap;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -25,7 +26,8 @@ public final class Devices implements AutoCloseable {
     /** Up to this size, one copy each way and an eager frame beat a rendezvous and two GPUs' turns. */
     private static final int EAGER_BYTES = 32 << 10;
 
-    private record InUse(Accelerator accelerator, DeviceQueue queue, DeviceWork work, DeviceStaging staging) {}
+    private record InUse(
+            Accelerator accelerator, DeviceQueue queue, DeviceWork work, DeviceStaging staging, SlotBudget slots) {}
 
     private final Exports exports = new Exports();
     private final @Nullable InUse inUse;
@@ -42,7 +44,12 @@ public final class Devices implements AutoCloseable {
      */
     public Devices(Accelerator accelerator, boolean ipcOnly, @Nullable SharedHeap heap, Runnable wakeProgress) {
         DeviceQueue queue = new DeviceQueue(accelerator, wakeProgress);
-        this.inUse = new InUse(accelerator, queue, new DeviceWork(queue), new DeviceStaging(queue, exports, heap));
+        this.inUse = new InUse(
+                accelerator,
+                queue,
+                new DeviceWork(queue),
+                new DeviceStaging(queue, exports, heap),
+                new SlotBudget(queue, exports));
         this.description = accelerator.describe();
         this.ipcOnly = ipcOnly;
     }
@@ -121,6 +128,10 @@ public final class Devices implements AutoCloseable {
         return inUse().work;
     }
 
+    public SlotBudget slotBudget() {
+        return inUse().slots;
+    }
+
     public Exports exports() {
         return exports;
     }
@@ -140,14 +151,20 @@ public final class Devices implements AutoCloseable {
         return inUse == null ? 0 : inUse.queue.runFollowUps();
     }
 
-    Download download(Memory message, long content) {
+    /** Brings at most a frame's payload to the heap. For {@code content}, see {@link Link#write}. */
+    public Download download(Memory message, long content) {
         FrameCopies copies = inUse().staging.frameCopies(message.location());
         return copies.download(message, content);
     }
 
-    Pending upload(Memory payload, long offset, Memory target) {
-        FrameCopies copies = inUse().staging.frameCopies(target.location());
-        return copies.upload(payload, offset, target);
+    /**
+     * Copies at most a frame's payload to pinned memory, from which {@code take} has a device read it, now or later. The
+     * payload is the caller's again on return.
+     */
+    public Pending upload(Memory payload, Device reader, Function<Memory, Pending> take) {
+        return payload.bytes() == 0
+                ? Pending.DONE
+                : inUse().staging.frameCopies(reader).upload(payload, take);
     }
 
     /** See {@link DeviceStaging#relay}. */
@@ -160,12 +177,13 @@ public final class Devices implements AutoCloseable {
         return inUse().staging.outgoing(device);
     }
 
-    boolean sendsEagerly(long bytes) {
+    /** Whether so many bytes of device memory are better taken through the host in one piece. */
+    public boolean sendsEagerly(long bytes) {
         return bytes == 0 || (!ipcOnly && bytes <= EAGER_BYTES);
     }
 
     /** Says once that messages are staged after all, or fails if IPC was asked for by name. */
-    void onIpcFailed(String problem) {
+    public void onIpcFailed(String problem) {
         requireStagingAllowed(problem);
         if (!warnedOfStaging) {
             warnedOfStaging = true;

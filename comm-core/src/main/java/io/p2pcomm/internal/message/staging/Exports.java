@@ -29,7 +29,12 @@ public final class Exports {
 
     /** Lets peers map the memory, from the first message that is sent from it. */
     public void allow(DeviceMemory memory, byte[] handle) {
-        byMemory.put(memory, new ExportedRegion(++lastNumber, handle));
+        byMemory.put(memory, new ExportedRegion(++lastNumber, handle, false));
+    }
+
+    /** As {@link #allow}, for memory whose owner will wait for its return. */
+    public void register(DeviceMemory memory, byte[] handle) {
+        byMemory.put(memory, new ExportedRegion(++lastNumber, handle, true));
     }
 
     /** Runs {@code whenReturned} as soon as no peer has the memory mapped, which may be at once. */
@@ -58,7 +63,8 @@ public final class Exports {
             return Wire.NO_LOAN;
         }
         if (region.borrowers.add(peer)) {
-            Frame header = peer.header().set(Wire.EXPORT, region.handle.length, 0, region.number, 0, 0);
+            long kind = region.registered ? Wire.REGISTERED : 0;
+            Frame header = peer.header().set(Wire.EXPORT, region.handle.length, 0, region.number, 0, kind);
             peer.send(header, Memory.of(region.handle));
         }
         return region.number;
@@ -66,7 +72,8 @@ public final class Exports {
 
     /** Returns the region under which the peer knows a staging pool in the shared heap. */
     long lend(SharedBlock pool, FrameQueue peer) {
-        ExportedRegion region = byMemory.computeIfAbsent(pool, _ -> new ExportedRegion(++lastNumber, new byte[0]));
+        ExportedRegion region =
+                byMemory.computeIfAbsent(pool, _ -> new ExportedRegion(++lastNumber, new byte[0], false));
         if (region.borrowers.add(peer)) {
             peer.send(Wire.EXPORT, region.number, pool.fileOffset(), pool.bytes());
         }
@@ -92,12 +99,14 @@ public final class Exports {
     private static final class ExportedRegion {
         final long number;
         final byte[] handle;
+        final boolean registered;
         final Set<FrameQueue> borrowers = new HashSet<>();
 
         @Nullable
         Runnable whenReturned;
 
-        ExportedRegion(long number, byte[] handle) {
+        ExportedRegion(long number, byte[] handle, boolean registered) {
+            this.registered = registered;
             this.handle = handle;
             this.number = number;
         }

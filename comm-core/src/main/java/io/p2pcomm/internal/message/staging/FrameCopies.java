@@ -6,6 +6,7 @@ import io.p2pcomm.internal.memory.Pending;
 import io.p2pcomm.internal.transport.Link;
 import java.util.ArrayDeque;
 import java.util.Objects;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -38,16 +39,16 @@ final class FrameCopies {
         return latest;
     }
 
-    /** Starts filling {@code target} from a payload, which is the link's again on return. */
-    Pending upload(Memory payload, long offset, Memory target) {
-        Upload upload = new Upload(target);
+    /** See {@link Devices#upload}. */
+    Pending upload(Memory payload, Function<Memory, Pending> take) {
+        Upload upload = new Upload(take);
         Memory chunk = takeChunk();
         if (chunk == null) {
-            upload.bytes = Memory.of(new byte[(int) target.bytes()]);
-            Memory.copy(payload, offset, upload.bytes, 0, target.bytes());
+            upload.bytes = Memory.of(new byte[(int) payload.bytes()]);
+            Memory.copy(payload, 0, upload.bytes, 0, payload.bytes());
             waiting.add(upload);
         } else {
-            upload.start(payload, offset, chunk);
+            upload.start(payload, chunk);
         }
         return upload;
     }
@@ -72,13 +73,13 @@ final class FrameCopies {
         while (!waiting.isEmpty() && (chunks.hasFree() || waiting.element().ended)) {
             Upload upload = waiting.remove();
             if (!upload.ended) {
-                upload.start(upload.bytes, 0, Objects.requireNonNull(chunks.take()));
+                upload.start(upload.bytes, Objects.requireNonNull(chunks.take()));
             }
         }
     }
 
     private final class Upload implements Pending {
-        private final Memory target;
+        private final Function<Memory, Pending> take;
 
         /** The payload: on the heap while the upload waits, and in a chunk while it runs. */
         private Memory bytes = Memory.EMPTY;
@@ -86,14 +87,14 @@ final class FrameCopies {
         private Pending copy = DONE;
         private boolean ended;
 
-        Upload(Memory target) {
-            this.target = target;
+        Upload(Function<Memory, Pending> take) {
+            this.take = take;
         }
 
-        void start(Memory payload, long offset, Memory chunk) {
+        void start(Memory payload, Memory chunk) {
             try {
-                Memory.copy(payload, offset, chunk, 0, target.bytes());
-                copy = queue.copy(chunk, 0, target, 0, target.bytes());
+                Memory.copy(payload, 0, chunk, 0, payload.bytes());
+                copy = take.apply(chunk.slice(0, payload.bytes()));
             } catch (RuntimeException | Error e) {
                 chunks.giveBack(chunk);
                 throw e;

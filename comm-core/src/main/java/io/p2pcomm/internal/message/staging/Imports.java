@@ -29,6 +29,7 @@ final class Imports {
     /** The device thread works in order, so this ends after every unmapping so far. */
     private CompletableFuture<?> lastUnmapping = AT_ONCE;
 
+    private boolean shunsRegistered;
     private boolean closed;
 
     Imports(Devices devices, @Nullable PeerMemory heap) {
@@ -47,7 +48,7 @@ final class Imports {
     @Nullable
     CompletableFuture<DeviceMemory> open(long number, Device reader) {
         ImportedRegion region = regions.get(number);
-        if (region == null || !region.isDevice() || closed) {
+        if (region == null || !region.isDevice() || closed || (shunsRegistered && region.isRegistered())) {
             return null;
         }
         return region.mappings.computeIfAbsent(reader, _ -> devices.queue().open(region.handle, reader));
@@ -66,12 +67,22 @@ final class Imports {
         return memory;
     }
 
-    /** Unmaps a region once the copies that have been started are over. */
-    void remove(long number) {
+    /** Unmaps a region once the copies that have been started are over, and then runs the action under the rank's lock. */
+    void remove(long number, Runnable then) {
         ImportedRegion region = regions.remove(number);
         if (region != null) {
             region.unmap();
         }
+        after(region == null ? lastUnmapping : region.unmapping, then);
+    }
+
+    /**
+     * Unmaps the memory that the peer's caller has registered, and maps none again; nothing may be reading it. Its
+     * {@code close} waits for the unmapping, which would wait for a stream, which may wait for that caller's next call.
+     */
+    void shunRegistered() {
+        shunsRegistered = true;
+        regions.values().stream().filter(ImportedRegion::isRegistered).forEach(ImportedRegion::unmap);
     }
 
     /** No device memory is opened after this, as the peer is about to be told that it may free it all. */
@@ -83,10 +94,14 @@ final class Imports {
 
     /** Runs an action under the rank's lock as soon as all that has been removed is unmapped. */
     void whenUnmapped(Runnable action) {
-        if (lastUnmapping.isDone()) {
+        after(lastUnmapping, action);
+    }
+
+    private void after(CompletableFuture<?> unmapping, Runnable action) {
+        if (unmapping.isDone()) {
             action.run();
         } else {
-            devices.queue().whenDone(lastUnmapping, action);
+            devices.queue().whenDone(unmapping, action);
         }
     }
 
@@ -101,6 +116,7 @@ final class Imports {
 
         private @Nullable Memory pool;
         private boolean pinned;
+        private CompletableFuture<?> unmapping = AT_ONCE;
 
         ImportedRegion(byte[] handle, long heapOffset, long bytes) {
             this.handle = handle;
@@ -110,6 +126,10 @@ final class Imports {
 
         boolean isDevice() {
             return handle.length > 0;
+        }
+
+        boolean isRegistered() {
+            return isDevice() && bytes == Wire.REGISTERED;
         }
 
         @Nullable
@@ -142,10 +162,11 @@ final class Imports {
 
         void unmap() {
             for (CompletableFuture<DeviceMemory> mapping : mappings.values()) {
-                lastUnmapping = devices.queue().unmap(mapping);
+                unmapping = lastUnmapping = devices.queue().unmap(mapping);
             }
+            mappings.clear();
             if (pool != null && pinned) {
-                lastUnmapping = devices.queue().unpin(pool);
+                unmapping = lastUnmapping = devices.queue().unpin(pool);
             }
         }
     }

@@ -34,7 +34,10 @@ public final class Wire {
     public static final int CONFIRM = 7;
     /** Count: eager bytes that the peer may send again. */
     public static final int CREDIT = 8;
-    /** Tag: a region. Payload: its device handle; or none, with a heap offset as signature and a size as count. */
+    /**
+     * Tag: a region. Payload: its device handle, with {@link #REGISTERED} or 0 as count; or none, with a heap offset as
+     * signature and a size as count.
+     */
     public static final int EXPORT = 9;
     /** Tag: a region that its owner wants back. */
     public static final int RECALL = 10;
@@ -63,6 +66,9 @@ public final class Wire {
     public static final long TO_HOST = -1;
     /** The system does not let the receiver read the sender's address space, so the sender need not lend it again. */
     public static final long PROCESS_REFUSED = 2;
+
+    /** The exported memory is the caller's own, whose {@code close} waits for its return. */
+    public static final long REGISTERED = 1;
 
     /** In place of a region: the sender lends nothing, and waits for an {@link #ACCEPT}. */
     public static final long NO_LOAN = -1;

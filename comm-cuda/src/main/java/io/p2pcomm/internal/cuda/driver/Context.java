@@ -18,6 +18,8 @@ import jcuda.driver.JCudaDriver;
 public final class Context implements AutoCloseable {
     public static final int IPC_HANDLE_BYTES = 64;
 
+    private static final ScopedValue<Context> CURRENT = ScopedValue.newInstance();
+
     private final int ordinal;
     private final CUdevice device;
     private final CUcontext handle = new CUcontext();
@@ -57,8 +59,15 @@ public final class Context implements AutoCloseable {
     }
 
     public void pin(long address, long bytes) {
-        int everyContext = JCudaDriver.CU_MEMHOSTREGISTER_PORTABLE;
-        check("cuMemHostRegister", () -> JCudaDriver.cuMemHostRegister(pointer(address), bytes, everyContext));
+        int flags = JCudaDriver.CU_MEMHOSTREGISTER_PORTABLE | JCudaDriver.CU_MEMHOSTREGISTER_DEVICEMAP;
+        check("cuMemHostRegister", () -> JCudaDriver.cuMemHostRegister(pointer(address), bytes, flags));
+    }
+
+    /** The address at which this device sees pinned host memory. */
+    public long addressOnDevice(long pinned) {
+        CUdeviceptr onDevice = new CUdeviceptr();
+        check("cuMemHostGetDevicePointer", () -> JCudaDriver.cuMemHostGetDevicePointer(onDevice, pointer(pinned), 0));
+        return Handles.address(onDevice);
     }
 
     public void unpin(long address) {
@@ -109,12 +118,37 @@ public final class Context implements AutoCloseable {
      * the current context belongs to the carrier, which a virtual thread leaves when it blocks.
      */
     String result(IntSupplier call) {
-        DriverCalls.check("cuCtxPushCurrent", () -> JCudaDriver.cuCtxPushCurrent(handle));
+        if (CURRENT.isBound() && CURRENT.get() == this) {
+            return DriverCalls.result(call);
+        }
+        push();
         try {
             return DriverCalls.result(call);
         } finally {
-            DriverCalls.check("cuCtxPopCurrent", () -> JCudaDriver.cuCtxPopCurrent(new CUcontext()));
+            pop();
         }
+    }
+
+    /** Makes this context current once for a whole series of calls, but not on a virtual thread, which may change carriers. */
+    public void whileCurrent(Runnable calls) {
+        if (Thread.currentThread().isVirtual()) {
+            calls.run();
+            return;
+        }
+        push();
+        try {
+            ScopedValue.where(CURRENT, this).run(calls);
+        } finally {
+            pop();
+        }
+    }
+
+    private void push() {
+        DriverCalls.check("cuCtxPushCurrent", () -> JCudaDriver.cuCtxPushCurrent(handle));
+    }
+
+    private static void pop() {
+        DriverCalls.check("cuCtxPopCurrent", () -> JCudaDriver.cuCtxPopCurrent(new CUcontext()));
     }
 
     @Override

@@ -64,6 +64,15 @@ public final class CudaDriver {
         return HexFormat.of().formatHex(uuid.bytes);
     }
 
+    /** Whether anything in this process holds the device's primary context. */
+    public static boolean hasContext(int ordinal) {
+        CUdevice device = device(ordinal);
+        int[] active = new int[1];
+        DriverCalls.check(
+                "cuDevicePrimaryCtxGetState", () -> JCudaDriver.cuDevicePrimaryCtxGetState(device, new int[1], active));
+        return active[0] != 0;
+    }
+
     public static int multiprocessors(int ordinal) {
         CUdevice device = device(ordinal);
         int[] count = new int[1];

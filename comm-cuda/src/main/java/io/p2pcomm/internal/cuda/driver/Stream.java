@@ -2,7 +2,10 @@ package io.p2pcomm.internal.cuda.driver;
 
 import static io.p2pcomm.internal.cuda.driver.Handles.pointer;
 
+import jcuda.driver.CUcontext;
 import jcuda.driver.CUstream;
+import jcuda.driver.CUstreamCaptureStatus;
+import jcuda.driver.CUstreamWaitValue_flags;
 import jcuda.driver.CUstream_flags;
 import jcuda.driver.JCudaDriver;
 
@@ -12,7 +15,7 @@ public final class Stream {
     public static final long DEFAULT = 0;
 
     /** The handle that means a different stream to each thread. */
-    public static final long PER_THREAD = 2;
+    private static final long PER_THREAD = 2;
 
     private final Context context;
     private final CUstream handle;
@@ -33,6 +36,52 @@ public final class Stream {
     /** Refers to a stream that is somebody else's to destroy. */
     public static Stream existing(Context context, long handle) {
         return new Stream(context, Handles.stream(handle));
+    }
+
+    public static void refusePerThread(long handle) {
+        if (handle == PER_THREAD) {
+            throw new IllegalArgumentException(
+                    "CU_STREAM_PER_THREAD is a different stream on each thread; give one from cuStreamCreate");
+        }
+    }
+
+    /** Whether a handle means the default stream of whichever context is current. */
+    public static boolean isDefault(long handle) {
+        return handle >= DEFAULT && handle < PER_THREAD;
+    }
+
+    public boolean isBeingCaptured() {
+        int[] status = new int[1];
+        context.check("cuStreamIsCapturing", () -> JCudaDriver.cuStreamIsCapturing(handle, status));
+        return status[0] != CUstreamCaptureStatus.CU_STREAM_CAPTURE_STATUS_NONE;
+    }
+
+    /** Whether an {@link #existing} stream was made in the context that it was taken to be of. */
+    public boolean isOfItsContext() {
+        CUcontext owner = new CUcontext();
+        context.check("cuStreamGetCtx", () -> JCudaDriver.cuStreamGetCtx(handle, owner));
+        return Handles.value(owner) == context.handle();
+    }
+
+    /** Sets a word, once the earlier work and its stores are complete. */
+    public void write(long address, int value) {
+        context.check(
+                "cuStreamWriteValue32", () -> JCudaDriver.cuStreamWriteValue32(handle, pointer(address), value, 0));
+    }
+
+    /** Holds the later work until a word has reached the value, as counters that wrap around compare. */
+    public void holdUntil(long address, int value) {
+        int atLeast = CUstreamWaitValue_flags.CU_STREAM_WAIT_VALUE_GEQ;
+        context.check(
+                "cuStreamWaitValue32", () -> JCudaDriver.cuStreamWaitValue32(handle, pointer(address), value, atLeast));
+    }
+
+    /** Throws the fault that has ended the context, if there is one. */
+    public void requireNoFault() {
+        String result = context.result(() -> JCudaDriver.cuStreamQuery(handle));
+        if (!result.equals("CUDA_ERROR_NOT_READY")) {
+            DriverCalls.check("cuStreamQuery", result);
+        }
     }
 
     /** Copies between two addresses, of which at least one is on this stream's device, and none on another. */

@@ -6,6 +6,7 @@ import io.p2pcomm.internal.cuda.driver.Context;
 import io.p2pcomm.internal.cuda.driver.CudaDriver;
 import io.p2pcomm.internal.cuda.driver.LoadedKernel;
 import io.p2pcomm.internal.cuda.driver.Stream;
+import io.p2pcomm.internal.device.StreamWork;
 import io.p2pcomm.internal.reduce.BuiltInOp;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -20,8 +21,7 @@ public final class Kernels {
     /** The most inputs of one launch, each of which takes four registers in every thread. */
     public static final int MAX_INPUTS = 8;
 
-    /** In place of a divisor. Dividing by 1 is not the same, since it makes a signalling NaN quiet. */
-    public static final int UNDIVIDED = 0;
+    public static final int UNDIVIDED = StreamWork.UNDIVIDED;
 
     private static final Logger LOG = LoggerFactory.getLogger(Kernels.class);
     private static final int THREADS_PER_BLOCK = 256;

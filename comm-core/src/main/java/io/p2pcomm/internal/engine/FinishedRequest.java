@@ -1,27 +1,42 @@
 package io.p2pcomm.internal.engine;
 
+import io.p2pcomm.CommException;
 import io.p2pcomm.Request;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
-/** The request of a send that was complete before its call returned. */
-public final class SentRequest implements Request<@Nullable Void> {
+/** The request of an operation that had ended before its call returned. */
+public final class FinishedRequest implements Request<@Nullable Void> {
+    private final @Nullable CommException failure;
     private @Nullable CompletableFuture<@Nullable Void> future;
+
+    public FinishedRequest() {
+        this(null);
+    }
+
+    FinishedRequest(@Nullable CommException failure) {
+        this.failure = failure;
+    }
 
     @Override
     public @Nullable Void await() {
+        if (failure != null) {
+            throw failure;
+        }
         return null;
     }
 
     @Override
     public boolean await(Duration timeout) {
+        await();
         return true;
     }
 
     @Override
     public boolean await(Instant deadline) {
+        await();
         return true;
     }
 
@@ -41,7 +56,9 @@ public final class SentRequest implements Request<@Nullable Void> {
     @Override
     public synchronized CompletableFuture<@Nullable Void> toCompletableFuture() {
         if (future == null) {
-            future = CompletableFuture.<@Nullable Void>completedFuture(null);
+            future = failure == null
+                    ? CompletableFuture.<@Nullable Void>completedFuture(null)
+                    : CompletableFuture.<@Nullable Void>failedFuture(failure);
         }
         return future;
     }
