@@ -15,6 +15,9 @@ record Holdings(List<String> threads, List<String> descriptors, List<String> map
     /** Is loaded once, for the life of the JVM. */
     private static final String C_LIBRARY = "memfd:libp2pcomm";
 
+    /** The stand-in CUDA driver's device memory, of which a rank keeps what a frozen peer has mapped. */
+    private static final String STAND_IN = "memfd:device";
+
     static Holdings now() {
         try {
             List<String> threads = Thread.getAllStackTraces().keySet().stream()
@@ -24,7 +27,7 @@ record Holdings(List<String> threads, List<String> descriptors, List<String> map
                     .toList();
             List<String> mappings = Files.readAllLines(Path.of("/proc/self/maps")).stream()
                     .filter(line -> line.contains("memfd:") || line.contains("/dev/shm"))
-                    .filter(line -> !line.contains(C_LIBRARY))
+                    .filter(line -> !line.contains(C_LIBRARY) && !line.contains(STAND_IN))
                     .toList();
             return new Holdings(threads, openDescriptors(), mappings);
         } catch (IOException e) {
@@ -62,7 +65,7 @@ record Holdings(List<String> threads, List<String> descriptors, List<String> map
             }
         }
         targets.removeIf(target -> !target.matches("(socket:|anon_inode:|pipe:|/memfd:|/dev/shm).*"));
-        targets.removeIf(target -> target.contains(C_LIBRARY));
+        targets.removeIf(target -> target.contains(C_LIBRARY) || target.contains(STAND_IN));
         return targets;
     }
 }

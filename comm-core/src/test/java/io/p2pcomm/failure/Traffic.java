@@ -2,7 +2,6 @@ package io.p2pcomm.failure;
 
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.DataType;
-import io.p2pcomm.Device;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.ReduceOp;
 import io.p2pcomm.Request;
@@ -50,9 +49,10 @@ final class Traffic {
     /** Does one operation, the same on all ranks that give the same seed. */
     static void random(P2PComm comm, long seed) {
         SplittableRandom random = new SplittableRandom(seed);
-        Traffic traffic = new Traffic(comm, random.nextLong(), (random.nextInt() >> comm.rank() & 1) == 0);
+        int ranksWithArrays = random.nextBoolean() ? 0 : random.nextInt();
+        Traffic traffic = new Traffic(comm, random.nextLong(), (ranksWithArrays >> comm.rank() & 1) == 0);
         int count = COUNTS[random.nextInt(COUNTS.length)];
-        switch (random.nextInt(8)) {
+        switch (random.nextInt(12)) {
             case 0 -> traffic.allgather(count);
             case 1 -> traffic.allreduce(count);
             case 2 -> traffic.broadcast(count, random.nextInt(comm.worldSize()));
@@ -60,8 +60,52 @@ final class Traffic {
             case 4 -> traffic.reduceScatter(count / comm.worldSize());
             case 5 -> traffic.prefixSum(count);
             case 6 -> traffic.passOn(count);
+            case 7 -> traffic.allreduceOnStream(count);
+            case 8 -> traffic.scatterAndGatherOnStream(count / comm.worldSize());
+            case 9 -> traffic.alltoallOnStream(count / comm.worldSize());
+            case 10 -> traffic.broadcastOnStream(count, random.nextInt(comm.worldSize()));
             default -> comm.barrier();
         }
+    }
+
+    private void allreduceOnStream(int count) {
+        exchange(
+                count,
+                count,
+                (in, out) -> comm.onStream(0).allreduce(in, out, ReduceOp.SUM).await(),
+                i -> sum(size, i));
+    }
+
+    /** The second call takes the first's result with no wait in between. */
+    private void scatterAndGatherOnStream(int count) {
+        BiConsumer<CommBuffer, CommBuffer> both = (in, out) -> {
+            CommBuffer share = out.slice((long) rank * count, count);
+            Request<?> scattered = comm.onStream(0).reduceScatter(in, share, ReduceOp.SUM);
+            try {
+                comm.onStream(0).allgather(share, out).await();
+            } finally {
+                scattered.await();
+            }
+        };
+        exchange(count * size, count * size, both, i -> sum(size, i));
+    }
+
+    private void alltoallOnStream(int count) {
+        exchange(
+                count * size,
+                count * size,
+                (in, out) -> comm.onStream(0).alltoall(in, out).await(),
+                i -> element(i / count, rank * count + i % count));
+    }
+
+    private void broadcastOnStream(int count, int root) {
+        exchange(
+                count,
+                rank == root ? 0 : count,
+                (in, out) -> comm.onStream(0)
+                        .broadcast(rank == root ? in : out, root)
+                        .await(),
+                i -> element(root, i));
     }
 
     void allgather(int count) {
@@ -133,16 +177,19 @@ final class Traffic {
         long[] mine = new long[sendCount];
         long[] received = new long[recvCount];
         Arrays.setAll(mine, i -> element(rank, i));
-        try (CommBuffer in = allocated ? comm.allocate(DataType.INT64, sendCount, Device.CPU) : CommBuffer.of(mine);
+        try (CommBuffer in = allocated ? comm.allocate(DataType.INT64, sendCount, comm.device()) : CommBuffer.of(mine);
                 CommBuffer out =
-                        allocated ? comm.allocate(DataType.INT64, recvCount, Device.CPU) : CommBuffer.of(received)) {
+                        allocated ? comm.allocate(DataType.INT64, recvCount, comm.device()) : CommBuffer.of(received)) {
             if (allocated) {
                 CommBuffer.of(mine).copyTo(in);
             }
             try {
                 call.accept(in, out);
             } finally {
-                in.segment().fill((byte) 0x5a);
+                Arrays.fill(mine, 0x5a5a5a5a5a5a5a5aL);
+                if (allocated) {
+                    CommBuffer.of(mine).copyTo(in);
+                }
             }
             if (allocated) {
                 out.copyTo(CommBuffer.of(received));

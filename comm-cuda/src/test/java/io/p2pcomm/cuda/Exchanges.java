@@ -19,20 +19,9 @@ final class Exchanges {
     private static final int KIB = 1 << 10;
     private static final int MIB = 1 << 20;
 
-    /** Around the eager limits, a frame, a pinned chunk and a relay chunk; then more than all the chunks in flight. */
+    /** Around the eager limits, a frame, a pinned chunk; then more than all the pinned chunks in flight, and than a relay's chunk. */
     private static final int[] SIZES = {
-        0,
-        1,
-        32 * KIB,
-        32 * KIB + 1,
-        128 * KIB + 1,
-        MIB,
-        MIB + 1,
-        2 * MIB,
-        2 * MIB + 1,
-        4 * MIB,
-        4 * MIB + 1,
-        16 * MIB + 3
+        0, 1, 32 * KIB, 32 * KIB + 1, 128 * KIB + 1, MIB, MIB + 1, 2 * MIB, 2 * MIB + 1, 16 * MIB + 3
     };
 
     private static final int LARGEST = SIZES[SIZES.length - 1];

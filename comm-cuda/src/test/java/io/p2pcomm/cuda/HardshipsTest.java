@@ -64,7 +64,7 @@ class HardshipsTest {
         try (Job job = Job.of(folder, 2, "STANDIN_MEMORY_MIB=32 STANDIN_KERNELS=1", "fullDevice")) {
             job.assertEndsClean();
             assertEquals(1, job.linesWith(1, FALLBACK), job.output(1));
-            assertEquals(1, job.linesWith(1, "partial results on the host"), job.output(1));
+            assertEquals(1, job.linesWith(1, "pass through the host"), job.output(1));
         }
     }
 

@@ -25,7 +25,7 @@ final class Job implements AutoCloseable {
     private final List<Process> ranks = new ArrayList<>();
 
     /**
-     * @param settings variables as NAME=VALUE, separated by blanks
+     * @param settings variables as NAME=VALUE, separated by blanks; as last:NAME=VALUE for the last rank alone
      * @param program what follows {@code java} and its class path
      */
     Job(Path folder, int size, String settings, String... program) throws IOException {
@@ -64,7 +64,8 @@ final class Job implements AutoCloseable {
         if (!TestDriver.REAL) {
             environment.put("LD_LIBRARY_PATH", TestDriver.FOLDER.toString());
         }
-        for (String setting : settings.split(" ", -1)) {
+        for (String given : settings.split(" ", -1)) {
+            String setting = given.startsWith("last:") ? rank == size - 1 ? given.substring(5) : "" : given;
             int equals = setting.indexOf('=');
             if (equals > 0) {
                 environment.put(setting.substring(0, equals), setting.substring(equals + 1));

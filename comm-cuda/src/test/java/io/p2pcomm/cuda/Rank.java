@@ -62,6 +62,15 @@ final class Rank {
             case "interruptedClose" -> Hardships.interruptedClose(comm);
             case "poolAndVirtualMemory" -> Hardships.poolAndVirtualMemory(comm, comm.device(), Device.cuda(0));
             case "abortBehindLongKernel" -> Hardships.abortBehindLongKernel(comm);
+            case "budgets" -> DriverCallsTest.checkBudgets(comm);
+            case "streamResults" -> StreamResults.all(comm);
+            case "streamBits" -> StreamResults.reductions(comm);
+            case "neverWaits" -> StreamOrdering.neverWaits(comm);
+            case "alwaysWaits" -> StreamOrdering.alwaysWaits(comm);
+            case "amongOtherCalls" -> StreamOrdering.amongOtherCalls(comm);
+            case "refusals" -> StreamOrdering.refusals(comm);
+            case "losePeer" -> StreamFailures.losePeer(comm);
+            case "giveUp" -> StreamFailures.giveUp(comm);
             default -> throw new IllegalArgumentException(step);
         }
     }

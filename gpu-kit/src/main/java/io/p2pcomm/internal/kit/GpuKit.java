@@ -32,8 +32,8 @@ public final class GpuKit {
     /** The deadlines, with that of {@link Testbed#examine}, have to add up to less than 9 minutes. */
     static List<KitStep> steps(Testbed bed) throws IOException {
         return List.of(
-                new KitStep("machine", "The machine", Duration.ofSeconds(50), MachineStep.parts(bed)),
-                new KitStep("check", "Allgather and the tests", Duration.ofSeconds(180), CheckStep.parts(bed)),
+                new KitStep("machine", "The machine", Duration.ofSeconds(35), MachineStep.parts(bed)),
+                new KitStep("check", "Allgather and the tests", Duration.ofSeconds(200), CheckStep.parts(bed)),
                 new KitStep("driver", "What the design assumes", Duration.ofSeconds(40), DriverStep.parts(bed)),
                 new KitStep("speed", "Collectives on the GPU", Duration.ofSeconds(160), SpeedStep.parts(bed)),
                 new KitStep("host", "Collectives on the host", Duration.ofSeconds(70), HostStep.parts(bed)));

@@ -3,9 +3,14 @@ package io.p2pcomm.internal.kit.program;
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.ReduceOp;
+import io.p2pcomm.Request;
+import io.p2pcomm.StreamOrdered;
+import io.p2pcomm.cuda.CudaBuffers;
 import io.p2pcomm.internal.kit.report.Finding;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.IntConsumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One rank of a job that times allgather and allreduce on float32. After each size, a call with new input has every
@@ -16,6 +21,8 @@ public final class CollectiveTimes {
     private final TimedPath path;
     private final CommBuffer send;
     private final CommBuffer receive;
+    private final @Nullable StreamOrdered ordered;
+    private @Nullable Request<@Nullable Void> latest;
     private int round;
 
     private CollectiveTimes(P2PComm comm, TimedPath path, long largestCount) {
@@ -23,6 +30,10 @@ public final class CollectiveTimes {
         this.path = path;
         this.send = path.allocate(comm, largestCount);
         this.receive = path.allocate(comm, largestCount * comm.worldSize());
+        if (path.isOnStream()) {
+            RawCuda.enter(comm.device().ordinal());
+        }
+        this.ordered = path.isOnStream() ? CudaBuffers.onStream(comm, RawCuda.stream()) : null;
     }
 
     /** Names the table that holds an operation's times. torch_times.py names it alike. */
@@ -52,7 +63,13 @@ public final class CollectiveTimes {
     private void allgather(long count, boolean cold) {
         CommBuffer mine = send.slice(0, count);
         CommBuffer all = receive.slice(0, count * comm.worldSize());
-        double micros = measure(mine, cold, () -> comm.allgather(mine, all));
+        double micros = measure(mine, cold, () -> {
+            if (ordered == null) {
+                comm.allgather(mine, all);
+            } else {
+                latest = ordered.allgather(mine, all);
+            }
+        });
         for (int owner = 0; owner < comm.worldSize(); owner++) {
             Ramp.of(owner, round).check(all.slice(owner * count, count), "allgather of " + count + " from " + owner);
         }
@@ -62,19 +79,31 @@ public final class CollectiveTimes {
     private void allreduce(long count, boolean cold) {
         CommBuffer mine = send.slice(0, count);
         CommBuffer sums = receive.slice(0, count);
-        double micros = measure(mine, cold, () -> comm.allreduce(mine, sums, ReduceOp.SUM));
+        double micros = measure(mine, cold, () -> {
+            if (ordered == null) {
+                comm.allreduce(mine, sums, ReduceOp.SUM);
+            } else {
+                latest = ordered.allreduce(mine, sums, ReduceOp.SUM);
+            }
+        });
         Ramp.sum(comm.worldSize(), round).check(sums, "allreduce of " + count);
         report("allreduce", count, micros);
     }
 
     /** Times a call, and then makes it once more on the input of a new round. */
     private double measure(CommBuffer input, boolean cold, Runnable call) {
+        IntConsumer batch = calls -> {
+            Stopwatch.repeat(calls, call);
+            if (latest != null) {
+                latest.await();
+            }
+        };
         if (cold) {
-            Stopwatch.warmUp(comm, call);
+            Stopwatch.warmUp(comm, () -> batch.accept(1));
         }
-        double micros = Stopwatch.microsTogether(comm, call);
+        double micros = Stopwatch.microsInBatches(comm, batch);
         Ramp.of(comm.rank(), ++round).writeTo(input);
-        call.run();
+        batch.accept(1);
         return micros;
     }
 

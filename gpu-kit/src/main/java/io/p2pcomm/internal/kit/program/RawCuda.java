@@ -133,16 +133,21 @@ final class RawCuda {
 
     /** Returns what launches a kernel that does nothing, unless the driver loads no kernels. */
     static Optional<Runnable> emptyKernel(CUstream stream) {
+        return kernel(EMPTY_KERNEL, "nothing", 0, stream);
+    }
+
+    /** The same for any kernel of one thread and one argument. */
+    static Optional<Runnable> kernel(String ptx, String name, long argument, CUstream stream) {
         CUmodule module = new CUmodule();
         try {
-            cuModuleLoadData(module, EMPTY_KERNEL);
+            cuModuleLoadData(module, ptx);
         } catch (CudaException e) {
             Finding.remark("The rows with a kernel are missing, as the driver loads none: " + e.getMessage());
             return Optional.empty();
         }
         CUfunction function = new CUfunction();
-        cuModuleGetFunction(function, module, "nothing");
-        Pointer arguments = Pointer.to(Pointer.to(new long[1]));
+        cuModuleGetFunction(function, module, name);
+        Pointer arguments = Pointer.to(Pointer.to(new long[] {argument}));
         return Optional.of(() -> cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, arguments, null));
     }
 }

@@ -19,6 +19,8 @@ public enum TimedPath {
     IPC_WRAPPED("P2PComm, IPC, wrapped memory", Cuda.IPC, Transport.AUTO),
     STAGED("P2PComm, staged", Cuda.STAGED, Transport.AUTO),
     STAGED_TCP("P2PComm, staged over TCP", Cuda.STAGED, Transport.TCP),
+    ON_STREAM("P2PComm, on a stream", Cuda.AUTO, Transport.AUTO),
+    ON_STREAM_TCP("P2PComm, on a stream, over TCP", Cuda.STAGED, Transport.TCP),
     HOST_ALLOCATED("Allocated memory", Cuda.OFF, Transport.AUTO),
     HOST_PLAIN("Ordinary memory", Cuda.OFF, Transport.AUTO);
 
@@ -52,6 +54,10 @@ public enum TimedPath {
 
     boolean isOnDevice() {
         return cuda != Cuda.OFF;
+    }
+
+    boolean isOnStream() {
+        return this == ON_STREAM || this == ON_STREAM_TCP;
     }
 
     CommOptions options() {

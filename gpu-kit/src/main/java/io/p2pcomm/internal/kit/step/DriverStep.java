@@ -3,6 +3,7 @@ package io.p2pcomm.internal.kit.step;
 import io.p2pcomm.internal.kit.program.BlockingCalls;
 import io.p2pcomm.internal.kit.program.CallCosts;
 import io.p2pcomm.internal.kit.program.CopyRates;
+import io.p2pcomm.internal.kit.program.KernelRates;
 import io.p2pcomm.internal.kit.program.PingPong;
 import io.p2pcomm.internal.kit.run.KitStep.Part;
 import java.util.List;
@@ -15,6 +16,7 @@ public final class DriverStep {
         return List.of(
                 alone(bed, "calls", CallCosts.class),
                 alone(bed, "copies", CopyRates.class),
+                alone(bed, "kernels", KernelRates.class),
                 alone(bed, "blocking", BlockingCalls.class),
                 pingPong(bed, "events"),
                 pingPong(bed, "flags"));

@@ -1,6 +1,7 @@
 package io.p2pcomm.internal.kit.step;
 
 import io.p2pcomm.internal.kit.program.CollectiveTimes;
+import io.p2pcomm.internal.kit.program.Overlap;
 import io.p2pcomm.internal.kit.program.ReferenceCopies;
 import io.p2pcomm.internal.kit.program.TimedPath;
 import io.p2pcomm.internal.kit.run.KitStep.Part;
@@ -42,6 +43,10 @@ public final class SpeedStep {
                 parts.add(new Part(path.partName() + "-" + ranks, rig -> ours(bed, rig, path, ranks)));
             }
         }
+        parts.add(new Part("overlap", rig -> {
+            bed.requireGpu();
+            bed.time(rig, 2, Overlap.class, List.of());
+        }));
         for (String backend : List.of("gloo", "nccl", "nccl-sockets")) {
             parts.add(new Part(backend, rig -> torch(bed, rig, backend, rankCounts)));
         }
