@@ -92,7 +92,7 @@ public final class StreamRunner implements CollectiveRunner {
                 if (staged) {
                     streams.staged().onExchanged();
                 }
-            } else if (staged && more ? !streams.staged().isFilled() : !streams.hasPassed(current)) {
+            } else if ((staged && more) ? !streams.staged().isFilled() : !streams.hasPassed(current)) {
                 return work;
             } else if (more) {
                 schedules.start(staged ? streams.staged().exchange(current, exchangesDone) : barrier(current));
