@@ -42,7 +42,7 @@ class DriverCallsTest {
             check(comm, a.slice(0, few), b.slice(0, few), few / n, 3, 3);
             check(comm, a, b, count, n + 1, 4 * n);
             check(comm, wrapped(a), wrapped(b), count, 4 * n, 10 * n);
-            assertTrue(TestDriver.count("peakKiB") - (2 * LONG_BYTES >> 10) < 256 << 10);
+            assertTrue(TestDriver.count("peakKiB") - ((2 * LONG_BYTES) >> 10) < 256 << 10);
         }
     }
 
