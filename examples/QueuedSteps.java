@@ -66,7 +66,7 @@ public class QueuedSteps {
         try (P2PComm comm = P2PComm.fromEnvironment();
                 CommBuffer weights = comm.allocate(DataType.FLOAT32, COUNT, comm.device())) {
             CommBuffer.of(host).copyTo(weights);
-            long pull = 1L + comm.rank() * comm.rank();
+            long pull = 1 + (long) comm.rank() * comm.rank();
             Backend backend = comm.device().isCuda() ? onGpu(comm, weights, pull) : onCpu(comm, weights, pull);
 
             List<Request<Void>> requests = new ArrayList<>();

@@ -7,7 +7,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A communicator's collectives, ordered on one CUDA stream; see {@link P2PComm#onStream}. Each runs after the work that
- * was queued on the stream before it, and work that is queued afterwards sees its result. After the first, a call waits
+ * was queued on the stream before it, and work that is queued afterwards sees its result. Once warm, a call waits
  * for neither the device nor a peer.
  *
  * <p><b>A result counts only once its request has succeeded.</b> After a failure the stream goes on, with garbage in the

@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.p2pcomm.CommException;
+import io.p2pcomm.CommOptions;
 import io.p2pcomm.CommTimeoutException;
 import io.p2pcomm.ReduceOp;
 import java.time.Duration;
@@ -63,14 +64,17 @@ class FreezeTest {
     @Test
     @Execution(ExecutionMode.CONCURRENT)
     void aPullThatOutlastsTheSendersTimeoutIsNotTakenForData() {
-        Setup hasty = Link.SHM.setup().and(builder -> builder.operationTimeout(Duration.ofSeconds(1)));
+        // With the C library, it might choose to push the message.
+        Setup hasty = Link.SHM
+                .setup()
+                .and(builder -> builder.operationTimeout(Duration.ofSeconds(1)).nativeKernels(CommOptions.Native.OFF));
         try (Job job = Job.of(2, 0).join(rank -> rank == 1 ? hasty : Link.SHM.setup())) {
             job.run(seat -> new Traffic(seat.comm(), 0, true).reduce(1, Operators.sum(() -> {}), 0));
             Call<Void> reader = job.rank(0)
                     .start(seat -> new Traffic(seat.comm(), 1, true)
-                            .reduce(8000, Operators.sum(() -> Posix.raise(Posix.SIGSTOP)), 0));
+                            .reduce(20_000, Operators.sum(() -> Posix.raise(Posix.SIGSTOP)), 0));
             Call<Void> sender = job.rank(1)
-                    .start(seat -> new Traffic(seat.comm(), 1, true).reduce(8000, Operators.sum(() -> {}), 0));
+                    .start(seat -> new Traffic(seat.comm(), 1, true).reduce(20_000, Operators.sum(() -> {}), 0));
             job.process(0).awaitStop();
             sender.fails(CommTimeoutException.class, "reduce #1");
             job.process(0).resume();

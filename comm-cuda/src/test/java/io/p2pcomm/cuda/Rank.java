@@ -70,6 +70,8 @@ final class Rank {
             case "amongOtherCalls" -> StreamOrdering.amongOtherCalls(comm);
             case "refusals" -> StreamOrdering.refusals(comm);
             case "losePeer" -> StreamFailures.losePeer(comm);
+            case "rootLeavesEarly" -> StreamFailures.rootLeavesEarly(comm);
+            case "closeAfterFirstCall" -> StreamOrdering.closeAfterFirstCall(comm);
             case "giveUp" -> StreamFailures.giveUp(comm);
             default -> throw new IllegalArgumentException(step);
         }

@@ -54,7 +54,7 @@ final class StreamFailures {
             if (comm.rank() == victim) {
                 turnstile.hold(app.stream);
                 System.out.println("stuck");
-                calls.getFirst().get();
+                var _ = calls.getFirst().get();
                 Thread.sleep(120_000);
             }
 
@@ -66,7 +66,7 @@ final class StreamFailures {
             });
             ok(cuStreamSynchronize(app.stream));
             requests.forEach(request -> blames(victim, request::await));
-            blames(victim, () -> calls.getFirst().get());
+            blames(victim, () -> calls.getFirst().get().await());
 
             try (P2PComm survivors = comm.shrink()) {
                 app.fill(memory, 1, total);
@@ -123,6 +123,26 @@ final class StreamFailures {
             check.accept(PeerFailedException.class, P2PComm::abort);
         }
         abortBehindOwnWork(world);
+    }
+
+    /** On the staged path the root of a short broadcast can be done, and gone, before a peer makes the call. */
+    static void rootLeavesEarly(P2PComm world) {
+        try (Application app = new Application(world.device());
+                CommBuffer value = world.allocate(INT8, 1, world.device());
+                P2PComm comm = world.split(0, 0)) {
+            StreamOrdered ordered = CudaBuffers.onStream(comm, app.stream);
+            ordered.broadcast(value, 0).await();
+            if (world.rank() == 0) {
+                CommBuffer.of(new byte[] {42}).copyTo(value);
+                ordered.broadcast(value, 0).await();
+                comm.shutdown();
+            }
+            world.barrier();
+            if (world.rank() > 0) {
+                ordered.broadcast(value, 0).await();
+            }
+            assertEquals(42, Exchanges.contents(value)[0]);
+        }
     }
 
     /** Closing a buffer aborts its call, whose request ends only when the stream has let go of it. */

@@ -2,6 +2,7 @@ package io.p2pcomm.cuda;
 
 import java.nio.file.Path;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -16,6 +17,13 @@ class StreamFailuresTest {
 
     @TempDir
     Path folder;
+
+    @Test
+    void aRootThatHasDoneItsPartMayLeave() throws Exception {
+        try (Job job = Job.of(folder, 2, KERNELS + "P2PCOMM_TRANSPORT=tcp", "rootLeavesEarly")) {
+            job.assertEndsClean();
+        }
+    }
 
     @ParameterizedTest
     @ValueSource(strings = {"P2PCOMM_TRANSPORT=tcp", "STANDIN_ONE_QUEUE=1 STANDIN_BLOCKING=1"})

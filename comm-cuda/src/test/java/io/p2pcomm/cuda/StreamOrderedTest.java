@@ -24,7 +24,7 @@ class StreamOrderedTest {
 
     @Test
     void queuedCallsWaitForNobodyAndFitAmongOthers() throws Exception {
-        succeeds(2, "", "refusals,neverWaits,amongOtherCalls,giveUp");
+        succeeds(2, "", "closeAfterFirstCall,refusals,neverWaits,amongOtherCalls,giveUp");
     }
 
     @Test

@@ -16,6 +16,7 @@ import io.p2pcomm.StreamOrdered;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Stream;
 import jcuda.driver.CUdeviceptr;
 import jcuda.driver.CUgraph;
 import jcuda.driver.CUstream;
@@ -40,7 +41,7 @@ final class StreamOrdering {
             CommBuffer send = CudaBuffers.wrap(mine, INT8, SHARE, other.stream);
             CommBuffer recv = CudaBuffers.wrap(all, INT8, (long) SHARE * size, other.stream);
             StreamOrdered ordered = CudaBuffers.onStream(comm, app.stream);
-            ordered.allreduce(send, send, ReduceOp.SUM).await();
+            ordered.allreduce(send, send, ReduceOp.MAX).await();
 
             if (comm.rank() > 0) {
                 comm.recv(CommBuffer.of(new byte[1]), 0, 0);
@@ -74,7 +75,11 @@ final class StreamOrdering {
         try (Application app = new Application(comm.device());
                 CommBuffer all = comm.allocate(INT8, (long) SHARE * comm.worldSize(), comm.device())) {
             CUdeviceptr mine = app.allocate(SHARE);
-            CommBuffer send = CudaBuffers.wrap(mine, INT8, SHARE, new CUstream());
+            // The buffer's own stream must not count.
+            CUstream destroyed = new CUstream();
+            ok(cuStreamCreate(destroyed, 0));
+            CommBuffer send = CudaBuffers.wrap(mine, INT8, SHARE, destroyed);
+            ok(cuStreamDestroy(destroyed));
             for (int step = 0; step < 2; step++) {
                 app.fill(mine, 10 * step + comm.rank(), SHARE);
                 Request<Void> request = CudaBuffers.onStream(comm, app.stream).allgather(send, all);
@@ -119,6 +124,26 @@ final class StreamOrdering {
         }
         CudaBuffers.onStream(comm, app.stream).broadcast(spare, 0).await();
         registered.close();
+    }
+
+    /** Rank 1 closes memory that rank 0 had mapped, while rank 0's stream is already waiting in the next call. */
+    static void closeAfterFirstCall(P2PComm comm) {
+        try (Application app = new Application(comm.device());
+                CommBuffer all = comm.allocate(INT8, (long) SHARE * comm.worldSize(), comm.device())) {
+            List<CommBuffer> registered = Stream.generate(
+                            () -> CudaBuffers.register(comm, app.allocate(SHARE), INT8, SHARE, app.stream))
+                    .limit(4)
+                    .toList();
+            registered.forEach(mine -> comm.allgather(mine, all));
+            StreamOrdered ordered = CudaBuffers.onStream(comm, app.stream);
+            Request<Void> first = ordered.broadcast(all, 0);
+            if (comm.rank() == 1) {
+                first.await();
+                registered.forEach(CommBuffer::close);
+            }
+            ordered.broadcast(all, 0).await();
+            registered.forEach(CommBuffer::close);
+        }
     }
 
     /** None of them has any effect. */

@@ -1,7 +1,9 @@
 package io.p2pcomm.internal.device;
 
+import io.p2pcomm.DataType;
 import io.p2pcomm.Device;
 import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.reduce.BuiltInOp;
 import java.util.function.Consumer;
 
 /**
@@ -16,6 +18,9 @@ public interface StreamDriver extends AutoCloseable {
 
     /** Throws unless the driver can set and wait for this flag, which is pinned and zero. */
     void tryFlag(Flag flag);
+
+    /** Loads the kernels for a {@link StreamWork#reduce} with these arguments, unless that has been done. */
+    void compile(BuiltInOp op, DataType type, int inputs, int divisor);
 
     void queue(long stream, Consumer<StreamWork> steps);
 

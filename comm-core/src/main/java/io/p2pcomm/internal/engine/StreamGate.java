@@ -161,7 +161,7 @@ final class StreamGate {
         return request;
     }
 
-    /** Returns null if another thread has begun an ordinary call on a device meanwhile. */
+    /** Returns null to be tried again, as another thread may have begun an ordinary call on a device. */
     private @Nullable Request<@Nullable Void> admit(
             Group group, StreamChannel channel, Collective collective, StreamCall call, boolean blocking) {
         loop.enter();
@@ -169,7 +169,7 @@ final class StreamGate {
             // A peer that recalls its slots has said why just before, and that news must not be left waiting.
             loop.guarded(progress::turn);
             group.requireUsable();
-            if (ledger.anyOnDevice()) {
+            if (ledger.anyOnDevice() || channel.awaitUnmapping(() -> group.failure() != null)) {
                 return null;
             }
             guard.watch(collective, blocking);
@@ -183,8 +183,8 @@ final class StreamGate {
                     groups.issue(group, collective);
                 });
                 group.requireUsable();
-                // A rank that has left may have taken its slots along. The call fails when its turn comes.
-                goesOn = !group.hasDepartures();
+                // A rank that left without making this call may have taken its slots along. The call fails in its turn.
+                goesOn = !group.lacksMemberFor(collective);
             } finally {
                 if (!goesOn) {
                     call.abandon();

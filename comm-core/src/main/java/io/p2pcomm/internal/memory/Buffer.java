@@ -156,7 +156,15 @@ public final class Buffer implements CommBuffer {
 
     @Override
     public void copyTo(CommBuffer destination) {
-        Buffer to = (Buffer) destination;
+        copy((Buffer) destination, true);
+    }
+
+    /** As {@link #copyTo}, without waiting for the buffers' streams. */
+    public void copyAtOnce(Buffer to) {
+        copy(to, false);
+    }
+
+    private void copy(Buffer to, boolean afterProducers) {
         requireOpen("source");
         to.requireWritable("destination");
         if (to.type != type || to.count != count) {
@@ -168,22 +176,35 @@ public final class Buffer implements CommBuffer {
         } else if (memory.overlaps(to.memory)) {
             throw new IllegalArgumentException("cannot copy between overlapping device buffers");
         } else if (count > 0) {
-            copyByDevice(device, to);
+            copyByDevice(device, to, afterProducers);
         }
     }
 
     /** The driver reaches both buffers by raw address, so neither may be freed before it has finished. */
-    private void copyByDevice(DeviceMemory device, Buffer to) {
+    private void copyByDevice(DeviceMemory device, Buffer to, boolean afterProducers) {
         beginCopy("source");
         try {
             to.beginCopy("destination");
             try {
-                ArenaHold.during(segment, to.segment, () -> device.copy(memory, to.memory));
+                ArenaHold.during(segment, to.segment, () -> {
+                    if (afterProducers) {
+                        awaitProducer();
+                        to.awaitProducer();
+                    }
+                    device.copy(memory, to.memory);
+                });
             } finally {
                 to.endCopy();
             }
         } finally {
             endCopy();
+        }
+    }
+
+    private void awaitProducer() {
+        DeviceMemory device = memory.device();
+        if (device != null) {
+            device.producerWork().await();
         }
     }
 

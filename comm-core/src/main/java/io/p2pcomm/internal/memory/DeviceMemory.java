@@ -14,7 +14,7 @@ public interface DeviceMemory {
     Pending producerWork();
 
     /**
-     * Copies all of {@code from} to {@code to}, after the producer work of both, and returns when that is complete. At
+     * Copies all of {@code from} to {@code to}, whatever producer work is left, and returns when that is complete. At
      * least one is part of this memory; the other may be of any kind, a Java array too.
      */
     void copy(Memory from, Memory to);

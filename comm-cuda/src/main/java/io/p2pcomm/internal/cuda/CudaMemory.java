@@ -138,12 +138,6 @@ public final class CudaMemory implements DeviceMemory {
 
     @Override
     public void copy(Memory from, Memory to) {
-        for (Memory side : List.of(from, to)) {
-            DeviceMemory memory = side.device();
-            if (memory != null) {
-                memory.producerWork().await();
-            }
-        }
         BlockingCopy.run(device, from, to);
     }
 

@@ -1,6 +1,7 @@
 package io.p2pcomm.internal.cuda;
 
 import io.p2pcomm.CommException;
+import io.p2pcomm.DataType;
 import io.p2pcomm.Device;
 import io.p2pcomm.internal.cuda.driver.Context;
 import io.p2pcomm.internal.cuda.driver.Stream;
@@ -13,9 +14,11 @@ import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.reduce.BuiltInOp;
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Consumer;
 
@@ -30,6 +33,8 @@ final class CudaStreamDriver implements StreamDriver {
 
     /** For each pinned range, by its start on the host, its start as the device sees it. */
     private final NavigableMap<Long, Long> pinned = new TreeMap<>();
+
+    private final Set<List<Object>> compiled = new HashSet<>();
 
     /** In the order in which to do them. */
     private final Deque<Runnable> cleanups = new ArrayDeque<>();
@@ -72,6 +77,14 @@ final class CudaStreamDriver implements StreamDriver {
         });
     }
 
+    /** Launches on no elements, since a driver that loads lazily finishes the job at the first launch. */
+    @Override
+    public void compile(BuiltInOp op, DataType type, int inputs, int divisor) {
+        if (compiled.add(List.of(op, type, inputs, divisor))) {
+            kernels.reduce(own, op, type, new long[inputs], WIDE_LOAD_BYTES, 0, divisor);
+        }
+    }
+
     @Override
     public void queue(long stream, Consumer<StreamWork> steps) {
         context.whileCurrent(() -> steps.accept(new QueuedWork(Stream.existing(context, stream))));
@@ -85,7 +98,9 @@ final class CudaStreamDriver implements StreamDriver {
 
     @Override
     public void requireHealthy() {
-        own.requireNoFault();
+        // Any call reports such a fault. Unlike a query of a stream, this one cannot spoil the application's graph
+        // capture.
+        var _ = context.freeBytes();
     }
 
     @Override

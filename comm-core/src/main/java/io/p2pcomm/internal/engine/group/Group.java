@@ -185,9 +185,9 @@ public final class Group implements FaultSink {
         return collectives.streams();
     }
 
-    /** Whether any member has left the group or been lost. */
-    public boolean hasDepartures() {
-        return roster.anyGone();
+    /** Whether a member has gone without completing a collective that has been issued. */
+    public boolean lacksMemberFor(Collective call) {
+        return roster.anyGone() && roster.missedBy(call.sequence()) != null;
     }
 
     public ShortMessages shortMessages() {

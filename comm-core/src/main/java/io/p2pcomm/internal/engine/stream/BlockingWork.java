@@ -27,7 +27,7 @@ final class BlockingWork implements StreamWork {
 
     @Override
     public void copy(Buffer from, Buffer to) {
-        from.copyTo(to);
+        from.copyAtOnce(to);
     }
 
     @Override

@@ -54,6 +54,10 @@ final class DirectPath implements StreamPath {
                 || algorithm == Algorithm.ALLREDUCE_REDUCE_SCATTER_ALLGATHER;
     }
 
+    static int divisor(BuiltInOp op, int ranks) {
+        return op == BuiltInOp.AVG ? ranks : StreamWork.UNDIVIDED;
+    }
+
     @Override
     public long segmentBytes(Operation operation, int blocks) {
         return operation == Operation.ALLGATHER ? slotBytes : (slotBytes / blocks) & -ALIGNMENT_BYTES;
@@ -152,7 +156,7 @@ final class DirectPath implements StreamPath {
             List<Buffer> operands = new ArrayList<>(List.of(own));
             meet(peer -> operands.add(inSlot(peer, rank)));
             BuiltInOp op = Objects.requireNonNull(call.op);
-            work.reduce(op, operands, into, op == BuiltInOp.AVG ? size : StreamWork.UNDIVIDED);
+            work.reduce(op, operands, into, divisor(op, size));
         }
 
         private void offerPeersBlocks() {

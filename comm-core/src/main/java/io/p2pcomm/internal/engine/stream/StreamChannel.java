@@ -15,9 +15,10 @@ import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.List;
 import java.util.Objects;
-import java.util.OptionalLong;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
@@ -30,6 +31,10 @@ import org.jspecify.annotations.Nullable;
  */
 public final class StreamChannel {
     private static final long HEALTH_CHECK_MILLIS = 500;
+
+    /** A fault that has ended the context fails every check. Any other error leaves the streams running. */
+    private static final int CHECKS_FOR_FAULT = 3;
+
     private static final long DRAIN_POLL_NANOS = 200_000;
 
     private final StreamMemory memory;
@@ -48,8 +53,8 @@ public final class StreamChannel {
     private volatile boolean cancelled;
     private volatile @Nullable CommException deviceFault;
 
-    /** The stream that the latest call was queued on. Only callers' threads use this. */
-    private OptionalLong latestStream = OptionalLong.empty();
+    /** Only callers' threads use this. */
+    private boolean shunsRegistered;
 
     StreamChannel(StreamMemory memory, StreamServices rank, Planner planner, int size) {
         this.memory = memory;
@@ -93,27 +98,43 @@ public final class StreamChannel {
         return new StreamCall(call, direct != null && goesDirect ? direct : memory.staged, blockStarts);
     }
 
+    /**
+     * Unmaps the peers' registered memory before the first call; see {@link Messenger#shunRegisteredMemory}. Needs the rank's
+     * lock, and no unfinished call that needs the driver. Returns whether it waited, and so may have let go of the lock.
+     */
+    public boolean awaitUnmapping(BooleanSupplier givenUp) {
+        if (shunsRegistered || memory.driver == null) {
+            return false;
+        }
+        shunsRegistered = true;
+        messenger.shunRegisteredMemory();
+        AtomicBoolean unmapped = new AtomicBoolean();
+        devices.queue().run(() -> unmapped.set(true));
+        loop.awaitCondition(() -> unmapped.get() || givenUp.getAsBoolean(), Deadlines.NEVER);
+        return true;
+    }
+
     /** Needs the rank's lock, and no unfinished call that needs the driver. The call has to be queued, run or abandoned. */
     public void admit(StreamCall call) {
         call.number = ++admitted;
         calls.add(call);
         StreamDriver driver = memory.driver;
         if (driver != null) {
-            if (call.number == 1) {
-                messenger.shunRegisteredMemory();
-            }
             devices.queue().run(() -> watchDeviceUntilDrained(driver, call));
         }
     }
 
     private void watchDeviceUntilDrained(StreamDriver driver, StreamCall call) {
-        while (call.drained.getCount() > 0) {
+        for (int failedChecks = 0; call.drained.getCount() > 0; ) {
             try {
                 if (!call.drained.await(HEALTH_CHECK_MILLIS, TimeUnit.MILLISECONDS)) {
                     driver.requireHealthy();
+                    failedChecks = 0;
                 }
             } catch (CommException fault) {
-                deviceFault = fault;
+                if (++failedChecks >= CHECKS_FOR_FAULT) {
+                    deviceFault = fault;
+                }
             } catch (InterruptedException _) {
                 // The stream uses the memory all the same.
             }
@@ -123,12 +144,13 @@ public final class StreamChannel {
     /** Queues a call's steps. If this throws, the group has to be aborted. */
     public void queue(StreamCall call, long stream) {
         StreamDriver driver = Objects.requireNonNull(memory.driver);
-        boolean sameStream = latestStream.equals(OptionalLong.of(stream));
-        latestStream = OptionalLong.of(stream);
+        if (call.op != null && call.path instanceof DirectPath) {
+            // Loading a kernel may wait for all that is queued, which must not yet include waits for peers.
+            driver.compile(call.op, call.type, size, DirectPath.divisor(call.op, size));
+        }
         driver.queue(stream, work -> {
-            if (!sameStream) {
-                work.await(memory.passed, call.number - 1);
-            }
+            // The last call may be on another stream, even one with the same handle, since handles are reused.
+            work.await(memory.passed, call.number - 1);
             call.path.queue(call, work);
             work.set(memory.passed, call.number);
         });
@@ -136,7 +158,6 @@ public final class StreamChannel {
 
     /** Does a call's steps on this thread. If this throws, the group has to be aborted. */
     public void run(StreamCall call) {
-        latestStream = OptionalLong.empty();
         StreamWork work = new BlockingWork(memory.driver, () -> cancelled);
         work.await(memory.passed, call.number - 1);
         call.path.queue(call, work);
@@ -208,15 +229,20 @@ public final class StreamChannel {
         }
     }
 
+    private void releaseWaits() {
+        memory.staged.releaseWaits();
+        if (memory.direct != null) {
+            memory.direct.releaseWaits();
+        }
+    }
+
     /** It releases the waits again and again, since peers' streams that are still running lower their flags. */
     private void drain(List<StreamCall> left) {
         long deadline = Deadlines.after(patience);
         for (StreamCall call : left) {
+            releaseWaits();
             while (!call.abandoned && !hasPassed(call) && deviceFault == null) {
-                memory.staged.releaseWaits();
-                if (memory.direct != null) {
-                    memory.direct.releaseWaits();
-                }
+                releaseWaits();
                 if (Deadlines.nanosLeft(deadline) <= 0) {
                     // The application's own work holds the stream up. Its caller should hear of the failure all the
                     // same,

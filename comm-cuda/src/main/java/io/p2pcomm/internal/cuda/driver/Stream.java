@@ -76,14 +76,6 @@ public final class Stream {
                 "cuStreamWaitValue32", () -> JCudaDriver.cuStreamWaitValue32(handle, pointer(address), value, atLeast));
     }
 
-    /** Throws the fault that has ended the context, if there is one. */
-    public void requireNoFault() {
-        String result = context.result(() -> JCudaDriver.cuStreamQuery(handle));
-        if (!result.equals("CUDA_ERROR_NOT_READY")) {
-            DriverCalls.check("cuStreamQuery", result);
-        }
-    }
-
     /** Copies between two addresses, of which at least one is on this stream's device, and none on another. */
     public void copy(long from, boolean fromDevice, long to, boolean toDevice, long bytes) {
         if (!fromDevice) {
