@@ -7,6 +7,8 @@ module io.p2pcomm.cli {
     requires ch.qos.logback.core;
     requires info.picocli;
     requires io.p2pcomm;
+    requires jdk.management;
+    requires jdk.unsupported;
     requires org.slf4j;
 
     opens io.p2pcomm.internal.cli to

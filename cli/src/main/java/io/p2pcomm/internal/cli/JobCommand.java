@@ -4,8 +4,8 @@ import io.p2pcomm.CommOptions;
 import io.p2pcomm.Device;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.internal.api.Internals;
+import io.p2pcomm.internal.cli.launch.FailurePolicy;
 import io.p2pcomm.internal.cli.launch.JobOutput;
-import io.p2pcomm.internal.cli.launch.Placement;
 import io.p2pcomm.internal.cli.launch.UserProgram;
 import io.p2pcomm.internal.cli.rank.RankProperties;
 import java.io.IOException;
@@ -35,6 +35,9 @@ abstract class JobCommand implements Callable<Integer> {
     CommandSpec spec = CommandSpec.create();
 
     @Mixin
+    HostOptions hosts = new HostOptions();
+
+    @Mixin
     PeerOptions peers = new PeerOptions();
 
     @Mixin
@@ -60,13 +63,15 @@ abstract class JobCommand implements Callable<Integer> {
         Integer ranks = prepare();
         List<String> arguments = spec.root().commandLine().getParseResult().originalArgs();
         UserProgram self = new UserProgram(List.of(), List.of(), Main.class.getName(), arguments);
-        if (ranks == null) {
+        if (ranks == null && hosts.isGiven()) {
+            throw new IllegalArgumentException("the options for several hosts need -n, the number of ranks on this one");
+        } else if (ranks == null) {
             throw rank.become(self, peers);
         } else if (peers.isGiven()) {
             throw new IllegalArgumentException("give a number of ranks to start, or --self with the peers, not both");
         }
         try (JobOutput output = new JobOutput(false, RankProperties.onTerminal(), null)) {
-            return rank.launch(self, Placement.local(ranks), output, false);
+            return rank.launch(self, hosts.placement(ranks), FailurePolicy.DEFAULT, output);
         }
     }
 

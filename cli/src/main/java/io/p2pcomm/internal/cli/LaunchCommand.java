@@ -1,15 +1,20 @@
 package io.p2pcomm.internal.cli;
 
+import io.p2pcomm.internal.bootstrap.config.Durations;
+import io.p2pcomm.internal.cli.launch.FailurePolicy;
 import io.p2pcomm.internal.cli.launch.JobOutput;
-import io.p2pcomm.internal.cli.launch.Placement;
 import io.p2pcomm.internal.cli.rank.RankProperties;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Optional;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
+import picocli.CommandLine.TypeConversionException;
 
 @Command(
         name = "launch",
@@ -25,8 +30,6 @@ import picocli.CommandLine.Option;
             "      --master-addr n1 --log-dir logs train.jar"
         })
 final class LaunchCommand implements Callable<Integer> {
-    private static final int TORCHRUN_PORT = 29500;
-
     @Option(
             names = {"-n", "--nproc-per-node", "--nproc_per_node"},
             required = true,
@@ -41,35 +44,29 @@ final class LaunchCommand implements Callable<Integer> {
     boolean keepGoing;
 
     @Option(
+            names = {"--max-restarts", "--max_restarts"},
+            paramLabel = "N",
+            description = "After a failure, ends the ranks and starts them again, up to N times.")
+    int maxRestarts;
+
+    @Option(
+            names = "--grace",
+            paramLabel = "TIME",
+            converter = Time.class,
+            description = "How long ranks have between SIGTERM and SIGKILL, as in 90s. Default: 25s if the launcher"
+                    + " gets SIGTERM, and 3s after a failure or Ctrl-C.")
+    @Nullable
+    Duration grace;
+
+    @Option(
             names = {"--log-dir", "--log_dir"},
             paramLabel = "DIR",
             description = "Also keeps each rank's output in DIR/rank-RANK.log.")
     @Nullable
     Path logDir;
 
-    @Option(names = "--nnodes", paramLabel = "N", description = "The number of hosts. Default: 1.")
-    int hosts = 1;
-
-    @Option(
-            names = {"--node-rank", "--node_rank"},
-            paramLabel = "I",
-            description = "The number of this host, from 0.")
-    @Nullable
-    Integer host;
-
-    @Option(
-            names = {"--master-addr", "--master_addr"},
-            paramLabel = "HOST",
-            description = "The address of host 0, where the ranks meet.")
-    @Nullable
-    String masterHost;
-
-    @Option(
-            names = {"--master-port", "--master_port"},
-            paramLabel = "PORT",
-            description = "The port there. Default: " + TORCHRUN_PORT + ", or any free one for a single host.")
-    @Nullable
-    Integer masterPort;
+    @Mixin
+    HostOptions hosts = new HostOptions();
 
     @Mixin
     ProgramOptions program = new ProgramOptions();
@@ -79,21 +76,21 @@ final class LaunchCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException, InterruptedException {
+        FailurePolicy policy = new FailurePolicy(keepGoing, maxRestarts, Optional.ofNullable(grace));
         try (JobOutput output = new JobOutput(tagged, RankProperties.onTerminal(), logDir)) {
-            return rank.launch(program.program(), placement(), output, keepGoing);
+            return rank.launch(program.program(), hosts.placement(ranks), policy, output);
         }
     }
 
-    Placement placement() {
-        if (hosts > 1 && (host == null || masterHost == null)) {
-            throw new IllegalArgumentException(
-                    "--nnodes " + hosts + " needs " + (host == null ? "--node-rank" : "--master-addr"));
+    /** Reads a time as the library's timeouts are written, but takes 0 too. */
+    static final class Time implements ITypeConverter<Duration> {
+        @Override
+        public Duration convert(String text) {
+            try {
+                return text.matches("0+(ms|s|m|h)?") ? Duration.ZERO : Durations.capped(Durations.parse(text));
+            } catch (IllegalArgumentException e) {
+                throw new TypeConversionException("'" + text + "': " + e.getMessage());
+            }
         }
-        return new Placement(
-                hosts,
-                host == null ? 0 : host,
-                ranks,
-                masterHost == null ? Placement.LOOPBACK : masterHost.strip().replaceAll("^\\[(.*)]$", "$1"),
-                masterPort != null ? masterPort : hosts > 1 ? TORCHRUN_PORT : 0);
     }
 }

@@ -3,6 +3,7 @@ package io.p2pcomm.internal.cli;
 import io.p2pcomm.CommOptions;
 import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.cli.launch.Exec;
+import io.p2pcomm.internal.cli.launch.FailurePolicy;
 import io.p2pcomm.internal.cli.launch.HostLauncher;
 import io.p2pcomm.internal.cli.launch.JobOutput;
 import io.p2pcomm.internal.cli.launch.Placement;
@@ -28,7 +29,7 @@ final class RankOptions {
     @Option(
             names = {"-J", "--jvm-option"},
             paramLabel = "OPTION",
-            description = "An option for each rank's JVM, as in -J-Xmx8g. Repeatable.")
+            description = "An option for each rank's JVM, as in -J-Xmx8g, in which {rank} stands for the rank. Repeatable.")
     List<String> jvmOptions = new ArrayList<>();
 
     @Option(
@@ -45,9 +46,9 @@ final class RankOptions {
     LogLevel logLevel;
 
     /** Runs this host's ranks, and returns the exit status. */
-    int launch(UserProgram program, Placement placement, JobOutput output, boolean keepGoing)
+    int launch(UserProgram program, Placement placement, FailurePolicy policy, JobOutput output)
             throws IOException, InterruptedException {
-        return new HostLauncher(jvm(program), properties(), placement, keepGoing).run(output);
+        return new HostLauncher(jvm(program), properties(), placement, policy, output).run();
     }
 
     /** Turns this process into one rank. Returns only if it cannot. */
@@ -55,7 +56,7 @@ final class RankOptions {
         RankCommand jvm = jvm(program);
         PeerOptions.ChosenRank assignment = peers.assignment();
         properties().createLogFile(assignment.rank());
-        return Exec.become(jvm, properties().options(assignment.rank(), false), assignment.environment());
+        return Exec.become(jvm, assignment.rank(), properties().options(assignment.rank(), false), assignment.environment());
     }
 
     private RankCommand jvm(UserProgram program) {

@@ -1,15 +1,45 @@
 package io.p2pcomm.internal.cli.launch;
 
 import io.p2pcomm.CommException;
+import io.p2pcomm.Rendezvous;
+import io.p2pcomm.internal.bootstrap.Job;
 import io.p2pcomm.internal.bootstrap.config.Secrets;
 import io.p2pcomm.internal.bootstrap.rendezvous.RendezvousServer;
+import io.p2pcomm.internal.cli.launch.LauncherGroup.Share;
+import io.p2pcomm.internal.cli.launch.Supervisor.Outcome;
 import io.p2pcomm.internal.cli.rank.RankProperties;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
-/** Runs this host's ranks of a job, and on host 0 the rendezvous at which all of them meet. */
-public record HostLauncher(RankCommand jvm, RankProperties properties, Placement placement, boolean keepGoing) {
+/** Runs this host's ranks of a job, attempt after attempt, and on host 0 the rendezvous at which all of them meet. */
+public final class HostLauncher {
+    private final RankCommand jvm;
+    private final RankProperties properties;
+    private final Placement placement;
+    private final FailurePolicy policy;
+    private final JobOutput output;
+    private final Cancellation cancellation;
+    private final String secret;
+
+    /** The present attempt's ranks, for the threads of signals. Null before, between and after attempts. */
+    private volatile @Nullable LocalRanks current;
+
+    /** Starts nothing yet. */
+    public HostLauncher(
+            RankCommand jvm, RankProperties properties, Placement placement, FailurePolicy policy, JobOutput output) {
+        this.jvm = jvm;
+        this.properties = properties;
+        this.placement = placement;
+        this.policy = policy;
+        this.output = output;
+        this.cancellation = new Cancellation(policy);
+        boolean given = !System.getenv().getOrDefault("P2PCOMM_SECRET", "").isBlank();
+        this.secret = given || placement.hosts() > 1 ? Secrets.fromEnvironmentOrHome() : Secrets.generate();
+    }
+
     /** Loads and links what hosting a rendezvous takes. */
     public static void warmUp() {
         try {
@@ -20,46 +50,120 @@ public record HostLauncher(RankCommand jvm, RankProperties properties, Placement
     }
 
     /** Returns the exit status once every rank has ended. */
-    public int run(JobOutput output) throws IOException, InterruptedException {
-        boolean given = !System.getenv().getOrDefault("P2PCOMM_SECRET", "").isBlank();
-        String secret = given || placement.hosts() > 1 ? Secrets.fromEnvironmentOrHome() : Secrets.generate();
-        if (placement.host() > 0) {
-            return supervise(output, placement.masterPort(), secret);
-        }
-        try (RendezvousServer server =
-                RendezvousServer.start(placement.masterHost(), placement.masterPort(), placement.worldSize(), secret)) {
-            return supervise(output, server.port(), secret);
+    public int run() throws IOException, InterruptedException {
+        requireWorldSize(placement.ranks());
+        try (Signals signals = new Signals()) {
+            List.of("TERM", "INT", "HUP").forEach(name -> signals.on(name, this::cancel));
+            signals.on("USR1", this::forward);
+            Optional<FailureAttribution> failure = runAttempts();
+            output.endLine();
+            boolean delivered = output.checkDelivered();
+            if (cancellation.isRequested()) {
+                return cancellation.status();
+            }
+            failure.ifPresent(verdict -> output.say(verdict.message()));
+            return failure.map(FailureAttribution::status).orElse(delivered ? 0 : 1);
         }
     }
 
-    private int supervise(JobOutput output, int port, String secret) throws IOException, InterruptedException {
-        for (int local = 0; local < placement.ranksPerHost(); local++) {
-            output.openLog(placement.rank(local));
-            properties.createLogFile(placement.rank(local));
+    /** Returns the failure of the last attempt, if it had one. */
+    private Optional<FailureAttribution> runAttempts() throws IOException, InterruptedException {
+        for (int restarts = 0; ; restarts++) {
+            try (LauncherGroup group = LauncherGroup.meet(placement, policy, restarts, secret)) {
+                restarts = group.share().restartCount();
+                Outcome outcome = attempt(group);
+                if (cancellation.isRequested() || restarts >= policy.maxRestarts() || !needsRestart(group, outcome)) {
+                    return outcome.failure();
+                }
+                output.say(outcome.failure().orElse(Supervisor.FAILED_ELSEWHERE).message() + "; restart "
+                        + (restarts + 1) + " of " + policy.maxRestarts());
+            }
         }
-        Supervisor supervisor = new Supervisor(output);
-        Runtime.getRuntime().addShutdownHook(new Thread(supervisor::cancel, "p2pcomm-cancel"));
-        for (int local = 0; local < placement.ranksPerHost(); local++) {
-            int localRank = local;
-            int rank = placement.rank(local);
-            List<String> command = jvm.command(properties.options(rank, true), placement.ranksPerHost());
-            supervisor.start(rank, command, environment -> describeJob(environment, localRank, port, secret));
-        }
-        int status = supervisor.await(keepGoing);
-        if (status == 0 && System.out.checkError()) {
-            throw new IOException("could not write all of the ranks' output to standard output");
-        }
-        return status;
     }
 
-    private void describeJob(Map<String, String> environment, int localRank, int port, String secret) {
-        String host = placement.masterHost();
+    /** All launchers come to the same answer. Where ranks keep going, one that has finished has done the job's work. */
+    private boolean needsRestart(LauncherGroup group, Outcome outcome) {
+        if (policy.keepGoing()) {
+            return group.count(outcome.anyFinished()) <= 0 && !outcome.anyFinished();
+        }
+        if (outcome.failure().isPresent()) {
+            group.reportFailure();
+        }
+        return group.count(outcome.failure().isPresent()) != 0;
+    }
+
+    private Outcome attempt(LauncherGroup group) throws IOException, InterruptedException {
+        Share share = group.share();
+        requireWorldSize(share.worldSize());
+        for (int local = 0; local < placement.ranks(); local++) {
+            output.openLog(share.firstRank() + local);
+            properties.createLogFile(share.firstRank() + local);
+        }
+        try (RendezvousServer server = placement.host() > 0
+                        ? null
+                        : RendezvousServer.start(
+                                placement.masterHost(), placement.masterPort(), share.worldSize(), secret);
+                LocalRanks ranks = new LocalRanks(output)) {
+            current = ranks;
+            String rendezvous = placement.masterAddress(server == null ? placement.masterPort() : server.port());
+            for (int local = 0; local < placement.ranks() && !cancellation.isRequested(); local++) {
+                int rank = share.firstRank() + local;
+                var _ = ranks.start(rank, process(rank, share, rendezvous));
+            }
+            Supervisor supervisor = new Supervisor(ranks, policy, cancellation, output);
+            Outcome outcome = supervisor.await(group::failedElsewhere);
+            if (supervisor.sawKillFromOutside() && !cancellation.isRequested()) {
+                HeapHint.onThisHost(placement.ranks(), jvm.usersOptions()).ifPresent(output::say);
+            }
+            return outcome;
+        } finally {
+            current = null;
+        }
+    }
+
+    private ProcessBuilder process(int rank, Share share, String rendezvous) {
+        ProcessBuilder process =
+                new ProcessBuilder(jvm.command(rank, properties.options(rank, true), placement.ranks()));
+        Map<String, String> environment = process.environment();
+        environment.putAll(JavaOptionVariables.forRanks());
         environment.remove("P2PCOMM_SELF");
         environment.remove("P2PCOMM_PEERS");
-        environment.put("P2PCOMM_RANK", Integer.toString(placement.rank(localRank)));
-        environment.put("P2PCOMM_WORLD_SIZE", Integer.toString(placement.worldSize()));
-        environment.put("P2PCOMM_LOCAL_RANK", Integer.toString(localRank));
-        environment.put("P2PCOMM_RENDEZVOUS", (host.contains(":") ? "[" + host + "]" : host) + ":" + port);
+        environment.put("P2PCOMM_RANK", Integer.toString(rank));
+        environment.put("P2PCOMM_WORLD_SIZE", Integer.toString(share.worldSize()));
+        environment.put("P2PCOMM_LOCAL_RANK", Integer.toString(rank - share.firstRank()));
+        environment.put("P2PCOMM_RENDEZVOUS", rendezvous);
         environment.put("P2PCOMM_SECRET", secret);
+        environment.put("P2PCOMM_RESTART_COUNT", Integer.toString(share.restartCount()));
+        if (share.restartCount() > 0 && placement.hosts() > 1) {
+            // A host that was cut off may still have ranks of an earlier attempt, which dial the same address.
+            String own = environment.getOrDefault("P2PCOMM_JOB_ID", "").strip();
+            environment.put("P2PCOMM_JOB_ID", own + "+restart-" + share.restartCount());
+        }
+        if (environment.getOrDefault("OMP_NUM_THREADS", "").isBlank()) {
+            int cores = Runtime.getRuntime().availableProcessors();
+            environment.put("OMP_NUM_THREADS", Integer.toString(Math.max(1, cores / placement.ranks())));
+        }
+        return process;
+    }
+
+    /** Refuses too large a job before a process is started for it. Making a {@link Job} opens nothing. */
+    private static void requireWorldSize(int ranks) {
+        var _ = Job.of(Rendezvous.at(Placement.LOOPBACK + ":1"), 0, ranks);
+    }
+
+    /** With no rank to wait for, the main thread may be waiting for other launchers, or for a reader of its output. */
+    private void cancel(int signal) {
+        boolean insists = cancellation.request(signal, System.nanoTime());
+        LocalRanks ranks = current;
+        if (ranks == null || (insists && ranks.running().isEmpty())) {
+            System.exit(cancellation.status());
+        }
+    }
+
+    private void forward(int signal) {
+        LocalRanks ranks = current;
+        if (ranks != null) {
+            ranks.forward(signal);
+        }
     }
 }

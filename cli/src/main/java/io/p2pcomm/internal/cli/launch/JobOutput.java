@@ -15,46 +15,48 @@ public final class JobOutput implements AutoCloseable {
     private final boolean tagged;
     private final boolean terminal;
     private final @Nullable Path logDir;
-    private final Map<Integer, PrintStream> logs = new HashMap<>();
-    private boolean redrawing;
+    private final SharedLines console;
+    private final Map<Integer, Log> logs = new HashMap<>();
+
+    private record Log(PrintStream file, SharedLines lines) {}
+
+    /** One of a rank's two streams. */
+    private record Source(int rank, PrintStream stream) {}
 
     /** With a {@code logDir}, each rank's lines are also kept there in a file of its own. */
     public JobOutput(boolean tagged, boolean terminal, @Nullable Path logDir) {
         this.tagged = tagged;
         this.terminal = terminal;
         this.logDir = logDir;
+        this.console = new SharedLines(terminal);
     }
 
     boolean isTerminal() {
         return terminal;
     }
 
+    /** A rank that is started again goes on in the same file. */
     synchronized void openLog(int rank) throws IOException {
-        if (logDir != null) {
+        if (logDir != null && !logs.containsKey(rank)) {
             Files.createDirectories(logDir);
-            logs.put(rank, new PrintStream(Files.newOutputStream(logDir.resolve("rank-" + rank + ".log"))));
+            PrintStream file = new PrintStream(Files.newOutputStream(logDir.resolve("rank-" + rank + ".log")));
+            logs.put(rank, new Log(file, new SharedLines(false)));
         }
     }
 
-    synchronized void write(int rank, PrintStream stream, byte[] line) {
-        byte[] tag = tagged ? ("[" + rank + "] ").getBytes(UTF_8) : new byte[0];
-        byte[] whole = new byte[tag.length + line.length];
-        System.arraycopy(tag, 0, whole, 0, tag.length);
-        System.arraycopy(line, 0, whole, tag.length, line.length);
-        stream.writeBytes(whole);
-        redrawing = line[line.length - 1] == '\r';
-        PrintStream log = logs.get(rank);
+    /** Writes a line, or the part of one that a progress bar has drawn so far. */
+    synchronized void write(int rank, PrintStream stream, byte[] text) {
+        Source source = new Source(rank, stream);
+        console.write(source, stream, tagged ? ("[" + rank + "] ").getBytes(UTF_8) : new byte[0], text);
+        Log log = logs.get(rank);
         if (log != null) {
-            log.writeBytes(line);
+            log.lines.write(source, log.file, new byte[0], text);
         }
     }
 
     /** Moves off a progress bar that a rank has left standing. */
     synchronized void endLine() {
-        if (redrawing) {
-            System.err.println();
-            redrawing = false;
-        }
+        console.endLine();
     }
 
     /** Prints a line of the launcher's own. */
@@ -63,11 +65,20 @@ public final class JobOutput implements AutoCloseable {
         System.err.println("p2pcomm: " + message);
     }
 
+    /** Returns whether the ranks' standard output was written, and says so if not. The ranks cannot know. */
+    synchronized boolean checkDelivered() {
+        boolean lost = System.out.checkError();
+        if (lost) {
+            say("could not write all of the ranks' standard output");
+        }
+        return !lost;
+    }
+
     @Override
     public synchronized void close() {
         logs.forEach((rank, log) -> {
-            log.close();
-            if (log.checkError()) {
+            log.file.close();
+            if (log.file.checkError()) {
                 say("could not write all of rank " + rank + "'s log in " + logDir);
             }
         });

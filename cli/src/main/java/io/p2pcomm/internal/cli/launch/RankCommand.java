@@ -1,5 +1,6 @@
 package io.p2pcomm.internal.cli.launch;
 
+import io.p2pcomm.internal.cli.rank.RankProperties;
 import java.io.File;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -22,26 +23,31 @@ public record RankCommand(List<String> options, UserProgram program) {
             "io.netty.*");
 
     /** Returns the command line of one of so many ranks on this host, with properties that the user's options may override. */
-    List<String> command(List<String> properties, int localRanks) {
+    List<String> command(int rank, List<String> properties, int localRanks) {
+        List<String> chosen = usersOptions();
         List<String> command = new ArrayList<>();
         command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
         command.add("--enable-native-access=ALL-UNNAMED");
         // The counters' file in the temporary folder would outlive a kill.
-        command.add("-XX:-UsePerfData");
+        if (!chosen.contains("-XX:+UsePerfData")) {
+            command.add("-XX:-UsePerfData");
+        }
         String lib = System.getProperty(LIB_PROPERTY);
         if (lib != null) {
-            command.add("-Djava.library.path=" + System.getProperty("java.library.path"));
+            if (chosen.stream().noneMatch(option -> option.startsWith("-Djava.library.path="))) {
+                command.add("-Djava.library.path=" + System.getProperty("java.library.path"));
+            }
             command.add("-XX:CompileCommandFile=" + Path.of(lib, "compile-commands"));
             if (localRanks >= Runtime.getRuntime().availableProcessors()) {
                 command.addAll(waitingForTheCompiler());
             }
-            if (options.stream().noneMatch(RankCommand::choosesCache)) {
+            if (chosen.stream().noneMatch(RankCommand::choosesCache)) {
                 command.addAll(cacheOptions(Path.of(lib, "p2pcomm.aot")));
             }
         }
         command.addAll(properties);
         command.addAll(program.jvmOptions());
-        command.addAll(options);
+        options.forEach(option -> command.add(RankProperties.forRank(option, rank)));
 
         List<String> classPath = new ArrayList<>(List.of(System.getProperty("java.class.path")));
         program.classPath()
@@ -49,6 +55,11 @@ public record RankCommand(List<String> options, UserProgram program) {
         command.addAll(List.of("-cp", String.join(File.pathSeparator, classPath), program.main()));
         command.addAll(program.arguments());
         return command;
+    }
+
+    /** Returns the options that the user has chosen, with -J or in a variable. No default may override one. */
+    List<String> usersOptions() {
+        return JavaOptionVariables.around(options);
     }
 
     /**

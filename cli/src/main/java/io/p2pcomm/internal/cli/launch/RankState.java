@@ -20,6 +20,10 @@ record RankState(int rank, int status, @Nullable FailureReport note, long firstS
         return status > 0;
     }
 
+    boolean diedOfSigkill() {
+        return signal().equals("SIGKILL");
+    }
+
     /** Whether the rank said that its trouble came from another. */
     boolean follows() {
         return note instanceof FailureReport.Follows;

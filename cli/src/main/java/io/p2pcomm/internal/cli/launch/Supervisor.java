@@ -1,143 +1,159 @@
 package io.p2pcomm.internal.cli.launch;
 
-import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
-import java.util.Map;
-import java.util.concurrent.BlockingQueue;
-import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.concurrent.LinkedBlockingQueue;
-import java.util.concurrent.TimeUnit;
-import java.util.function.Consumer;
+import java.util.Optional;
+import java.util.function.BooleanSupplier;
 
-/** Watches the ranks of one host until all have ended, and ends them itself when one fails or the launcher is told to. */
+/** Watches one attempt's ranks until all have ended, and ends them itself when one fails or the launcher is told to. */
 final class Supervisor {
+    /**
+     * How an attempt ended on this host.
+     *
+     * @param failure empty if all ranks succeeded or the job was cancelled
+     * @param anyFinished whether some rank exited with 0 by itself
+     */
+    record Outcome(Optional<FailureAttribution> failure, boolean anyFinished) {}
+
+    static final FailureAttribution FAILED_ELSEWHERE = new FailureAttribution(1, "the job failed on another host");
+
+    private static final Duration POLL = Duration.ofMillis(50);
+
     /** After a failure, for the others to notice it and say what they saw. */
     private static final Duration TO_REPORT = Duration.ofSeconds(1);
 
     /** After a follower's exit, for the rank at fault to show itself. */
     private static final Duration TO_FIND_CULPRIT = Duration.ofSeconds(5);
 
-    /** Between SIGTERM and SIGKILL. */
-    private static final Duration TO_TERMINATE = Duration.ofSeconds(3);
-
     /** For a rank that is stopped to be continued, once all others have ended. */
     private static final Duration TO_WAKE = Duration.ofSeconds(10);
 
+    private final LocalRanks ranks;
+    private final FailurePolicy policy;
+    private final Cancellation cancellation;
     private final JobOutput output;
-    private final List<RankProcess> ranks = new CopyOnWriteArrayList<>();
-    private final BlockingQueue<RankProcess> exits = new LinkedBlockingQueue<>();
-    private volatile boolean cancelled;
 
-    Supervisor(JobOutput output) {
+    /** Whether a rank has died of a SIGKILL that was not the launcher's. */
+    private boolean killedFromOutside;
+
+    private boolean killedAny;
+
+    Supervisor(LocalRanks ranks, FailurePolicy policy, Cancellation cancellation, JobOutput output) {
+        this.ranks = ranks;
+        this.policy = policy;
+        this.cancellation = cancellation;
         this.output = output;
     }
 
-    void start(int rank, List<String> command, Consumer<Map<String, String>> environment) throws IOException {
-        if (!cancelled) {
-            ranks.add(RankProcess.start(rank, command, environment, output, exits::add));
-        }
-    }
-
-    /** Returns the job's exit status. */
-    int await(boolean keepGoing) throws InterruptedException {
-        if (keepGoing) {
+    /** Returns once no rank is left and all output has been passed on. */
+    Outcome await(BooleanSupplier failedElsewhere) throws InterruptedException {
+        if (policy.keepGoing()) {
             awaitAll();
-        } else if (awaitFailure()) {
+        } else if (awaitFailure(failedElsewhere)) {
             awaitEvidence();
         }
-        if (running() == 0) {
-            drain();
+        if (ranks.running().isEmpty()) {
+            ranks.drain();
         }
-        List<RankState> endings = endings();
-        stop();
-        if (cancelled || endings.stream().noneMatch(RankState::exitedBadly)) {
-            return cancelled ? 1 : 0;
+        // Taken before the launcher's own signals add to the failures.
+        List<RankState> states = states();
+        killedFromOutside |= !killedAny && states.stream().anyMatch(RankState::diedOfSigkill);
+        Optional<FailureAttribution> failure = Optional.empty();
+        if (states.stream().anyMatch(RankState::exitedBadly)) {
+            failure = Optional.of(FailureAttribution.of(states));
+        } else if (states.stream().anyMatch(RankState::isRunning)) {
+            failure = Optional.of(FAILED_ELSEWHERE);
         }
-        FailureAttribution verdict = FailureAttribution.of(endings);
-        output.say(verdict.message());
-        return verdict.status();
+        if (failure.isPresent() || cancellation.isRequested()) {
+            endAll();
+        }
+        ranks.release();
+        ranks.drain();
+        boolean anyFinished = states.stream().anyMatch(state -> state.status() == 0);
+        return new Outcome(cancellation.isRequested() ? Optional.empty() : failure, anyFinished);
     }
 
-    /** Ends the job without a verdict. */
-    void cancel() {
-        cancelled = true;
-        try {
-            stop();
-            output.endLine();
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
-        }
+    boolean sawKillFromOutside() {
+        return killedFromOutside;
     }
 
-    private boolean awaitFailure() throws InterruptedException {
-        for (int i = 0; i < ranks.size(); i++) {
-            if (exits.take().ending().exitedBadly()) {
+    private boolean awaitFailure(BooleanSupplier failedElsewhere) throws InterruptedException {
+        for (int left = ranks.all().size(); left > 0 && !cancellation.isRequested(); ) {
+            RankProcess exited = ranks.nextExit(POLL);
+            if (exited == null ? failedElsewhere.getAsBoolean() : exited.state().exitedBadly()) {
                 return true;
             }
+            left -= exited == null ? 0 : 1;
         }
         return false;
     }
 
     private void awaitEvidence() throws InterruptedException {
         long start = System.nanoTime();
-        while (running() > 0) {
-            Duration patience = FailureAttribution.culprit(endings()).isPresent() ? TO_REPORT : TO_FIND_CULPRIT;
-            if (System.nanoTime() - start > patience.toNanos()) {
+        while (!ranks.running().isEmpty() && !cancellation.isRequested()) {
+            List<RankState> states = states();
+            boolean onlyFollowers = states.stream().anyMatch(RankState::exitedBadly)
+                    && FailureAttribution.culprit(states).isEmpty();
+            if (System.nanoTime() - start > (onlyFollowers ? TO_FIND_CULPRIT : TO_REPORT).toNanos()) {
                 return;
             }
-            var _ = exits.poll(100, TimeUnit.MILLISECONDS);
+            var _ = ranks.nextExit(POLL);
         }
     }
 
     private void awaitAll() throws InterruptedException {
         int ended = 0;
-        while (ended < ranks.size()) {
-            RankProcess exited = exits.poll(TO_WAKE.toMillis(), TimeUnit.MILLISECONDS);
+        long quietSince = System.nanoTime();
+        while (ended < ranks.all().size() && !cancellation.isRequested()) {
+            RankProcess exited = ranks.nextExit(POLL);
             if (exited != null) {
                 ended++;
-                RankState ending = exited.ending();
-                if (ending.exitedBadly() && running() > 0 && !cancelled) {
-                    output.say("rank " + ending.rank() + " failed: " + ending.describe() + "; the others keep going");
-                }
-            } else if (ended > 0) {
+                quietSince = System.nanoTime();
+                onExit(exited);
+            } else if (ended > 0 && System.nanoTime() - quietSince > TO_WAKE.toNanos()) {
+                quietSince = System.nanoTime();
                 killIfAllStopped();
             }
         }
     }
 
+    private void onExit(RankProcess rank) throws InterruptedException {
+        if (!rank.state().exitedBadly() || cancellation.isRequested()) {
+            return;
+        }
+        killedFromOutside |= !killedAny && rank.state().diedOfSigkill();
+        if (!ranks.running().isEmpty()) {
+            output.say("rank " + rank.rank() + " failed: " + rank.state().describe() + "; the others keep going");
+        }
+    }
+
     /** Survivors that shrank away from a frozen rank have finished, and it would hold the launcher for ever. */
     private void killIfAllStopped() throws InterruptedException {
-        List<RankProcess> left =
-                ranks.stream().filter(rank -> rank.ending().isRunning()).toList();
-        if (left.stream().allMatch(RankProcess::isStopped)) {
+        List<RankProcess> left = ranks.running();
+        if (left.stream().map(RankProcess::handle).allMatch(Processes::isStopped)) {
             for (RankProcess rank : left) {
-                output.say("killing rank " + rank.ending().rank() + ", which is stopped and has outlived the others");
-                rank.killAt(System.nanoTime());
+                output.say("killing rank " + rank.rank() + ", which is stopped and has outlived the others");
+                killedAny = true;
+                ranks.kill(rank);
             }
         }
     }
 
-    private void stop() throws InterruptedException {
-        ranks.forEach(RankProcess::terminate);
-        long deadline = System.nanoTime() + TO_TERMINATE.toNanos();
-        for (RankProcess rank : ranks) {
-            rank.killAt(deadline);
+    private void endAll() throws InterruptedException {
+        long start = System.nanoTime();
+        boolean afterFailure = !cancellation.isRequested();
+        List<RankProcess> killed = ranks.end(() -> {
+            long now = System.nanoTime();
+            return cancellation.isOverdue(now)
+                    || (afterFailure && now - start >= policy.graceAfterFailure().toNanos());
+        });
+        ranks.drain();
+        for (RankProcess rank : killed) {
+            output.say("rank " + rank.rank() + " was killed, as it had not ended in time after SIGTERM (see --grace)");
         }
-        drain();
     }
 
-    private void drain() throws InterruptedException {
-        for (RankProcess rank : ranks) {
-            rank.drain();
-        }
-    }
-
-    private List<RankState> endings() {
-        return ranks.stream().map(RankProcess::ending).toList();
-    }
-
-    private long running() {
-        return endings().stream().filter(RankState::isRunning).count();
+    private List<RankState> states() {
+        return ranks.all().stream().map(RankProcess::state).toList();
     }
 }
