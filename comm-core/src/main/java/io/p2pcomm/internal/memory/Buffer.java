@@ -3,6 +3,7 @@ package io.p2pcomm.internal.memory;
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.DataType;
 import io.p2pcomm.Device;
+import io.p2pcomm.internal.os.FreeMemory;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
@@ -70,6 +71,9 @@ public final class Buffer implements CommBuffer {
     /** Allocates ordinary host memory. */
     @SuppressWarnings("MustBeClosedChecker") // Closed with the buffer.
     public static Buffer allocate(DataType type, long bytes) {
+        if (FreeMemory.shortage(bytes).orElse(null) instanceof String shortage) {
+            throw new OutOfMemoryError("cannot allocate " + bytes + " bytes: " + shortage);
+        }
         Arena arena = Arena.ofShared();
         MemorySegment segment = arena.allocate(bytes, 64);
         return new Buffer(Memory.of(segment), type, segment, arena, null);

@@ -25,10 +25,6 @@ public final class Host {
         return new BigInteger(field("/proc/self/status", "Cpus_allowed:").replace(",", ""), 16);
     }
 
-    public static long availableMemory() throws IOException {
-        return 1024 * Long.parseLong(field("/proc/meminfo", "MemAvailable:").replace(" kB", ""));
-    }
-
     private static String field(String file, String name) throws IOException {
         for (String line : Files.readAllLines(Path.of(file), StandardCharsets.ISO_8859_1)) {
             if (line.startsWith(name)) {

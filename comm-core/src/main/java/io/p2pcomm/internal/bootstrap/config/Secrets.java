@@ -3,6 +3,7 @@ package io.p2pcomm.internal.bootstrap.config;
 import io.p2pcomm.CommException;
 import java.io.IOException;
 import java.nio.file.FileAlreadyExistsException;
+import java.nio.file.FileStore;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFileAttributeView;
@@ -41,10 +42,8 @@ public final class Secrets {
                 create(file);
             }
             PosixFileAttributeView posix = Files.getFileAttributeView(file, PosixFileAttributeView.class);
-            if (posix != null
-                    && !PosixFilePermissions.toString(posix.readAttributes().permissions())
-                            .endsWith("------")) {
-                throw new CommException("the secret file " + file + " is open to other users; run chmod 600 on it");
+            if (posix != null) {
+                requirePrivate(file, PosixFilePermissions.toString(posix.readAttributes().permissions()));
             }
             String secret = Files.readString(file).strip();
             if (secret.isEmpty()) {
@@ -54,6 +53,24 @@ public final class Secrets {
         } catch (IOException e) {
             throw new CommException("cannot use the secret file " + file + " (" + e + "); set P2PCOMM_SECRET", e);
         }
+    }
+
+    private static void requirePrivate(Path file, String mode) throws IOException {
+        if (!mode.endsWith("------")) {
+            FileStore store = Files.getFileStore(file);
+            if (!isMountedSecret(mode, store.isReadOnly(), store.type())) {
+                throw new CommException("the secret file " + file + " is open to other users; run chmod 600 on it"
+                        + (store.isReadOnly() ? ", or mount it with mode 0440" : ""));
+            }
+        }
+    }
+
+    /**
+     * A container is handed its secrets on a read-only mount, owned by root, and reads them as a member of their group.
+     * Kubernetes and Docker let all read them by default, but keep them in memory that only the container sees.
+     */
+    static boolean isMountedSecret(String mode, boolean readOnly, String fileSystem) {
+        return readOnly && (mode.endsWith("---") || fileSystem.equals("tmpfs") || fileSystem.equals("ramfs"));
     }
 
     /** A link, unlike a rename, fails if its name is taken, on NFS too: ranks that start together keep the first file. */

@@ -1,7 +1,7 @@
 package io.p2pcomm.internal.transport.shm;
 
 import io.p2pcomm.internal.memory.SharedBlock;
-import io.p2pcomm.internal.os.Host;
+import io.p2pcomm.internal.os.FreeMemory;
 import io.p2pcomm.internal.os.Linux;
 import java.io.IOException;
 import java.util.Iterator;
@@ -16,7 +16,6 @@ public final class SharedHeap implements AutoCloseable {
     /** Each block is a mapping, of which a process may have some 65,000 in all. */
     private static final int MAX_BLOCKS = 8192;
 
-    private static final long LARGE_BYTES = 256 << 20;
 
     private final long id;
     private final int fd;
@@ -44,9 +43,9 @@ public final class SharedHeap implements AutoCloseable {
         if (closed || blocks == MAX_BLOCKS) {
             throw new IOException("the shared heap has no more blocks");
         }
-        if (bytes >= LARGE_BYTES && bytes > Host.availableMemory()) {
+        if (FreeMemory.shortage(bytes).orElse(null) instanceof String shortage) {
             // Reserving it would call the kernel's out-of-memory killer, not fail.
-            throw new IOException("the host has less than " + bytes + " bytes free");
+            throw new IOException(shortage);
         }
         long size = wholePages(bytes);
         long offset = takeGap(size);

@@ -11,6 +11,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.Collections;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
@@ -58,6 +59,17 @@ class SecretsTest {
         assertMentions(assertThrows(CommException.class, this::secret), file.toString(), "empty");
         Files.setPosixFilePermissions(file, PosixFilePermissions.fromString("rw-r--r--"));
         assertMentions(assertThrows(CommException.class, this::secret), "chmod 600");
+    }
+
+    @Test
+    void onlyAReadOnlyMountMayLetOthersRead() {
+        assertEquals(
+                List.of(true, true, false, false),
+                List.of(
+                        Secrets.isMountedSecret("r--r-----", true, "ext4"),
+                        Secrets.isMountedSecret("rw-r--r--", true, "tmpfs"),
+                        Secrets.isMountedSecret("r--r--r--", true, "nfs"),
+                        Secrets.isMountedSecret("r--r-----", false, "tmpfs")));
     }
 
     @Test
