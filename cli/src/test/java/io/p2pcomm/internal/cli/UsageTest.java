@@ -43,6 +43,11 @@ class UsageTest {
             launch -n 2 --nnodes 2 --node-rank 2 --master-addr 127.0.0.1 -cp . A; from 0 to 1
             launch -n 2 --master-addr 127.0.0.1:5 -cp . A; without a port
             launch -n 2 --master-port 70000 -cp . A; 65535
+            launch -n 2 --grace soon -cp . A; 'soon'
+            launch -n 2 --max-restarts -1 -cp . A; 0 or more
+            doctor --nnodes 2 --node-rank 0; needs --master-addr
+            bench allgather -n 2 --nnodes 2 --master-addr 127.0.0.1; needs --node-rank
+            allgather --nnodes 2 --input a --output b; need -n
             allgather -n 2 --input a; --output
             allgather -n 2 --self 127.0.0.1:1 --input a --output b; not both
             bench allgater -n 2; not one of allgather,
