@@ -11,6 +11,7 @@
 
   <modules>
     <module>comm-core</module>
+    <module>shaded</module>
     <module>comm-cuda</module>
     <module>cli</module>
     <module>gpu-kit</module>

@@ -29,6 +29,8 @@ module io.p2pcomm {
     exports io.p2pcomm.internal.memory to
             io.p2pcomm.cli,
             io.p2pcomm.cuda;
+    exports io.p2pcomm.internal.wiring to
+            io.p2pcomm.cli;
     exports io.p2pcomm.internal.reduce to
             io.p2pcomm.cuda;
 

@@ -29,7 +29,9 @@ public final class Worker {
             }
             case "describe" ->
                 System.out.println(System.getenv("OMP_NUM_THREADS") + " " + System.getProperty("own") + " "
-                        + ManagementFactory.getGarbageCollectorMXBeans().getFirst().getName());
+                        + ManagementFactory.getGarbageCollectorMXBeans()
+                                .getFirst()
+                                .getName());
             case "copy" -> Files.copy(Path.of(args[1]), System.out);
             default -> throw new IllegalArgumentException(args[0]);
         }
@@ -54,10 +56,11 @@ public final class Worker {
         if (RANK == 0) {
             Class<?> signal = Class.forName("sun.misc.Signal");
             Class<?> handler = Class.forName("sun.misc.SignalHandler");
-            Object printing = Proxy.newProxyInstance(Worker.class.getClassLoader(), new Class<?>[] {handler}, (_, _, _) -> {
-                System.out.println("warned");
-                return null;
-            });
+            Object printing =
+                    Proxy.newProxyInstance(Worker.class.getClassLoader(), new Class<?>[] {handler}, (_, _, _) -> {
+                        System.out.println("warned");
+                        return null;
+                    });
             signal.getMethod("handle", signal, handler)
                     .invoke(null, signal.getConstructor(String.class).newInstance("USR1"), printing);
         }

@@ -86,6 +86,11 @@ public final class CommOptions {
         return Optional.ofNullable(set.nativeKernels);
     }
 
+    /** See {@link Builder#encrypt}. */
+    public Optional<Boolean> encrypt() {
+        return Optional.ofNullable(set.encrypt);
+    }
+
     /** See {@link Builder#portable}. */
     public Optional<Boolean> portable() {
         return Optional.ofNullable(set.portable);
@@ -163,6 +168,7 @@ public final class CommOptions {
         private @Nullable Cuda cuda;
         private @Nullable Device device;
         private @Nullable Native nativeKernels;
+        private @Nullable Boolean encrypt;
         private @Nullable Boolean portable;
         private @Nullable Duration initTimeout;
         private @Nullable Duration peerTimeout;
@@ -185,6 +191,7 @@ public final class CommOptions {
             cuda = other.cuda;
             device = other.device;
             nativeKernels = other.nativeKernels;
+            encrypt = other.encrypt;
             portable = other.portable;
             initTimeout = other.initTimeout;
             peerTimeout = other.peerTimeout;
@@ -224,6 +231,12 @@ public final class CommOptions {
         /** Whether the C library is used ({@code P2PCOMM_NATIVE}); {@code AUTO} by default. Ranks may differ. */
         public Builder nativeKernels(Native use) {
             this.nativeKernels = Objects.requireNonNull(use);
+            return this;
+        }
+
+        /** Uses TLS on every connection ({@code P2PCOMM_ENCRYPT}); off by default. All ranks have to agree. */
+        public Builder encrypt(boolean encrypt) {
+            this.encrypt = encrypt;
             return this;
         }
 

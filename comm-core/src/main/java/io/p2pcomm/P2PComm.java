@@ -1,6 +1,7 @@
 package io.p2pcomm;
 
 import io.p2pcomm.internal.api.CollectiveCalls;
+import io.p2pcomm.internal.api.Growing;
 import io.p2pcomm.internal.api.Task;
 import io.p2pcomm.internal.api.Tasks;
 import io.p2pcomm.internal.api.Unsized;
@@ -9,6 +10,7 @@ import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.wiring.Membership;
 import io.p2pcomm.internal.wiring.Startup;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -469,7 +471,7 @@ public final class P2PComm implements AutoCloseable {
      */
     public P2PComm split(int color, int key) {
         return Tasks.split(group(), color, key)
-                .map(child -> new P2PComm(membership.in(child)))
+                .map(child -> new P2PComm(membership.inSplit(child)))
                 .run();
     }
 
@@ -480,7 +482,24 @@ public final class P2PComm implements AutoCloseable {
      * @throws CommException if the survivors are no majority of the ranks that are not known to have ended
      */
     public P2PComm shrink() {
-        return group().shrink(survivors -> new P2PComm(membership.in(survivors)));
+        return group().shrink(survivors -> new P2PComm(membership.among(survivors)));
+    }
+
+    /**
+     * Takes in the processes that are waiting at the job's rendezvous, where they have called {@link #fromEnvironment} or
+     * {@link #join}. Every rank has to call it. Members keep their order, and newcomers follow. With nobody waiting it costs
+     * one small broadcast. The first call starts to watch the rendezvous, so a newcomer may need a later one.
+     *
+     * @return the larger communicator, after which the caller closes this one; or empty
+     * @throws IllegalStateException on a split, or if the job did not join at an address or in a folder
+     */
+    public Optional<P2PComm> grow() {
+        return Growing.grow(membership).map(P2PComm::new);
+    }
+
+    /** Returns whether this process came into its job by a {@link #grow}. */
+    public boolean joinedLate() {
+        return membership.generations().joinedLate();
     }
 
     /** Fails this rank's operations, present and future, and tells the peers. It never waits for them. */

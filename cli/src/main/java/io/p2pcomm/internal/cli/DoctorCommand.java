@@ -55,7 +55,8 @@ final class DoctorCommand extends JobCommand {
     /** A job on loopback does not listen on the network for its trials either. */
     private CommOptions trialOptions() {
         String self = System.getenv().getOrDefault("P2PCOMM_SELF", "").strip();
-        boolean local = (RankProperties.isSupervised() && !hosts.spansHosts()) || self.matches("(localhost|127\\.[\\d.]+|\\[::1]):.*");
+        boolean local = (RankProperties.isSupervised() && !hosts.spansHosts())
+                || self.matches("(localhost|127\\.[\\d.]+|\\[::1]):.*");
         return local
                 ? CommOptions.builder().networkInterface(Placement.LOOPBACK).build()
                 : CommOptions.defaults();

@@ -64,7 +64,8 @@ abstract class JobCommand implements Callable<Integer> {
         List<String> arguments = spec.root().commandLine().getParseResult().originalArgs();
         UserProgram self = new UserProgram(List.of(), List.of(), Main.class.getName(), arguments);
         if (ranks == null && hosts.isGiven()) {
-            throw new IllegalArgumentException("the options for several hosts need -n, the number of ranks on this one");
+            throw new IllegalArgumentException(
+                    "the options for several hosts need -n, the number of ranks on this one");
         } else if (ranks == null) {
             throw rank.become(self, peers);
         } else if (peers.isGiven()) {

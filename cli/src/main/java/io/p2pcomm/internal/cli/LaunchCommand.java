@@ -50,6 +50,13 @@ final class LaunchCommand implements Callable<Integer> {
     int maxRestarts;
 
     @Option(
+            names = "--replace",
+            paramLabel = "N",
+            description =
+                    "Leaves the survivors running, and starts a new process for a lost rank, up to N times on this host. The program takes it in by grow().")
+    int replacements;
+
+    @Option(
             names = "--grace",
             paramLabel = "TIME",
             converter = Time.class,
@@ -76,7 +83,8 @@ final class LaunchCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException, InterruptedException {
-        FailurePolicy policy = new FailurePolicy(keepGoing, maxRestarts, Optional.ofNullable(grace));
+        FailurePolicy policy =
+                new FailurePolicy(keepGoing || replacements > 0, maxRestarts, replacements, Optional.ofNullable(grace));
         try (JobOutput output = new JobOutput(tagged, RankProperties.onTerminal(), logDir)) {
             return rank.launch(program.program(), hosts.placement(ranks), policy, output);
         }

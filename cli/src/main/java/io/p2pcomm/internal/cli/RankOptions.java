@@ -29,7 +29,8 @@ final class RankOptions {
     @Option(
             names = {"-J", "--jvm-option"},
             paramLabel = "OPTION",
-            description = "An option for each rank's JVM, as in -J-Xmx8g, in which {rank} stands for the rank. Repeatable.")
+            description =
+                    "An option for each rank's JVM, as in -J-Xmx8g, in which {rank} stands for the rank. Repeatable.")
     List<String> jvmOptions = new ArrayList<>();
 
     @Option(
@@ -56,7 +57,8 @@ final class RankOptions {
         RankCommand jvm = jvm(program);
         PeerOptions.ChosenRank assignment = peers.assignment();
         properties().createLogFile(assignment.rank());
-        return Exec.become(jvm, assignment.rank(), properties().options(assignment.rank(), false), assignment.environment());
+        return Exec.become(
+                jvm, assignment.rank(), properties().options(assignment.rank(), false), assignment.environment());
     }
 
     private RankCommand jvm(UserProgram program) {

@@ -61,7 +61,9 @@ class AttemptsTest {
         try (Cli second = host(1, "launch", "-n 2" + rest);
                 Cli first = host(0, "launch", "-n 1" + rest)) {
             assertEquals(List.of("0 0 [1, 1, 1]"), first.exitsWith(0).out());
-            assertEquals(List.of("1 0 [1, 1, 1]", "2 1 [1, 1, 1]"), second.exitsWith(0).sortedOut());
+            assertEquals(
+                    List.of("1 0 [1, 1, 1]", "2 1 [1, 1, 1]"),
+                    second.exitsWith(0).sortedOut());
         }
     }
 
@@ -86,7 +88,8 @@ class AttemptsTest {
                 Cli first = host(0, "launch", "-n 1 -cp . None")) {
             for (Cli cli : List.of(first, second)) {
                 assertLinesMatch(
-                        List.of(".*--max-restarts .* 0 on host 0 and 2 on host 1"), cli.exitsWith(1).err());
+                        List.of(".*--max-restarts .* 0 on host 0 and 2 on host 1"),
+                        cli.exitsWith(1).err());
             }
         }
     }

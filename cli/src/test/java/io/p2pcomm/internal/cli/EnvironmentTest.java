@@ -36,7 +36,9 @@ class EnvironmentTest {
     void install() throws IOException {
         Path lib = Files.createDirectories(folder.resolve("lib"));
         Files.createDirectories(folder.resolve("bin"));
-        assertTrue(Files.copy(Path.of("src/main/sh/p2pcomm"), folder.resolve("bin/p2pcomm")).toFile().setExecutable(true));
+        assertTrue(Files.copy(Path.of("src/main/sh/p2pcomm"), folder.resolve("bin/p2pcomm"))
+                .toFile()
+                .setExecutable(true));
         Files.copy(Path.of("src/main/jit/compile-commands"), lib.resolve("compile-commands"));
         List<String> entries = new ArrayList<>();
         for (String entry : System.getProperty("java.class.path").split(File.pathSeparator, -1)) {
@@ -107,8 +109,10 @@ class EnvironmentTest {
     /** Runs a script with no locale, and returns its output, sorted. */
     private List<String> run(String script) throws IOException, InterruptedException {
         Map<String, String> variables = Map.of(
-                "PATH", folder.resolve("bin") + ":" + System.getenv("PATH"),
-                "P2PCOMM_JAVA_HOME", System.getProperty("java.home"));
+                "PATH",
+                folder.resolve("bin") + ":" + System.getenv("PATH"),
+                "P2PCOMM_JAVA_HOME",
+                System.getProperty("java.home"));
         String clean = "unset LANG OMP_NUM_THREADS \"${!LC_@}\"\n";
         try (Cli cli = new Cli(folder, variables, List.of("bash", "-ec", clean + script))) {
             return cli.exitsWith(0).sortedOut();

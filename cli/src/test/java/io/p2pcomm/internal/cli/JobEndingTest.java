@@ -42,7 +42,8 @@ class JobEndingTest {
             ready(cli);
             cli.process.destroy();
             assertLinesMatch(
-                    List.of("p2pcomm: rank 1 was killed.*--grace.*"), cli.exitsWith(143).err());
+                    List.of("p2pcomm: rank 1 was killed.*--grace.*"),
+                    cli.exitsWith(143).err());
         }
     }
 
@@ -89,8 +90,12 @@ class JobEndingTest {
     @Test
     void aProgressBarShowsInAPipeAndInTheLogWhileItRuns() throws Exception {
         try (Cli cli = launch("--log-dir=logs", "sample.Worker", "draw")) {
-            Cli.await("both bars", () -> cli.out().stream().filter("step 1"::equals).count() == 2);
-            Cli.await("the log", () -> Files.readString(folder.resolve("logs/rank-1.log")).contains("step 1"));
+            Cli.await(
+                    "both bars",
+                    () -> cli.out().stream().filter("step 1"::equals).count() == 2);
+            Cli.await(
+                    "the log",
+                    () -> Files.readString(folder.resolve("logs/rank-1.log")).contains("step 1"));
             Files.createFile(folder.resolve("go"));
             cli.exitsWith(0);
         }
@@ -99,7 +104,8 @@ class JobEndingTest {
     private Cli launch(String... words) throws IOException {
         return Cli.start(
                 folder,
-                Stream.concat(Stream.of("launch", "-n", "2", "-cp", "."), Stream.of(words)).toArray(String[]::new));
+                Stream.concat(Stream.of("launch", "-n", "2", "-cp", "."), Stream.of(words))
+                        .toArray(String[]::new));
     }
 
     /** Waits for both ranks, and returns the process ids that they print. */
@@ -112,11 +118,17 @@ class JobEndingTest {
     }
 
     private static void signal(String name, long pid) throws IOException, InterruptedException {
-        assertEquals(0, new ProcessBuilder("bash", "-c", "kill -$0 $1", name, "" + pid).start().waitFor());
+        assertEquals(
+                0,
+                new ProcessBuilder("bash", "-c", "kill -$0 $1", name, "" + pid)
+                        .start()
+                        .waitFor());
     }
 
     /** A zombie has no command. */
     private static boolean isRunning(long pid) {
-        return ProcessHandle.of(pid).flatMap(process -> process.info().command()).isPresent();
+        return ProcessHandle.of(pid)
+                .flatMap(process -> process.info().command())
+                .isPresent();
     }
 }

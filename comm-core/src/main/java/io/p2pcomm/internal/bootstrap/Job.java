@@ -10,26 +10,48 @@ import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.bootstrap.mesh.JoinAttempt;
 import io.p2pcomm.internal.bootstrap.mesh.Mesh;
 import io.p2pcomm.internal.bootstrap.mesh.PeerListConnector;
+import io.p2pcomm.internal.bootstrap.mesh.RendezvousRoute;
 import io.p2pcomm.internal.bootstrap.rendezvous.InProcessRendezvous;
+import io.p2pcomm.internal.bootstrap.rendezvous.NewcomerWatch;
 import io.p2pcomm.internal.bootstrap.rendezvous.RendezvousMethod;
 import io.p2pcomm.internal.transport.tcp.SocketPoller;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.OptionalInt;
-import java.util.function.BiFunction;
 import java.util.function.Function;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** One rank's place in a job, and the connector to its peers. Making one checks its arguments, and opens nothing. */
 public final class Job {
+    /** Whether a job can take in newcomers. */
+    public enum Growth {
+        /** There is no job, and so nobody who could be waiting. */
+        NO_JOB,
+        IMPOSSIBLE,
+        POSSIBLE
+    }
+
     private final int rank;
     private final int worldSize;
     private final OptionalInt localRank;
-    private final BiFunction<SocketPoller, Settings, Mesh> connector;
 
-    private Job(int rank, int worldSize, OptionalInt localRank, BiFunction<SocketPoller, Settings, Mesh> connector) {
+    /** Null for a rank that has no peers to connect with. */
+    private final @Nullable Function<JoinAttempt, Mesh> connector;
+
+    private @Nullable RendezvousMethod rendezvous;
+
+    /** For ranks that are threads of this JVM. */
+    private @Nullable String ownSecret;
+
+    private int startedAs;
+    private volatile @Nullable JoinAttempt latest;
+
+    private Job(int rank, int worldSize, OptionalInt localRank, @Nullable Function<JoinAttempt, Mesh> connector) {
         Ranks.check(rank, worldSize);
         this.rank = rank;
+        this.startedAs = rank;
         this.worldSize = worldSize;
         this.localRank = localRank;
         this.connector = connector;
@@ -37,8 +59,10 @@ public final class Job {
 
     public static Job ofPeers(String self, List<String> peers) {
         PeerList list = new PeerList(self, peers);
-        return ofProcess(
+        Job job = new Job(
                 list.rank(), list.size(), OptionalInt.empty(), attempt -> PeerListConnector.connect(attempt, list));
+        job.ownSecret = list.size() == 1 ? Secrets.generate() : null;
+        return job;
     }
 
     public static Job of(Rendezvous rendezvous, int rank, int worldSize) {
@@ -51,11 +75,7 @@ public final class Job {
             case RankAssignment.Alone _ -> alone();
             case RankAssignment.Listed listed -> ofPeers(listed.self(), listed.peers());
             case RankAssignment.Launched launched ->
-                of(
-                        RendezvousMethod.at(launched.rendezvous(), launched.launchersJobName()),
-                        launched.rank(),
-                        launched.worldSize(),
-                        launched.localRank());
+                of(RendezvousMethod.at(launched.place()), launched.rank(), launched.worldSize(), launched.localRank());
         };
     }
 
@@ -68,37 +88,49 @@ public final class Job {
         DescriptorLimit.requireForThreads(ranks);
         String secret = Secrets.generate();
         InProcessRendezvous method = new InProcessRendezvous(ranks);
-        return IntStream.range(0, ranks)
-                .mapToObj(rank -> new Job(
-                        rank,
-                        ranks,
-                        OptionalInt.of(rank),
-                        (network, settings) -> method.connect(new JoinAttempt(rank, ranks, network, settings, secret))))
+        List<Job> jobs = IntStream.range(0, ranks)
+                .mapToObj(rank -> new Job(rank, ranks, OptionalInt.of(rank), method::connect))
                 .toList();
+        jobs.forEach(job -> job.ownSecret = secret);
+        return jobs;
     }
 
     private static Job alone() {
-        return new Job(0, 1, OptionalInt.of(0), (_, _) -> Mesh.alone());
+        return new Job(0, 1, OptionalInt.of(0), null);
     }
 
     private static Job of(RendezvousMethod method, int rank, int worldSize, OptionalInt localRank) {
-        return worldSize == 1
-                ? new Job(rank, 1, localRank, (_, _) -> Mesh.alone())
-                : ofProcess(rank, worldSize, localRank, method::connect);
+        Job job = new Job(rank, worldSize, localRank, worldSize == 1 ? null : method::connect);
+        job.rendezvous = method;
+        return job;
     }
 
-    private static Job ofProcess(
-            int rank, int worldSize, OptionalInt localRank, Function<JoinAttempt, Mesh> connector) {
-        return new Job(rank, worldSize, localRank, (network, settings) -> {
-            DescriptorLimit.require(worldSize, 1);
-            String secret =
-                    worldSize == 1 ? Secrets.generate() : settings.join().secret();
-            return connector.apply(new JoinAttempt(rank, worldSize, network, settings, secret));
+    /**
+     * Returns this member's place in the job with its newcomers.
+     *
+     * @param exchange takes this member's address, and returns the table of all
+     */
+    public Job grownTo(
+            int newRank,
+            int newSize,
+            int keptLocalRank,
+            RendezvousRoute route,
+            Function<String, List<String>> exchange) {
+        Job job = new Job(newRank, newSize, OptionalInt.of(keptLocalRank), attempt -> {
+            attempt.follow(route);
+            return RendezvousMethod.using(exchange).connect(attempt);
         });
+        job.startedAs = startedAs;
+        return job;
     }
 
     public int rank() {
         return rank;
+    }
+
+    /** The rank that this process was given at its start, which growing does not change. */
+    public int startedAs() {
+        return startedAs;
     }
 
     public int worldSize() {
@@ -110,11 +142,53 @@ public final class Job {
         return localRank;
     }
 
+    public Growth growth() {
+        if (rendezvous == null) {
+            return connector == null ? Growth.NO_JOB : Growth.IMPOSSIBLE;
+        }
+        return rendezvous.takesNewcomers() ? Growth.POSSIBLE : Growth.IMPOSSIBLE;
+    }
+
+    /** Starts to look for newcomers, where growth is possible. */
+    public NewcomerWatch watch(Settings settings) {
+        return Objects.requireNonNull(rendezvous).watch(settings, network -> newAttempt(network, settings));
+    }
+
+    /** Whether the latest {@link #connect} found a running job, and was called in by it. */
+    public boolean wasAdmitted() {
+        JoinAttempt attempt = latest;
+        return attempt != null && attempt.wasAdmitted();
+    }
+
+    /** How the latest {@link #connect} reached the rendezvous. */
+    public RendezvousRoute route() {
+        JoinAttempt attempt = latest;
+        return attempt == null ? RendezvousRoute.UNKNOWN : attempt.route();
+    }
+
     /**
      * Connects with every other rank, driving the network on the calling thread, which holds the rank's lock. Whatever
-     * happens, no port is left listening; the caller closes the network.
+     * happens, no port is left listening; the caller closes the network. A newcomer's mesh has another rank and size.
      */
     public Mesh connect(SocketPoller network, Settings settings) {
-        return connector.apply(network, settings);
+        latest = null;
+        if (connector == null) {
+            return Mesh.alone();
+        }
+        if (ownSecret == null) {
+            DescriptorLimit.require(worldSize, 1);
+        }
+        JoinAttempt attempt = newAttempt(network, settings);
+        latest = attempt;
+        return connector.apply(attempt);
+    }
+
+    private JoinAttempt newAttempt(SocketPoller network, Settings settings) {
+        return new JoinAttempt(
+                rank,
+                worldSize,
+                network,
+                settings,
+                ownSecret != null ? ownSecret : settings.join().secret());
     }
 }

@@ -129,6 +129,21 @@ public final class GroupHandle {
         return gate.resultOf(() -> wrap.apply(handleOf(regrouping.shrink(group))));
     }
 
+    /** Whether a rank of the job is out because it fell silent, and so may be running still. */
+    public boolean wasGivenUp(int jobRank) {
+        return regrouping.wasGivenUp(jobRank);
+    }
+
+    /** See {@link Regrouping#giveUpAllPeers}. */
+    public void giveUpAllPeers(String reason) {
+        regrouping.giveUpAllPeers(reason);
+    }
+
+    /** Whether it has failed, or is being shut down. */
+    public boolean hasFailed() {
+        return loop.locked(() -> group.failure() != null || group.isClosing());
+    }
+
     public void abort() {
         Runnable abort = () -> group.abort("abort() was called", null);
         if (loop.isInside()) {

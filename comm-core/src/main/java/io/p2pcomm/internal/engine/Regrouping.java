@@ -97,6 +97,16 @@ final class Regrouping {
         });
     }
 
+    boolean wasGivenUp(int jobRank) {
+        return loop.locked(() -> detector.fate(jobRank) instanceof Failure fate && fate.kind() == Failure.Kind.SILENT);
+    }
+
+    /** Tells every peer that it is out of the job, so that none can carry on with it. */
+    void giveUpAllPeers(String reason) {
+        loop.locked(() -> loop.guarded(() -> detector.livePeers().stream()
+                .forEach(peer -> detector.onDown(new Failure(Failure.Kind.SILENT, peer, reason)))));
+    }
+
     /** Needs the lock. */
     Group create(Lineage lineage, Members members, @Nullable Group parent) {
         Group group = groups.create(lineage, members, parent);

@@ -41,7 +41,8 @@ public final class FreeMemory {
         return lines(root.resolve("proc/self/cgroup")).stream()
                 .map(line -> line.split(":", 3))
                 .filter(fields -> fields.length == 3)
-                .filter(fields -> fields[1].isEmpty() || List.of(fields[1].split(",", -1)).contains("memory"))
+                .filter(fields ->
+                        fields[1].isEmpty() || List.of(fields[1].split(",", -1)).contains("memory"))
                 .flatMap(fields -> inCgroup(root, fields[1].isEmpty() ? V2 : V1, fields[2], bytes - swap).stream())
                 .findFirst();
     }
@@ -61,8 +62,8 @@ public final class FreeMemory {
                         + number(stat, "slab_reclaimable ").orElse(0);
             }
             if (bytes > free) {
-                return Optional.of("the cgroup " + group + " has only " + Math.max(0, free) + " bytes free of its limit of "
-                        + limit);
+                return Optional.of("the cgroup " + group + " has only " + Math.max(0, free)
+                        + " bytes free of its limit of " + limit);
             }
         }
         return Optional.empty();

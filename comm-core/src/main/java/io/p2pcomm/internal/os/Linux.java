@@ -89,8 +89,7 @@ public final class Linux {
         }
     }
 
-    private static long call(String name, int number, long a, long b, long c, long d, long e, long f)
-            throws IOException {
+    static long call(String name, int number, long a, long b, long c, long d, long e, long f) throws IOException {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment errno = arena.allocate(Linker.Option.captureStateLayout());
             while (true) {

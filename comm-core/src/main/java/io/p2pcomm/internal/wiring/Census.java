@@ -1,5 +1,6 @@
 package io.p2pcomm.internal.wiring;
 
+import io.p2pcomm.internal.bootstrap.Job;
 import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.bootstrap.mesh.Mesh;
 import io.p2pcomm.internal.os.Host;
@@ -9,6 +10,7 @@ import java.math.BigInteger;
 import java.net.InetAddress;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -21,7 +23,10 @@ final class Census {
      * @param cores the cores that it may run on; a launcher may have bound each rank to its own
      * @param quota how many of them it may use at once, if a container allows fewer; otherwise zero
      */
-    private record CensusCard(String host, long pid, BigInteger cores, int quota, Duration peerTimeout) {}
+    private record CensusCard(
+            String host, Membership.Origin origin, int localRank, BigInteger cores, int quota, Duration peerTimeout) {}
+
+    private static final int NO_LOCAL_RANK = -1;
 
     private final List<CensusCard> cards;
     private final Map<String, List<Integer>> ranksByHost = new HashMap<>();
@@ -35,20 +40,23 @@ final class Census {
         }
     }
 
-    static Census take(Mesh mesh, Settings settings) {
-        CensusCard own = ownCard(settings);
+    static Census take(Mesh mesh, Job job, Settings settings) {
+        CensusCard own = ownCard(job, settings);
         return new Census(Cards.exchange(
                 mesh,
                 out -> {
                     out.writeUTF(own.host);
-                    out.writeLong(own.pid);
+                    out.writeLong(own.origin.pid());
+                    out.writeInt(own.origin.startedAs());
+                    out.writeInt(own.localRank);
                     Cards.writeBytes(out, own.cores.toByteArray());
                     out.writeInt(own.quota);
                     out.writeLong(own.peerTimeout.toMillis());
                 },
                 in -> new CensusCard(
                         in.readUTF(),
-                        in.readLong(),
+                        new Membership.Origin(in.readLong(), in.readInt()),
+                        in.readInt(),
                         new BigInteger(Cards.readBytes(in)),
                         in.readInt(),
                         Duration.ofMillis(in.readLong()))));
@@ -59,9 +67,35 @@ final class Census {
         return ranksByHost.getOrDefault(cards.get(rank).host, List.of());
     }
 
+    /** A rank that was given none takes the lowest that is free, so that a newcomer gets the GPU of the rank that it replaces. */
+    int localRank(int rank) {
+        BitSet taken = new BitSet();
+        neighbours(rank).stream()
+                .map(other -> cards.get(other).localRank)
+                .filter(given -> given >= 0 && given < cards.size())
+                .forEach(taken::set);
+        for (int other : neighbours(rank)) {
+            int local = cards.get(other).localRank;
+            if (local == NO_LOCAL_RANK) {
+                local = taken.nextClearBit(0);
+                taken.set(local);
+            }
+            if (other == rank) {
+                return local;
+            }
+        }
+        throw new IllegalArgumentException("rank " + rank + " is not in the census");
+    }
+
+    List<Membership.Origin> origins() {
+        return cards.stream().map(CensusCard::origin).toList();
+    }
+
     boolean sharesProcess(int rank) {
         return neighbours(rank).stream()
-                .anyMatch(other -> other != rank && cards.get(other).pid == cards.get(rank).pid);
+                .anyMatch(other -> other != rank
+                        && cards.get(other).origin.pid()
+                                == cards.get(rank).origin.pid());
     }
 
     boolean isCrowded(int rank) {
@@ -84,21 +118,32 @@ final class Census {
                 .orElseThrow();
     }
 
-    private static CensusCard ownCard(Settings settings) {
-        long pid = ProcessHandle.current().pid();
+    private static CensusCard ownCard(Job job, Settings settings) {
+        Membership.Origin origin = new Membership.Origin(ProcessHandle.current().pid(), job.startedAs());
+        int localRank = job.localRank().orElse(NO_LOCAL_RANK);
         int usable = Runtime.getRuntime().availableProcessors();
         BigInteger firstCores = BigInteger.ONE.shiftLeft(usable).subtract(BigInteger.ONE);
         try {
             if (!Linux.isSupported()) {
                 return new CensusCard(
-                        InetAddress.getLocalHost().getHostName(), pid, firstCores, 0, settings.peerTimeout());
+                        InetAddress.getLocalHost().getHostName(),
+                        origin,
+                        localRank,
+                        firstCores,
+                        0,
+                        settings.peerTimeout());
             }
             BigInteger cores = Host.allowedCores();
             return new CensusCard(
-                    Host.identity(), pid, cores, usable < cores.bitCount() ? usable : 0, settings.peerTimeout());
+                    Host.identity(),
+                    origin,
+                    localRank,
+                    cores,
+                    usable < cores.bitCount() ? usable : 0,
+                    settings.peerTimeout());
         } catch (IOException _) {
             // A wrong guess costs only speed: shared memory and IPC are each proved before they are used.
-            return new CensusCard("unknown", pid, firstCores, 0, settings.peerTimeout());
+            return new CensusCard("unknown", origin, localRank, firstCores, 0, settings.peerTimeout());
         }
     }
 }

@@ -2,34 +2,58 @@ package io.p2pcomm.internal.wiring;
 
 import io.p2pcomm.CommAbortedException;
 import io.p2pcomm.internal.engine.GroupHandle;
+import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.memory.NativeLoops;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** A communicator's life: prepared, then in a group, then shut down. Thread-safe. */
 public final class Membership {
+    /** The format of a record that the launcher's logging looks for, like the next. */
+    public static final String JOINED = "joined as rank {} of {}";
+
+    public static final String LEFT_BEHIND = "the job has shrunk away from process {}, which was started as rank {}";
+
+    private static final Logger LOG = LoggerFactory.getLogger(Membership.class);
+
     /**
      * What joining found out, which holds for all of a rank's groups.
      *
      * @param neighbours the ranks of the job that are on this host
      * @param whyNotShm for each rank of the job, why it is not reached through shared memory, or nothing
+     * @param origins for each rank of the job
      */
     public record Placement(
-            int localRank, List<Integer> neighbours, boolean epoll, List<String> whyNotShm, NativeLoops loops) {}
+            int localRank,
+            List<Integer> neighbours,
+            boolean epoll,
+            List<String> whyNotShm,
+            NativeLoops loops,
+            List<Origin> origins) {}
+
+    /** What a launcher knows a rank by. */
+    public record Origin(long pid, int startedAs) {}
 
     record Joined(GroupHandle group, Placement place) {}
 
     private final int rank;
     private final int worldSize;
     private final Function<BooleanSupplier, Joined> joiner;
+    private final Generations generations;
+    private final AtomicBoolean holdsGenerations = new AtomicBoolean();
     private volatile @Nullable Joined joined;
     private volatile boolean ended;
+    private volatile boolean grown;
     private boolean joining;
 
     /** The joiner gives up when its argument turns true. */
-    Membership(int rank, int worldSize, Function<BooleanSupplier, Joined> joiner) {
+    Membership(int rank, int worldSize, Generations generations, Function<BooleanSupplier, Joined> joiner) {
+        this.generations = generations;
         this.rank = rank;
         this.worldSize = worldSize;
         this.joiner = joiner;
@@ -57,21 +81,55 @@ public final class Membership {
             result.group.shutDown();
             throw new CommAbortedException("the communicator was shut down or aborted during init()");
         }
+        generations.hold();
+        holdsGenerations.set(true);
         return this;
     }
 
-    /** The same rank in another group. */
-    public Membership in(GroupHandle group) {
-        Joined other = new Joined(group, place());
-        return new Membership(group.members().rank(), group.members().size(), _ -> other).init();
+    /** The same rank in a group that was split from this one. */
+    public Membership inSplit(GroupHandle group) {
+        return of(new Joined(group, place()), generations.ofSplit());
     }
 
+    /** The same rank among the survivors of this group. */
+    public Membership among(GroupHandle survivors) {
+        Members before = group().members();
+        for (int member = 0; member < before.size(); member++) {
+            int jobRank = before.jobRank(member);
+            if (survivors.members().rankOf(jobRank) < 0 && survivors.wasGivenUp(jobRank)) {
+                Origin origin = place().origins.get(jobRank);
+                LOG.debug(LEFT_BEHIND, origin.pid, origin.startedAs);
+            }
+        }
+        return of(new Joined(survivors, place()), generations);
+    }
+
+    static Membership of(Joined joined, Generations generations) {
+        Members members = joined.group.members();
+        return new Membership(members.rank(), members.size(), generations, _ -> joined).init();
+    }
+
+    public boolean hasGrown() {
+        return grown;
+    }
+
+    public void markGrown() {
+        grown = true;
+    }
+
+    public Generations generations() {
+        return generations;
+    }
+
+    /** A newcomer's is known only once it has joined, like its {@link #worldSize}. */
     public int rank() {
-        return rank;
+        Joined current = joined;
+        return current == null ? rank : current.group.members().rank();
     }
 
     public int worldSize() {
-        return worldSize;
+        Joined current = joined;
+        return current == null ? worldSize : current.group.members().size();
     }
 
     public GroupHandle group() {
@@ -91,8 +149,14 @@ public final class Membership {
 
     public void shutDown() {
         Joined current = endJoining();
-        if (current != null) {
-            current.group.shutDown();
+        try {
+            if (current != null) {
+                current.group.shutDown();
+            }
+        } finally {
+            if (holdsGenerations.getAndSet(false)) {
+                generations.release();
+            }
         }
     }
 

@@ -60,7 +60,11 @@ final class MemoryWiring {
                 IntStream.range(0, size).boxed().toList(),
                 false,
                 Collections.nCopies(size, "the ranks are connected in memory"),
-                loops);
+                loops,
+                IntStream.range(0, size)
+                        .mapToObj(each ->
+                                new Membership.Origin(ProcessHandle.current().pid(), each))
+                        .toList());
         RankLock lock = new RankLock();
         lock.lock();
         try {

@@ -12,9 +12,12 @@ import java.io.DataInputStream;
 import java.io.DataOutputStream;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
 import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.Nullable;
 
@@ -32,6 +35,8 @@ final class ShmProbe {
         String ownReason = createHub(neighbours.size(), settings, loops);
         List<ShmCard> cards = Cards.exchange(mesh, out -> write(out, ownReason), ShmProbe::read);
         List<String> whyNot = new ArrayList<>();
+        Map<Integer, Integer> files = new TreeMap<>();
+        BitSet refused = new BitSet();
         for (int peer = 0; peer < cards.size(); peer++) {
             ShmCard card = cards.get(peer);
             if (peer == rank) {
@@ -42,21 +47,35 @@ final class ShmProbe {
                 whyNot.add(hub == null ? ownReason : "on the peer, " + card.whyNot);
             } else {
                 try {
-                    links.put(
-                            peer,
-                            hub.connect(
-                                    card.path,
-                                    card.id,
-                                    card.layout,
-                                    neighbours.indexOf(rank),
-                                    neighbours.indexOf(peer)));
+                    files.put(peer, Linux.open(card.path));
                     whyNot.add("");
                 } catch (IOException e) {
+                    refused.set(peer);
                     whyNot.add(String.valueOf(e.getMessage()));
                 }
             }
         }
+        try {
+            HeapHandover.run(mesh, hub, refused, files::put);
+        } finally {
+            files.forEach((peer, fd) -> whyNot.set(
+                    peer, connect(cards.get(peer), fd, peer, neighbours.indexOf(rank), neighbours.indexOf(peer))));
+        }
         return whyNot;
+    }
+
+    /** Returns why it could not, or nothing. */
+    private String connect(ShmCard card, int fd, int peer, int ownPlace, int peersPlace) {
+        try {
+            links.put(
+                    peer,
+                    Objects.requireNonNull(hub)
+                            .connect(
+                                    card.path, fd, card.id, Objects.requireNonNull(card.layout), ownPlace, peersPlace));
+            return "";
+        } catch (IOException e) {
+            return String.valueOf(e.getMessage());
+        }
     }
 
     @Nullable

@@ -30,14 +30,18 @@ public final class Startup {
     }
 
     public static List<Membership> inMemory(int ranks, CommOptions options) {
-        MemoryWiring wiring = new MemoryWiring(Job.onLoopback(ranks).size(), resolve(options));
+        List<Job> jobs = Job.onLoopback(ranks);
+        Settings settings = resolve(options);
+        MemoryWiring wiring = new MemoryWiring(ranks, settings);
         return IntStream.range(0, ranks)
-                .mapToObj(rank -> new Membership(rank, ranks, _ -> wiring.join(rank)))
+                .mapToObj(rank ->
+                        new Membership(rank, ranks, new Generations(jobs.get(rank), settings), _ -> wiring.join(rank)))
                 .toList();
     }
 
     private static Membership of(Job job, Settings settings) {
-        return new Membership(job.rank(), job.worldSize(), givenUp -> new Wiring(job, settings).join(givenUp));
+        Generations generations = new Generations(job, settings);
+        return new Membership(job.rank(), job.worldSize(), generations, generations::joinFirst);
     }
 
     private static Settings resolve(CommOptions options) {

@@ -18,6 +18,7 @@ import io.p2pcomm.internal.transport.Link;
 import io.p2pcomm.internal.transport.local.MemoryLink;
 import io.p2pcomm.internal.transport.shm.Hub;
 import io.p2pcomm.internal.transport.shm.ShmLink;
+import io.p2pcomm.internal.transport.tcp.NettyVersion;
 import io.p2pcomm.internal.transport.tcp.Slabs;
 import io.p2pcomm.internal.transport.tcp.SocketPoller;
 import io.p2pcomm.internal.transport.tcp.TcpLink;
@@ -37,17 +38,19 @@ final class Wiring {
 
     private final Job job;
     private final Settings settings;
-    private final int rank;
-    private final int size;
     private final RankLock lock = new RankLock();
     private final ShmProbe shm = new ShmProbe();
     private @Nullable Devices devices;
+    private @Nullable Slabs slabs;
+
+    /** These two are known once the mesh is, as a newcomer is told them. */
+    private int rank;
+
+    private int size;
 
     Wiring(Job job, Settings settings) {
         this.job = job;
         this.settings = settings;
-        this.rank = job.rank();
-        this.size = job.worldSize();
     }
 
     static Tuning tuning(
@@ -89,6 +92,9 @@ final class Wiring {
             if (limit.isPresent()) {
                 throw limit.get();
             }
+            if (e instanceof LinkageError linkage) {
+                NettyVersion.explain(linkage);
+            }
             throw e;
         }
     }
@@ -97,16 +103,20 @@ final class Wiring {
         lock.lock();
         try {
             SocketPoller network = new SocketPoller(settings.portable(), lock::isHeldBy);
-            Slabs slabs = new Slabs(size);
             Runnable release = () -> {
                 network.close();
-                slabs.close();
+                if (slabs != null) {
+                    slabs.close();
+                }
                 shm.close();
             };
             Mesh mesh = null;
             try {
                 network.abortWhen(givenUp);
                 mesh = job.connect(network, settings);
+                rank = mesh.rank();
+                size = mesh.size();
+                slabs = new Slabs(size);
                 return negotiate(mesh, network, slabs, release);
             } catch (RuntimeException | Error e) {
                 network.abortWhen(() -> false);
@@ -125,9 +135,9 @@ final class Wiring {
 
     private Membership.Joined negotiate(Mesh mesh, SocketPoller network, Slabs slabs, Runnable release) {
         NativeLoops loops = loops(settings);
-        Census census = Census.take(mesh, settings);
+        Census census = Census.take(mesh, job, settings);
         List<Integer> neighbours = census.neighbours(rank);
-        int localRank = job.localRank().orElse(neighbours.indexOf(rank));
+        int localRank = census.localRank(rank);
 
         PathChoice shared = new PathChoice(
                 mesh, shm.run(mesh, rank, neighbours, settings, loops), settings.transport() == Transport.SHM);
@@ -166,8 +176,8 @@ final class Wiring {
                 census.isCrowded(rank),
                 census.isCrowdedAnywhere(),
                 census.sharesProcess(rank));
-        Membership.Placement place =
-                new Membership.Placement(localRank, neighbours, network.usesEpoll(), shared.reasonsOf(rank), loops);
+        Membership.Placement place = new Membership.Placement(
+                localRank, neighbours, network.usesEpoll(), shared.reasonsOf(rank), loops, census.origins());
         return new Membership.Joined(
                 Engine.start(new Engine.Connections(rank, lock, network, routes, hub, loops, opened, release), tuning),
                 place);

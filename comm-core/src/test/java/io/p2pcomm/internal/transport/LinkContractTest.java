@@ -34,7 +34,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** What {@link Link} promises, of every kind of link. Both ends are on this thread. */
 @ParameterizedClass
-@ValueSource(strings = {"memory", "shm", "epoll", "nio"})
+@ValueSource(strings = {"memory", "shm", "epoll", "nio", "epoll tls", "nio tls"})
 class LinkContractTest {
     @Parameter
     String kind;
@@ -61,11 +61,12 @@ class LinkContractTest {
                 resources.push(one);
                 Hub other = Hub.create(2, 2, NativeLoops.best());
                 resources.push(other);
-                writer = one.connect(other.heap().path(), 2, other.layout(), 0, 1);
-                reader = other.connect(one.heap().path(), 1, one.layout(), 1, 0);
+                writer =
+                        one.connect(other.heap().path(), Linux.open(other.heap().path()), 2, other.layout(), 0, 1);
+                reader = other.connect(one.heap().path(), Linux.open(one.heap().path()), 1, one.layout(), 1, 0);
             }
             default -> {
-                TcpPair pair = new TcpPair(kind.equals("nio"));
+                TcpPair pair = new TcpPair(kind.startsWith("nio"), kind.endsWith("tls"));
                 resources.push(pair);
                 poller = pair.network;
                 writer = pair.first;

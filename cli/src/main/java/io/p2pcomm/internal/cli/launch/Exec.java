@@ -44,6 +44,7 @@ public final class Exec {
 
     /** Returns a C string in the locale's encoding, in which the JVM has read its arguments. */
     private static MemorySegment asTyped(Arena arena, String text) {
-        return arena.allocateFrom(JAVA_BYTE, (text + "\0").getBytes(Charset.forName(System.getProperty("sun.jnu.encoding"))));
+        return arena.allocateFrom(
+                JAVA_BYTE, (text + "\0").getBytes(Charset.forName(System.getProperty("sun.jnu.encoding"))));
     }
 }

@@ -47,7 +47,8 @@ final class HeapHint {
             Matcher share = PERCENTAGE.matcher(option);
             if (size.matches()) {
                 String unit = size.group(2).toLowerCase(Locale.ROOT);
-                bytes = Math.scalb(Double.parseDouble(size.group(1)), unit.isEmpty() ? 0 : 10 + 10 * "kmgt".indexOf(unit));
+                bytes = Math.scalb(
+                        Double.parseDouble(size.group(1)), unit.isEmpty() ? 0 : 10 + 10 * "kmgt".indexOf(unit));
             } else if (share.matches()) {
                 percentage = Double.parseDouble(share.group(1));
             }

@@ -106,11 +106,12 @@ public final class HostLauncher {
                 LocalRanks ranks = new LocalRanks(output)) {
             current = ranks;
             String rendezvous = placement.masterAddress(server == null ? placement.masterPort() : server.port());
+            Replacements.RankStarter starter = rank -> ranks.start(rank, process(rank, share, rendezvous));
             for (int local = 0; local < placement.ranks() && !cancellation.isRequested(); local++) {
-                int rank = share.firstRank() + local;
-                var _ = ranks.start(rank, process(rank, share, rendezvous));
+                var _ = starter.start(share.firstRank() + local);
             }
-            Supervisor supervisor = new Supervisor(ranks, policy, cancellation, output);
+            Replacements replacements = new Replacements(ranks, group, starter, output, policy.replacements());
+            Supervisor supervisor = new Supervisor(ranks, policy, cancellation, output, replacements);
             Outcome outcome = supervisor.await(group::failedElsewhere);
             if (supervisor.sawKillFromOutside() && !cancellation.isRequested()) {
                 HeapHint.onThisHost(placement.ranks(), jvm.usersOptions()).ifPresent(output::say);

@@ -4,8 +4,10 @@ import io.p2pcomm.CommBuffer;
 import io.p2pcomm.CommException;
 import io.p2pcomm.CommOptions;
 import io.p2pcomm.P2PComm;
+import io.p2pcomm.ReduceOp;
 import io.p2pcomm.Rendezvous;
 import io.p2pcomm.Request;
+import io.p2pcomm.internal.cli.rank.FailureReport;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -16,7 +18,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * The launchers of a job's hosts, for one attempt. Before any rank starts they join as a small job of their own, at the
  * master's address, and tell each other how many ranks they have. While a restart is possible they stay connected, so
- * that all of them end one attempt before any begins the next. One thread makes all calls.
+ * that all of them end one attempt before any begins the next; and where ranks are replaced, to pass on what their ranks say. One thread makes all calls.
  */
 final class LauncherGroup implements AutoCloseable {
     /**
@@ -31,10 +33,18 @@ final class LauncherGroup implements AutoCloseable {
 
     private static final long ALARM_TAG = 0;
 
+    /** The message is a process id and a rank, or {@link #FINISHED} twice. */
+    private static final long NEWS_TAG = 1;
+
+    private static final long FINISHED = -1;
+
     private final Share share;
+    private final long[] news = new long[2];
+    private @Nullable Request<?> nextNews;
+    private boolean finishedElsewhere;
     private final List<Request<?>> alarms = new ArrayList<>();
 
-    /** Null on a single host, and when no restart is left. */
+    /** Null on a single host, and when there is neither a restart left nor any replacing. */
     private final @Nullable P2PComm launchers;
 
     private LauncherGroup(Share share, @Nullable P2PComm launchers) {
@@ -56,7 +66,8 @@ final class LauncherGroup implements AutoCloseable {
             Rendezvous master = Rendezvous.at(placement.masterAddress(placement.masterPort()));
             launchers = P2PComm.join(master, placement.host(), placement.hosts(), options(secret));
             Share share = agree(launchers, placement, policy, restartCount);
-            if (share.restartCount() >= policy.maxRestarts()) {
+            if (share.restartCount() >= policy.maxRestarts()
+                    && launchers.allreduce((long) policy.replacements(), ReduceOp.MAX) == 0) {
                 leave(launchers);
                 launchers = null;
             }
@@ -112,23 +123,69 @@ final class LauncherGroup implements AutoCloseable {
 
     /** Has the other launchers end their ranks, which may not have joined yet and so would not notice. */
     void reportFailure() {
+        tellOthers(new long[1], ALARM_TAG);
+    }
+
+    /** Says that a rank has finished the job, so that replacements need wait no longer. */
+    void reportFinish() {
+        tellOthers(new long[] {FINISHED, FINISHED}, NEWS_TAG);
+    }
+
+    void reportLeftBehind(FailureReport.LeftBehind process) {
+        tellOthers(new long[] {process.pid(), process.rank()}, NEWS_TAG);
+    }
+
+    private void tellOthers(long[] words, long tag) {
         P2PComm group = launchers;
         if (group != null) {
             others(group).forEach(host -> {
                 try {
-                    group.send(CommBuffer.of(new long[1]), host, ALARM_TAG);
+                    group.send(CommBuffer.of(words), host, tag);
                 } catch (CommException gone) {
-                    // A launcher that is gone has no ranks to end.
+                    // A launcher that is gone has no ranks to act on.
                 }
             });
         }
+    }
+
+    /** Reads what other launchers have said, up to the next process that was left behind. It does not wait. */
+    FailureReport.@Nullable LeftBehind nextLeftBehind() {
+        try {
+            while (launchers != null) {
+                Request<?> request =
+                        nextNews != null ? nextNews : launchers.recvAnyAsync(CommBuffer.of(news), NEWS_TAG);
+                nextNews = request.isDone() ? null : request;
+                if (nextNews != null) {
+                    break;
+                }
+                request.await();
+                if (news[0] != FINISHED) {
+                    return new FailureReport.LeftBehind(news[0], (int) news[1]);
+                }
+                finishedElsewhere = true;
+            }
+        } catch (CommException gone) {
+            // With a launcher lost there is no more news, and replacements wait for their init timeout.
+        }
+        return null;
+    }
+
+    /** As far as {@link #nextLeftBehind} has read. */
+    boolean finishedElsewhere() {
+        return finishedElsewhere;
+    }
+
+    boolean hasOthers() {
+        return launchers != null;
     }
 
     /** Waits until the ranks of all hosts have ended, and returns on how many it holds. A lost launcher makes it -1. */
     long count(boolean holdsHere) {
         long own = holdsHere ? 1 : 0;
         try {
-            return launchers == null ? own : Arrays.stream(launchers.allgather(own)).sum();
+            return launchers == null
+                    ? own
+                    : Arrays.stream(launchers.allgather(own)).sum();
         } catch (CommException lost) {
             return -1;
         }

@@ -4,6 +4,8 @@ import io.p2pcomm.internal.cli.rank.FailureReport;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -16,6 +18,8 @@ final class RankProcess {
     private final Process process;
     private final List<LinePump> pumps = new ArrayList<>();
     private @Nullable FailureReport note;
+    private final Queue<FailureReport.LeftBehind> leftBehind = new ConcurrentLinkedQueue<>();
+    private volatile boolean joined;
     private long firstSignNanos = Long.MAX_VALUE;
 
     private RankProcess(int rank, Process process) {
@@ -37,7 +41,7 @@ final class RankProcess {
     private void watch(JobOutput output, Consumer<RankProcess> onExit) {
         Consumer<byte[]> out = text -> output.write(rank, System.out, text);
         Consumer<byte[]> err = text -> {
-            byte[] rest = FailureReport.extract(text, this::noted);
+            byte[] rest = FailureReport.extract(text, this::onReport);
             if (rest.length > 0) {
                 output.write(rank, System.err, rest);
             }
@@ -53,6 +57,23 @@ final class RankProcess {
                 Thread.currentThread().interrupt();
             }
         });
+    }
+
+    private void onReport(FailureReport report) {
+        switch (report) {
+            case FailureReport.HasJoined _ -> joined = true;
+            case FailureReport.LeftBehind other -> leftBehind.add(other);
+            default -> noted(report);
+        }
+    }
+
+    boolean hasJoined() {
+        return joined;
+    }
+
+    /** Returns the next process that this rank has said it shrank away from. */
+    FailureReport.@Nullable LeftBehind nextLeftBehind() {
+        return leftBehind.poll();
     }
 
     /** The first note stands: what a rank does after it has lost a peer follows from that. */

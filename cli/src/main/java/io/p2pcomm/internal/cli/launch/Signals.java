@@ -40,7 +40,8 @@ final class Signals implements AutoCloseable {
                 action.accept(number);
                 return null;
             };
-            Object handler = Proxy.newProxyInstance(Signals.class.getClassLoader(), new Class<?>[] {handlerType}, calls);
+            Object handler =
+                    Proxy.newProxyInstance(Signals.class.getClassLoader(), new Class<?>[] {handlerType}, calls);
             earlierHandlers.put(signal, install.invoke(null, signal, handler));
         } catch (InvocationTargetException refused) {
             // Under -Xrs the JVM handles no signal. The watchdog still ends the ranks.

@@ -1,5 +1,6 @@
 package io.p2pcomm.internal.cli.launch;
 
+import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
@@ -32,13 +33,20 @@ final class Supervisor {
     private final FailurePolicy policy;
     private final Cancellation cancellation;
     private final JobOutput output;
+    private final Replacements replacements;
 
     /** Whether a rank has died of a SIGKILL that was not the launcher's. */
     private boolean killedFromOutside;
 
     private boolean killedAny;
 
-    Supervisor(LocalRanks ranks, FailurePolicy policy, Cancellation cancellation, JobOutput output) {
+    Supervisor(
+            LocalRanks ranks,
+            FailurePolicy policy,
+            Cancellation cancellation,
+            JobOutput output,
+            Replacements replacements) {
+        this.replacements = replacements;
         this.ranks = ranks;
         this.policy = policy;
         this.cancellation = cancellation;
@@ -46,7 +54,7 @@ final class Supervisor {
     }
 
     /** Returns once no rank is left and all output has been passed on. */
-    Outcome await(BooleanSupplier failedElsewhere) throws InterruptedException {
+    Outcome await(BooleanSupplier failedElsewhere) throws IOException, InterruptedException {
         if (policy.keepGoing()) {
             awaitAll();
         } else if (awaitFailure(failedElsewhere)) {
@@ -57,7 +65,7 @@ final class Supervisor {
         }
         // Taken before the launcher's own signals add to the failures.
         List<RankState> states = states();
-        killedFromOutside |= !killedAny && states.stream().anyMatch(RankState::diedOfSigkill);
+        states.forEach(this::noteKill);
         Optional<FailureAttribution> failure = Optional.empty();
         if (states.stream().anyMatch(RankState::exitedBadly)) {
             failure = Optional.of(FailureAttribution.of(states));
@@ -71,6 +79,10 @@ final class Supervisor {
         ranks.drain();
         boolean anyFinished = states.stream().anyMatch(state -> state.status() == 0);
         return new Outcome(cancellation.isRequested() ? Optional.empty() : failure, anyFinished);
+    }
+
+    private void noteKill(RankState state) {
+        killedFromOutside |= !killedAny && !replacements.hasKilled() && state.diedOfSigkill();
     }
 
     boolean sawKillFromOutside() {
@@ -101,10 +113,11 @@ final class Supervisor {
         }
     }
 
-    private void awaitAll() throws InterruptedException {
+    private void awaitAll() throws IOException, InterruptedException {
         int ended = 0;
         long quietSince = System.nanoTime();
         while (ended < ranks.all().size() && !cancellation.isRequested()) {
+            replacements.advance();
             RankProcess exited = ranks.nextExit(POLL);
             if (exited != null) {
                 ended++;
@@ -117,11 +130,14 @@ final class Supervisor {
         }
     }
 
-    private void onExit(RankProcess rank) throws InterruptedException {
-        if (!rank.state().exitedBadly() || cancellation.isRequested()) {
+    private void onExit(RankProcess rank) throws IOException, InterruptedException {
+        if (cancellation.isRequested()) {
             return;
         }
-        killedFromOutside |= !killedAny && rank.state().diedOfSigkill();
+        noteKill(rank.state());
+        if (replacements.onExit(rank) || !rank.state().exitedBadly() || !replacements.counts(rank)) {
+            return;
+        }
         if (!ranks.running().isEmpty()) {
             output.say("rank " + rank.rank() + " failed: " + rank.state().describe() + "; the others keep going");
         }
@@ -145,7 +161,8 @@ final class Supervisor {
         List<RankProcess> killed = ranks.end(() -> {
             long now = System.nanoTime();
             return cancellation.isOverdue(now)
-                    || (afterFailure && now - start >= policy.graceAfterFailure().toNanos());
+                    || (afterFailure
+                            && now - start >= policy.graceAfterFailure().toNanos());
         });
         ranks.drain();
         for (RankProcess rank : killed) {
@@ -154,6 +171,9 @@ final class Supervisor {
     }
 
     private List<RankState> states() {
-        return ranks.all().stream().map(RankProcess::state).toList();
+        return ranks.all().stream()
+                .filter(replacements::counts)
+                .map(RankProcess::state)
+                .toList();
     }
 }

@@ -8,7 +8,7 @@ import java.util.function.Consumer;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** What a failing rank tells its launcher: a marked line on standard error, which the launcher takes out. */
+/** What a rank tells its launcher of failures, and of its joining: a marked line on standard error, which the launcher takes out. */
 public sealed interface FailureReport {
     String MARK = "\0p2pcomm-note ";
 
@@ -18,11 +18,19 @@ public sealed interface FailureReport {
     /** The rank's trouble came from another, whose number is {@code blamed}, or -1 if no single one is known. */
     record Follows(int blamed, String message) implements FailureReport {}
 
+    /** The rank has joined its job, which a replacement may have to wait for. */
+    record HasJoined() implements FailureReport {}
+
+    /** The rank has shrunk away from a process that fell silent, and that was started as that rank. */
+    record LeftBehind(long pid, int rank) implements FailureReport {}
+
     /** Returns the line to write. */
     default byte[] encode() {
         String text = switch (this) {
             case Threw(String message) -> "threw " + message;
             case Follows(int blamed, String message) -> blamed + " " + message;
+            case HasJoined() -> "joined ";
+            case LeftBehind(long pid, int rank) -> "left " + pid + " " + rank;
         };
         return (MARK + text + "\n").getBytes(UTF_8);
     }
@@ -34,15 +42,21 @@ public sealed interface FailureReport {
             return line;
         }
         int start = at + MARK.length();
-        Matcher parts = Pattern.compile("(threw|-?\\d{1,9}) (.*)\n", Pattern.DOTALL)
+        Matcher parts = Pattern.compile(
+                        "(threw|joined|left(?= \\d{1,18} \\d{1,9}\n)|-?\\d{1,9}) (.*)\n", Pattern.DOTALL)
                 .matcher(new String(line, start, line.length - start, UTF_8));
         if (!parts.matches()) {
             return line;
         }
+        String text = parts.group(2);
         notes.accept(
-                parts.group(1).equals("threw")
-                        ? new Threw(parts.group(2))
-                        : new Follows(Integer.parseInt(parts.group(1)), parts.group(2)));
+                switch (parts.group(1)) {
+                    case "threw" -> new Threw(text);
+                    case "joined" -> new HasJoined();
+                    case "left" ->
+                        new LeftBehind(Long.parseLong(text.split(" ", 2)[0]), Integer.parseInt(text.split(" ", 2)[1]));
+                    default -> new Follows(Integer.parseInt(parts.group(1)), text);
+                });
         if (at == 0) {
             return new byte[0];
         }

@@ -107,7 +107,7 @@ public final class Failures {
                         cause instanceof PeerFailedException peer ? peer.rank() : -1, shorten(describe(cause))));
     }
 
-    private static void send(FailureReport note) {
+    static void send(FailureReport note) {
         if (RankProperties.isSupervised()) {
             // The program may have redirected System.err.
             new PrintStream(new FileOutputStream(FileDescriptor.err)).writeBytes(note.encode());

@@ -4,6 +4,7 @@ import ch.qos.logback.classic.Level;
 import ch.qos.logback.classic.Logger;
 import ch.qos.logback.classic.turbo.TurboFilter;
 import ch.qos.logback.core.spi.FilterReply;
+import io.p2pcomm.internal.wiring.Membership;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -12,7 +13,8 @@ import org.slf4j.helpers.MessageFormatter;
 
 /**
  * Sees the record that the library logs when a communicator fails, whatever the log level. A rank that catches the
- * exception and exits with a status of its own is then still known to be a follower.
+ * exception and exits with a status of its own is then still known to be a follower. It also passes on
+ * the records of joining and shrinking, which a launcher that replaces ranks needs.
  */
 final class PeerFailureWatch extends TurboFilter {
     /** The record's first line: this rank, then the failure, which begins with the rank at fault. */
@@ -26,7 +28,14 @@ final class PeerFailureWatch extends TurboFilter {
             @Nullable String format,
             Object @Nullable [] arguments,
             @Nullable Throwable thrown) {
-        if (format != null
+        if (Membership.JOINED.equals(format)) {
+            Failures.send(new FailureReport.HasJoined());
+        } else if (Membership.LEFT_BEHIND.equals(format)
+                && arguments != null
+                && arguments[0] instanceof Long pid
+                && arguments[1] instanceof Integer rank) {
+            Failures.send(new FailureReport.LeftBehind(pid, rank));
+        } else if (format != null
                 && level.isGreaterOrEqual(Level.WARN)
                 && logger.getName().startsWith("io.p2pcomm.")) {
             Matcher record = RECORD.matcher(MessageFormatter.basicArrayFormat(format, arguments));

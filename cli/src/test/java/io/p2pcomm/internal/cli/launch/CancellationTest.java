@@ -41,7 +41,7 @@ class CancellationTest {
 
     @Test
     void aChosenGraceHoldsForCtrlCUntilItIsPressedAgain() {
-        cancellation = new Cancellation(new FailurePolicy(false, 0, Optional.of(Duration.ofSeconds(90))));
+        cancellation = new Cancellation(new FailurePolicy(false, 0, 0, Optional.of(Duration.ofSeconds(90))));
         cancellation.request(SIGINT, 0);
         assertEndsAt(90);
         cancellation.request(SIGINT, 7 * SECOND);

@@ -22,7 +22,9 @@ class HeapHintTest {
         "2, -Xmx1g -XX:MaxRAMPercentage=75, false"
     })
     void onlyHeapsThatLeaveNoMemoryGetAHint(int ranks, String options, boolean hinted) {
-        assertEquals(hinted, HeapHint.of(ranks, List.of(options.split(" ", -1)), MEMORY).isPresent());
+        assertEquals(
+                hinted,
+                HeapHint.of(ranks, List.of(options.split(" ", -1)), MEMORY).isPresent());
     }
 
     @Test

@@ -30,7 +30,11 @@ class SharedLinesTest {
         SharedLines lines = new SharedLines(terminal);
         for (String piece : pieces) {
             String source = piece.substring(0, 1);
-            lines.write(source, stream, ("[" + source + "]").getBytes(UTF_8), piece.substring(1).getBytes(UTF_8));
+            lines.write(
+                    source,
+                    stream,
+                    ("[" + source + "]").getBytes(UTF_8),
+                    piece.substring(1).getBytes(UTF_8));
         }
         lines.endLine();
         return result.toString(UTF_8);

@@ -9,6 +9,7 @@ public final class JoinSettings {
     private final Variables variables;
     private final Optional<PortRange> ports;
     private final Optional<Endpoint> advertise;
+    private final boolean encrypts;
 
     /** Returns the settings that this process's variables give, for a launcher. */
     public static JoinSettings fromEnvironment() {
@@ -20,6 +21,9 @@ public final class JoinSettings {
         this.variables = variables;
         this.ports =
                 options.ports().map(PortRange::parse).or(() -> variables.parsed("P2PCOMM_PORTS", PortRange::parse));
+        this.encrypts = options.encrypt()
+                .or(() -> variables.parsed("P2PCOMM_ENCRYPT", Settings::flag))
+                .orElse(false);
         this.advertise = options.advertise()
                 .map(Endpoint::parseWithOptionalPort)
                 .or(() -> variables.parsed("P2PCOMM_ADVERTISE", Endpoint::parseWithOptionalPort));
@@ -41,6 +45,10 @@ public final class JoinSettings {
 
     public Optional<String> networkInterface() {
         return options.networkInterface().map(String::strip).or(() -> variables.text("P2PCOMM_INTERFACE"));
+    }
+
+    public boolean encrypts() {
+        return encrypts;
     }
 
     public String jobId() {

@@ -114,14 +114,30 @@ enum LauncherKind {
             throw new IllegalArgumentException(rank + " and " + size + ": " + e.getMessage(), e);
         }
         OptionalInt local = variables.number(localRank).map(OptionalInt::of).orElse(OptionalInt.empty());
-        if (worldSize == 1) {
+        // With a rendezvous, a job of one can grow.
+        if (worldSize == 1
+                && (this != LAUNCH || !(options.rendezvous().isPresent() || variables.has("P2PCOMM_RENDEZVOUS")))) {
             return new RankAssignment.Alone();
         }
         boolean oneHost = this == SLURM
                 ? variables.number("SLURM_STEP_NUM_NODES").equals(Optional.of(1))
                 : variables.number(localSize).equals(Optional.of(worldSize));
-        return new RankAssignment.Launched(
-                ownRank, worldSize, local, rendezvous(options, variables, oneHost), id(variables, oneHost, ancestors));
+        MeetingPlace place = new MeetingPlace(
+                rendezvous(options, variables, oneHost),
+                oneHost ? Optional.empty() : freeMasterPort(variables),
+                id(variables, oneHost, ancestors));
+        return new RankAssignment.Launched(ownRank, worldSize, local, place);
+    }
+
+    /** Kubernetes' training operators set torchrun's variables with no agent to hold the port, and may forward no other. */
+    private Optional<Integer> freeMasterPort(Variables variables) {
+        return this == TORCHRUN && !variables.has("TORCHELASTIC_RUN_ID")
+                ? variables
+                        .text("MASTER_PORT")
+                        .filter(port -> port.matches("[1-9][0-9]{0,4}"))
+                        .map(Integer::valueOf)
+                        .filter(port -> port <= 65535)
+                : Optional.empty();
     }
 
     /** Returns where the job meets; port 0 leaves the port to be derived from the job's id. */

@@ -81,6 +81,12 @@ public final class LocalAddresses {
         return chosen.isPresent() ? List.copyOf(both) : wildcard();
     }
 
+    /** As {@link #toBeReachedAt}, for a rendezvous. One that is not at an address of this host is taken to be forwarded here. */
+    public static List<InetAddress> toHostAt(Endpoint endpoint, Optional<List<InetAddress>> chosen) {
+        List<InetAddress> addresses = toBeReachedAt(endpoint, true, chosen);
+        return addresses.isEmpty() ? wildcard() : addresses;
+    }
+
     private static List<InetAddress> ofInterface(String nameOrAddress) {
         try {
             List<String> known = new ArrayList<>();

@@ -13,6 +13,7 @@ import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.IntStream;
 
 /** Every rank's address in rank order, as a user gave it. Anything wrong with it is an IllegalArgumentException. */
@@ -70,12 +71,25 @@ public final class PeerList {
             throw new IllegalArgumentException("the peer list is empty");
         }
         Ranks.checkWorldSize(endpoints.size());
-        this.addresses = endpoints.stream().map(Endpoint::sockets).toList();
-        checkAddresses();
+        this.addresses = endpoints.stream().map(PeerList::knownAddresses).toList();
+        check(addresses);
         this.rank = find(Endpoint.parse(self));
     }
 
-    private void checkAddresses() {
+    /** None for a name that does not resolve yet, which joining waits for. */
+    private static List<InetSocketAddress> knownAddresses(Endpoint endpoint) {
+        try {
+            return endpoint.sockets();
+        } catch (IllegalArgumentException _) {
+            return List.of();
+        }
+    }
+
+    /** Refuses a list whose entries, at these addresses, name no host or repeat. */
+    public void check(List<List<InetSocketAddress>> addresses) {
+        if (Set.copyOf(endpoints).size() < endpoints.size() && addresses.contains(List.<InetSocketAddress>of())) {
+            throw new IllegalArgumentException("the peer list has a repeat: " + endpoints);
+        }
         Map<InetSocketAddress, Integer> owners = new HashMap<>();
         for (int peer = 0; peer < addresses.size(); peer++) {
             for (InetSocketAddress address : addresses.get(peer)) {
@@ -118,9 +132,5 @@ public final class PeerList {
 
     public List<Endpoint> endpoints() {
         return endpoints;
-    }
-
-    public List<List<InetSocketAddress>> addresses() {
-        return addresses;
     }
 }

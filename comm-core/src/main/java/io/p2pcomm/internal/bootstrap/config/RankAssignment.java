@@ -14,14 +14,8 @@ public sealed interface RankAssignment {
     /** Every rank's address is listed. */
     record Listed(String self, List<String> peers) implements RankAssignment {}
 
-    /**
-     * A launcher gave this process its rank, and the ranks find each other at a rendezvous.
-     *
-     * @param rendezvous where they meet; port 0 leaves the port to be derived from the job's name
-     * @param launchersJobName what tells this job from the launcher's other jobs, or nothing
-     */
-    record Launched(int rank, int worldSize, OptionalInt localRank, Endpoint rendezvous, String launchersJobName)
-            implements RankAssignment {}
+    /** A launcher gave this process its rank, and the ranks find each other at a rendezvous. */
+    record Launched(int rank, int worldSize, OptionalInt localRank, MeetingPlace place) implements RankAssignment {}
 
     /** Reads the peer list in the options if there is one, or else the variables of the innermost launcher. */
     static RankAssignment read(Settings settings, Map<String, String> environment) {
@@ -32,6 +26,6 @@ public sealed interface RankAssignment {
                         ? Optional.of(LauncherKind.PEER_LIST)
                         : LauncherKind.innermost(variables, AncestorProcess::ofThisProcess);
         return launcher.map(kind -> kind.assignment(options, variables, AncestorProcess::ofThisProcess))
-                .orElseGet(Alone::new);
+                .orElseGet(() -> UnknownLauncher.assignment(options, variables));
     }
 }

@@ -43,7 +43,9 @@ public final class Secrets {
             }
             PosixFileAttributeView posix = Files.getFileAttributeView(file, PosixFileAttributeView.class);
             if (posix != null) {
-                requirePrivate(file, PosixFilePermissions.toString(posix.readAttributes().permissions()));
+                requirePrivate(
+                        file,
+                        PosixFilePermissions.toString(posix.readAttributes().permissions()));
             }
             String secret = Files.readString(file).strip();
             if (secret.isEmpty()) {

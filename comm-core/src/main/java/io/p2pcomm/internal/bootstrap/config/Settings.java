@@ -15,6 +15,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.TimeUnit;
 
 /** What a communicator runs with: each option, or else its variable, or else its default. */
 public record Settings(
@@ -53,6 +54,27 @@ public record Settings(
                 timeout(options.operationTimeout(), variables, "P2PCOMM_OPERATION_TIMEOUT", Duration.ofMinutes(10)),
                 timeout(options.shutdownTimeout(), variables, "P2PCOMM_SHUTDOWN_TIMEOUT", Duration.ofSeconds(30)),
                 new JoinSettings(options, variables));
+    }
+
+    public Settings withInitTimeout(Duration timeout) {
+        return new Settings(
+                transport,
+                cuda,
+                device,
+                nativeKernels,
+                portable,
+                algorithms,
+                timeout,
+                peerTimeout,
+                operationTimeout,
+                shutdownTimeout,
+                join);
+    }
+
+    /** How long a running job waits for newcomers that it has called in. Their JVMs are up, but may have a GPU to start. */
+    public Duration admissionTimeout() {
+        long nanos = Math.clamp(peerTimeout.toNanos(), TimeUnit.SECONDS.toNanos(10), TimeUnit.SECONDS.toNanos(30));
+        return Duration.ofNanos(Math.min(nanos, initTimeout.toNanos()));
     }
 
     private static Duration timeout(Optional<Duration> option, Variables variables, String name, Duration otherwise) {
@@ -102,7 +124,7 @@ public record Settings(
         return value.name().toLowerCase(Locale.ROOT);
     }
 
-    private static boolean flag(String text) {
+    static boolean flag(String text) {
         return switch (text.toLowerCase(Locale.ROOT)) {
             case "1", "true" -> true;
             case "0", "false" -> false;

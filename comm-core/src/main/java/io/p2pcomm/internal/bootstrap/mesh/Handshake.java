@@ -10,24 +10,28 @@ import org.jspecify.annotations.Nullable;
  * The three messages with which both ends of a connection prove that they know the secret.
  *
  * <pre>
- * listener  challenge  magic, version, nonce
+ * listener  challenge  magic, version, nonce, whether it encrypts
  * dialer    response   magic, version, from, to, world size, job, nonce, HMAC('D', challenge, all of this)
  * listener  result    a byte; if it is a welcome, then HMAC('L', challenge, response)
  * </pre>
  *
  * <p>The listener speaks first, so a dialer sends nothing to a port that some other service holds. The dialer signs
  * first, so a stranger who connects gets nothing to try guessed secrets against.
+ *
+ * <p>If either end encrypts, the dialer first answers with an announcement: magic, version, whether it encrypts. If both do,
+ * TLS begins there, and both HMACs also cover its keying material, so a relay that has a session with each cannot pass them on.
  */
 final class Handshake {
     /** Covers everything that ranks send each other, data frames included. */
-    static final int VERSION = 3;
+    static final int VERSION = 4;
 
     static final int LIMIT_BYTES = 256;
 
     private static final long MAGIC = 0x503250436f6d6d0aL; // "P2PComm\n"
     private static final int PREAMBLE_BYTES = Long.BYTES + Integer.BYTES;
     private static final int JOB_BYTES = 32;
-    private static final int CHALLENGE_BYTES = PREAMBLE_BYTES + Signer.NONCE_BYTES;
+    private static final int CHALLENGE_BYTES = PREAMBLE_BYTES + Signer.NONCE_BYTES + 1;
+    private static final int ANNOUNCEMENT_BYTES = PREAMBLE_BYTES + 1;
     private static final int SIGNED_BYTES = PREAMBLE_BYTES + 3 * Integer.BYTES + JOB_BYTES + Signer.NONCE_BYTES;
     private static final int RESPONSE_BYTES = SIGNED_BYTES + Signer.SIGNATURE_BYTES;
     private static final byte[] DIALER = {'D'};
@@ -52,7 +56,27 @@ final class Handshake {
     private Handshake() {}
 
     static byte[] challenge(Signer signer) {
-        return preamble(CHALLENGE_BYTES).put(signer.nonce()).array();
+        return preamble(CHALLENGE_BYTES)
+                .put(signer.nonce())
+                .put(encryption(signer))
+                .array();
+    }
+
+    /** Whether a challenge or an announcement is from an end that encrypts, as this one does. */
+    static boolean leadsToTls(Signer signer, byte[] message) {
+        return signer.awaitsTls()
+                && (message.length == CHALLENGE_BYTES || message.length == ANNOUNCEMENT_BYTES)
+                && Arrays.equals(
+                        message, 0, PREAMBLE_BYTES, preamble(PREAMBLE_BYTES).array(), 0, PREAMBLE_BYTES)
+                && agreesOnEncryption(signer, message);
+    }
+
+    private static boolean agreesOnEncryption(Signer signer, byte[] message) {
+        return message[message.length - 1] == encryption(signer);
+    }
+
+    private static byte encryption(Signer signer) {
+        return (byte) (signer.encrypts() ? 1 : 0);
     }
 
     /** Answers a challenge. One of another version is answered too, so that both ends can say what is wrong. */
@@ -61,6 +85,9 @@ final class Handshake {
             return preamble(PREAMBLE_BYTES).array();
         }
         require(challenge.length == CHALLENGE_BYTES, HandshakeResult.NOT_OURS);
+        if (signer.awaitsTls() || !agreesOnEncryption(signer, challenge)) {
+            return preamble(ANNOUNCEMENT_BYTES).put(encryption(signer)).array();
+        }
         byte[] signed = preamble(SIGNED_BYTES)
                 .putInt(hello.from())
                 .putInt(hello.to())
@@ -77,6 +104,7 @@ final class Handshake {
     /** Returns what a response says, if it was signed with the secret. */
     static Hello verify(Signer signer, byte[] challenge, byte[] response) throws Refused {
         require(versionOf(response) == VERSION, HandshakeResult.OTHER_VERSION);
+        require(response.length != ANNOUNCEMENT_BYTES && !signer.awaitsTls(), HandshakeResult.OTHER_ENCRYPTION);
         require(response.length == RESPONSE_BYTES, HandshakeResult.NOT_OURS);
         byte[] proof = Arrays.copyOfRange(response, SIGNED_BYTES, RESPONSE_BYTES);
         require(MessageDigest.isEqual(proof, dialersProof(signer, challenge, response)), HandshakeResult.OTHER_SECRET);
@@ -110,6 +138,7 @@ final class Handshake {
     @SuppressWarnings("EnumOrdinal")
     static void requireWelcome(Signer signer, byte[] challenge, byte[] response, byte[] result) throws Refused {
         require(versionOf(challenge) == VERSION, HandshakeResult.OTHER_VERSION);
+        require(agreesOnEncryption(signer, challenge), HandshakeResult.OTHER_ENCRYPTION);
         require(
                 result.length > 0 && result[0] >= 0 && result[0] < HandshakeResult.values().length,
                 HandshakeResult.NOT_OURS);

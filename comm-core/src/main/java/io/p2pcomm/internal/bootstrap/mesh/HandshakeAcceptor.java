@@ -76,6 +76,10 @@ public final class HandshakeAcceptor implements AutoCloseable {
     private boolean finish(Unproven dialer, long nowNanos) {
         try {
             byte[] response = dialer.connection.receive(Handshake.LIMIT_BYTES);
+            if (response != null && !dialer.connection.usesTls() && Handshake.leadsToTls(signer, response)) {
+                dialer.connection.startTls(false);
+                return false;
+            }
             if (response != null) {
                 answer(dialer, response);
             } else if (dialer.connection.ended()) {
@@ -92,12 +96,13 @@ public final class HandshakeAcceptor implements AutoCloseable {
     }
 
     private void answer(Unproven dialer, byte[] response) {
+        Signer bound = signer.within(dialer.connection);
         HandshakeResult result;
         try {
-            Hello hello = Handshake.verify(signer, dialer.challenge, response);
+            Hello hello = Handshake.verify(bound, dialer.challenge, response);
             result = admission.judge(hello);
             if (result == HandshakeResult.WELCOME) {
-                dialer.connection.send(Handshake.welcome(signer, dialer.challenge, response));
+                dialer.connection.send(Handshake.welcome(bound, dialer.challenge, response));
                 admission.admit(hello, dialer.connection);
                 return;
             }
@@ -105,7 +110,7 @@ public final class HandshakeAcceptor implements AutoCloseable {
             result = refused.result();
         }
         Integer rank = result == HandshakeResult.NOT_OURS ? null : Handshake.claimedRank(response);
-        refusals.add((rank == null ? "a connection" : "rank " + rank) + " from " + dialer.host, result);
+        refusals.add((rank == null || rank < 0 ? "a connection" : "rank " + rank) + " from " + dialer.host, result);
         dialer.connection.send(Handshake.refusal(result));
         dialer.connection.close();
     }

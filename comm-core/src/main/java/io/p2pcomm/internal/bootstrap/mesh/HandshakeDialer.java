@@ -52,12 +52,14 @@ final class HandshakeDialer {
         }
         try {
             byte[] message = current.receive(Handshake.LIMIT_BYTES);
-            if (message != null && !awaitsResult()) {
+            Signer signer = attempt.signer().within(current);
+            if (message != null && !awaitsResult() && !current.usesTls()) {
                 challenge = message;
-                response = Handshake.response(attempt.signer(), challenge, hello);
-                current.send(response);
+                respond(current, signer);
+            } else if (!awaitsResult() && current.binding() != null) {
+                respond(current, signer);
             } else if (message != null) {
-                Handshake.requireWelcome(attempt.signer(), challenge, response, message);
+                Handshake.requireWelcome(signer, challenge, response, message);
                 forget();
                 return current;
             } else if (current.ended()) {
@@ -73,6 +75,16 @@ final class HandshakeDialer {
             refuse(HandshakeResult.NOT_OURS, nowNanos);
         }
         return null;
+    }
+
+    private void respond(Connection current, Signer signer) throws Refused {
+        byte[] answer = Handshake.response(signer, challenge, hello);
+        current.send(answer);
+        if (Handshake.leadsToTls(signer, challenge)) {
+            current.startTls(true);
+        } else {
+            response = answer;
+        }
     }
 
     boolean awaitsResult() {

@@ -10,7 +10,8 @@ public enum HandshakeResult {
     OTHER_JOB("the two have different peer lists, or belong to different jobs"),
     OTHER_RANK("the address leads to another rank"),
     RANK_TAKEN("another process has already joined as that rank"),
-    CROSSED("the two dialed each other at once");
+    CROSSED("the two dialed each other at once"),
+    OTHER_ENCRYPTION("only one of the two encrypts (set P2PCOMM_ENCRYPT alike on every rank and launcher)");
 
     private final String reason;
 
@@ -24,6 +25,10 @@ public enum HandshakeResult {
 
     /** Tells whether somebody has probably set a rank up wrongly, and would want to hear before the deadline. */
     public boolean deservesWarning() {
-        return this == OTHER_VERSION || this == OTHER_SECRET || this == OTHER_SIZE || this == OTHER_JOB;
+        return this == OTHER_VERSION
+                || this == OTHER_SECRET
+                || this == OTHER_SIZE
+                || this == OTHER_JOB
+                || this == OTHER_ENCRYPTION;
     }
 }

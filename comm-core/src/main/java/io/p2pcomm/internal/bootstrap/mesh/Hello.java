@@ -10,6 +10,9 @@ public record Hello(int from, int to, int worldSize, String job) {
     /** Stands for the rendezvous where a rank is expected. */
     public static final int RENDEZVOUS = -1;
 
+    /** In place of the dialer's rank: a member of a running job, which looks for newcomers at the rendezvous. */
+    public static final int MEMBER = -2;
+
     /** Returns a listener's answer, given its own rank, world size and job. */
     public HandshakeResult judgedBy(int listener, int listenersWorldSize, String listenersJob) {
         if ((to == RENDEZVOUS) != (listener == RENDEZVOUS)) {

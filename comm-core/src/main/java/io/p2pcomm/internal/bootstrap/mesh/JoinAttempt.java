@@ -33,17 +33,23 @@ public final class JoinAttempt {
     /** Polls are short, because neither an interrupt nor a retry that falls due wakes one. */
     private static final long POLL_NANOS = Duration.ofMillis(20).toNanos();
 
+    /** How often a name is looked up, or a port tried, that may be only late. */
+    public static final long LOOK_UP_NANOS = Duration.ofMillis(500).toNanos();
+
     private static final int WARNINGS = 8;
     private static final int TRIES_FOR_ANY_PORT = 8;
 
-    private final int rank;
-    private final int worldSize;
     private final SocketPoller network;
     private final Sockets sockets;
     private final Settings settings;
     private final String secret;
     private final Signer signer;
     private final Set<String> warned = new HashSet<>();
+    private int rank;
+    private int worldSize;
+    private boolean admitted;
+    private RendezvousRoute route = RendezvousRoute.UNKNOWN;
+    private Duration timeout;
     private long deadlineNanos;
 
     public JoinAttempt(int rank, int worldSize, SocketPoller network, Settings settings, String secret) {
@@ -53,7 +59,8 @@ public final class JoinAttempt {
         this.sockets = new Sockets(network);
         this.settings = settings;
         this.secret = secret;
-        this.signer = new Signer(secret);
+        this.signer = new Signer(secret, settings.join().encrypts());
+        this.timeout = settings.initTimeout();
         restartClock();
     }
 
@@ -63,6 +70,44 @@ public final class JoinAttempt {
 
     public int worldSize() {
         return worldSize;
+    }
+
+    /** Makes this a newcomer to a running job, with the place that it has been given and little time to take it. */
+    public void admitAs(int newRank, int newWorldSize) {
+        rank = newRank;
+        worldSize = newWorldSize;
+        admitted = true;
+        timeout = settings.admissionTimeout();
+        restartClock();
+    }
+
+    public boolean wasAdmitted() {
+        return admitted;
+    }
+
+    public RendezvousRoute route() {
+        return route;
+    }
+
+    public void follow(RendezvousRoute found) {
+        route = found;
+    }
+
+    /** Looks a name up until it resolves, as that of a host which is still starting will. */
+    public List<InetSocketAddress> awaitAddresses(Endpoint endpoint) {
+        for (long lookUpAt = System.nanoTime(); ; await()) {
+            if (System.nanoTime() - lookUpAt >= 0) {
+                try {
+                    return endpoint.sockets();
+                } catch (IllegalArgumentException unknown) {
+                    if (isOverdue()) {
+                        throw timeout("a name to resolve: " + unknown.getMessage());
+                    }
+                    warn("waiting for a name to resolve: " + unknown.getMessage());
+                    lookUpAt = System.nanoTime() + Math.min(LOOK_UP_NANOS, nanosLeft());
+                }
+            }
+        }
     }
 
     public JoinSettings settings() {
@@ -82,7 +127,7 @@ public final class JoinAttempt {
     }
 
     public void restartClock() {
-        deadlineNanos = System.nanoTime() + settings.initTimeout().toNanos();
+        deadlineNanos = System.nanoTime() + timeout.toNanos();
     }
 
     public long nanosLeft() {
@@ -94,7 +139,7 @@ public final class JoinAttempt {
     }
 
     public CommTimeoutException timeout(String awaited) {
-        return new CommTimeoutException("rank " + rank + " timed out after " + Durations.format(settings.initTimeout())
+        return new CommTimeoutException("rank " + rank + " timed out after " + Durations.format(timeout)
                 + " of joining, waiting for " + awaited);
     }
 

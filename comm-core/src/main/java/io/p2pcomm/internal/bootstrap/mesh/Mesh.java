@@ -28,6 +28,14 @@ public final class Mesh {
         this.peers = peers;
     }
 
+    public int rank() {
+        return rank;
+    }
+
+    public int size() {
+        return peers.size() + 1;
+    }
+
     public static Mesh alone() {
         return new Mesh(null, 0, List.of());
     }

@@ -50,6 +50,10 @@ public final class MultiAddressDialer implements AutoCloseable {
         return dialers.stream().allMatch(HandshakeDialer::hasFailed);
     }
 
+    public boolean wasTurnedAway() {
+        return dialers.stream().anyMatch(HandshakeDialer::wasTurnedAway);
+    }
+
     /** Hangs up, with a last message for a listener that may have let us in already. */
     public void leave(byte[] farewell) {
         dialers.forEach(dialer -> dialer.close(farewell));

@@ -15,7 +15,9 @@ public final class PeerListConnector {
     public static Mesh connect(JoinAttempt attempt, PeerList list) {
         int rank = list.rank();
         List<Endpoint> endpoints = list.endpoints();
-        List<List<InetSocketAddress>> addresses = list.addresses();
+        List<List<InetSocketAddress>> addresses =
+                endpoints.stream().map(attempt::awaitAddresses).toList();
+        list.check(addresses);
         Endpoint self = endpoints.get(rank);
         boolean otherHosts = addresses.stream()
                 .flatMap(List::stream)

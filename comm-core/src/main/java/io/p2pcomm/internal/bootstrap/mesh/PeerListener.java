@@ -32,10 +32,12 @@ public final class PeerListener implements AutoCloseable {
     }
 
     /** Starts to listen, unless it does already: on loopback alone, if that is enough and nothing else was asked for. */
-    public PeerAddress open(boolean oneHost) {
+    public PeerAddress open() {
         if (open == null) {
             List<InetAddress> addresses = chosen.orElse(
-                    oneHost && advertised.isEmpty() ? LocalAddresses.loopback() : LocalAddresses.wildcard());
+                    attempt.route().oneHost() && advertised.isEmpty()
+                            ? LocalAddresses.loopback()
+                            : LocalAddresses.wildcard());
             Listener listener = attempt.listen(addresses);
             open = new Open(listener, PeerAddress.of(attempt, addresses, listener.port(), advertised));
         }
@@ -48,7 +50,7 @@ public final class PeerListener implements AutoCloseable {
             throw new IllegalStateException("rank " + attempt.rank() + " has published no address");
         }
         return MeshBuilder.connect(
-                attempt, open.listener, PeerAddress.directory(lines, open.address, attempt.worldSize()));
+                attempt, open.listener, PeerAddress.directory(lines, open.address.asRank(attempt.rank()), attempt));
     }
 
     @Override

@@ -4,6 +4,7 @@ import io.p2pcomm.internal.bootstrap.config.Ranks;
 import io.p2pcomm.internal.bootstrap.mesh.JoinAttempt;
 import io.p2pcomm.internal.bootstrap.mesh.Mesh;
 import io.p2pcomm.internal.bootstrap.mesh.PeerListener;
+import io.p2pcomm.internal.bootstrap.mesh.RendezvousRoute;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -23,7 +24,8 @@ public final class InProcessRendezvous {
 
     public Mesh connect(JoinAttempt attempt) {
         try (PeerListener listener = new PeerListener(attempt, Optional.empty(), Optional.empty())) {
-            addresses.put(attempt.rank(), listener.open(true).toString());
+            attempt.follow(RendezvousRoute.LOOPBACK);
+            addresses.put(attempt.rank(), listener.open().toString());
             arrivals.countDown();
             if (!arrivals.await(attempt.nanosLeft(), TimeUnit.NANOSECONDS)) {
                 List<Integer> missing = IntStream.range(0, attempt.worldSize())

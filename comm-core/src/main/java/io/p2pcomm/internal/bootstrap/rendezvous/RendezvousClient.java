@@ -6,10 +6,12 @@ import io.p2pcomm.internal.bootstrap.mesh.JoinAttempt;
 import io.p2pcomm.internal.bootstrap.mesh.MultiAddressDialer;
 import io.p2pcomm.internal.bootstrap.mesh.PeerAddress;
 import io.p2pcomm.internal.bootstrap.mesh.PeerListener;
+import io.p2pcomm.internal.bootstrap.mesh.RendezvousRoute;
 import io.p2pcomm.internal.transport.tcp.Connection;
 import java.net.ProtocolException;
 import java.time.Duration;
 import java.util.List;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -18,7 +20,6 @@ import org.jspecify.annotations.Nullable;
  */
 final class RendezvousClient implements AutoCloseable {
     private static final Duration TIME_TO_ASK = Duration.ofMillis(500);
-    private static final int MISSING_LIMIT_BYTES = 16 * 1024;
 
     private final JoinAttempt attempt;
     private final RendezvousLocator locator;
@@ -57,7 +58,11 @@ final class RendezvousClient implements AutoCloseable {
     private void dial() {
         RendezvousLocator.Location current = locator.location();
         if (connection != null) {
-            return;
+            if (location == null || current.job().equals(location.job())) {
+                return;
+            }
+            // Another server has taken over the folder.
+            connection.close();
         }
         if (dialer == null || !current.equals(location)) {
             if (dialer != null) {
@@ -71,7 +76,7 @@ final class RendezvousClient implements AutoCloseable {
         if (connection != null) {
             dialer = null;
         } else if (dialer.hasFailedEverywhere()) {
-            locator.unreachable(dialer.toString());
+            locator.unreachable(dialer.wasTurnedAway() ? Optional.of(dialer.toString()) : Optional.empty());
         }
     }
 
@@ -81,8 +86,7 @@ final class RendezvousClient implements AutoCloseable {
             return;
         }
         try {
-            int limitBytes = MISSING_LIMIT_BYTES + attempt.worldSize() * (PeerAddress.LIMIT_BYTES + 1);
-            for (byte[] bytes; (bytes = server.receive(limitBytes)) != null; ) {
+            for (byte[] bytes; (bytes = server.receive(RendezvousMessage.TABLE_LIMIT_BYTES)) != null; ) {
                 handle(server, RendezvousMessage.decode(bytes));
             }
         } catch (ProtocolException e) {
@@ -97,16 +101,29 @@ final class RendezvousClient implements AutoCloseable {
     private void handle(Connection server, RendezvousMessage message) throws ProtocolException {
         switch (message.kind()) {
             case RendezvousMessage.ONE_HOST, RendezvousMessage.ANY_HOST -> {
-                PeerAddress address = listener.open(message.kind() == RendezvousMessage.ONE_HOST);
+                attempt.follow(RendezvousRoute.over(server, message.kind() == RendezvousMessage.ONE_HOST));
+                PeerAddress address = listener.open();
                 server.send(new RendezvousMessage(RendezvousMessage.ADDRESS, address.toString()).encode());
             }
             case RendezvousMessage.TABLE -> table = message.text().lines().toList();
+            case RendezvousMessage.ADMITTED ->
+                takePlaceIn(message.text().lines().toList());
             case RendezvousMessage.MISSING -> {
                 missing = message.text();
                 answered = true;
             }
             default -> throw new ProtocolException("a message of no known kind");
         }
+    }
+
+    private void takePlaceIn(List<String> grown) throws ProtocolException {
+        String nonce = PeerAddress.nonceIn(listener.open().toString());
+        int rank = grown.stream().map(PeerAddress::nonceIn).toList().indexOf(nonce);
+        if (rank < 0) {
+            throw new ProtocolException("a table that lacks this rank");
+        }
+        attempt.admitAs(rank, grown.size());
+        table = grown;
     }
 
     private void askWhoIsMissing() {

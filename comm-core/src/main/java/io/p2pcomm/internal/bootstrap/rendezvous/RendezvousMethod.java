@@ -2,61 +2,93 @@ package io.p2pcomm.internal.bootstrap.rendezvous;
 
 import io.p2pcomm.Rendezvous;
 import io.p2pcomm.internal.bootstrap.config.Endpoint;
+import io.p2pcomm.internal.bootstrap.config.MeetingPlace;
+import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.bootstrap.mesh.JoinAttempt;
 import io.p2pcomm.internal.bootstrap.mesh.Mesh;
 import io.p2pcomm.internal.bootstrap.mesh.PeerListener;
+import io.p2pcomm.internal.bootstrap.rendezvous.RendezvousLocator.Seeker;
+import io.p2pcomm.internal.transport.tcp.SocketPoller;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
+import java.util.function.BiFunction;
 import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 
 /** The implementation of {@link Rendezvous}: one way to get from a rank's number to a {@link Mesh}. */
 public final class RendezvousMethod implements Rendezvous {
     private final String description;
     private final Function<JoinAttempt, Mesh> connector;
 
-    private RendezvousMethod(String description, Function<JoinAttempt, Mesh> connector) {
+    /** Null where there is no place at which newcomers could wait. */
+    private final @Nullable BiFunction<JoinAttempt, Seeker, RendezvousLocator> opener;
+
+    private RendezvousMethod(
+            String description,
+            Function<JoinAttempt, Mesh> connector,
+            @Nullable BiFunction<JoinAttempt, Seeker, RendezvousLocator> opener) {
         this.description = description;
         this.connector = connector;
+        this.opener = opener;
     }
 
     public static RendezvousMethod at(String address) {
-        return at(Endpoint.parse(address), "");
+        return at(new MeetingPlace(Endpoint.parse(address), Optional.empty(), ""));
     }
 
-    /** See {@link AddressLocator#AddressLocator}. */
-    public static RendezvousMethod at(Endpoint endpoint, String launchersJobName) {
-        return throughServer(endpoint.toString(), attempt -> new AddressLocator(attempt, endpoint, launchersJobName));
+    public static RendezvousMethod at(MeetingPlace place) {
+        return throughServer(
+                place.endpoint().toString(), (attempt, seeker) -> new AddressLocator(attempt, seeker, place));
     }
 
     public static RendezvousMethod inFolder(Path folder) {
-        return throughServer(folder.toString(), attempt -> new FolderLocator(attempt, folder));
+        return throughServer(folder.toString(), (attempt, seeker) -> new FolderLocator(attempt, seeker, folder));
     }
 
     public static RendezvousMethod using(Function<String, List<String>> allgather) {
         Objects.requireNonNull(allgather);
-        return new RendezvousMethod("the caller's allgather", attempt -> {
-            try (PeerListener listener = new PeerListener(attempt)) {
-                List<String> addresses = allgather.apply(listener.open(false).toString());
-                // The caller's wait had a deadline of its own.
-                attempt.restartClock();
-                return listener.connect(addresses);
-            }
-        });
+        return new RendezvousMethod(
+                "the caller's allgather",
+                attempt -> {
+                    try (PeerListener listener = new PeerListener(attempt)) {
+                        List<String> addresses = allgather.apply(listener.open().toString());
+                        // The caller's wait had a deadline of its own.
+                        attempt.restartClock();
+                        return listener.connect(addresses);
+                    }
+                },
+                null);
     }
 
-    private static RendezvousMethod throughServer(String description, Function<JoinAttempt, RendezvousLocator> opener) {
-        return new RendezvousMethod(description, attempt -> {
-            // The server stays until the mesh is complete: only then is every rank known to have the table.
-            try (PeerListener listener = new PeerListener(attempt);
-                    RendezvousLocator locator = opener.apply(attempt)) {
-                List<String> addresses;
-                try (RendezvousClient client = new RendezvousClient(attempt, locator, listener)) {
-                    addresses = client.awaitTable();
-                }
-                return listener.connect(addresses);
-            }
-        });
+    private static RendezvousMethod throughServer(
+            String description, BiFunction<JoinAttempt, Seeker, RendezvousLocator> opener) {
+        return new RendezvousMethod(
+                description,
+                attempt -> {
+                    // The server stays until the mesh is complete: only then is every rank known to have the table.
+                    try (PeerListener listener = new PeerListener(attempt);
+                            RendezvousLocator locator = opener.apply(attempt, new Seeker(false, attempt.rank() == 0))) {
+                        List<String> addresses;
+                        try (RendezvousClient client = new RendezvousClient(attempt, locator, listener)) {
+                            addresses = client.awaitTable();
+                        }
+                        return listener.connect(addresses);
+                    }
+                },
+                opener);
+    }
+
+    public boolean takesNewcomers() {
+        return opener != null;
+    }
+
+    /** Starts to watch for a rank that has joined by this method, which {@link #takesNewcomers}. */
+    public NewcomerWatch watch(Settings settings, Function<SocketPoller, JoinAttempt> attempts) {
+        BiFunction<JoinAttempt, Seeker, RendezvousLocator> locators = Objects.requireNonNull(opener);
+        return new NewcomerWatch(
+                settings, attempts, attempt -> locators.apply(attempt, new Seeker(true, attempt.rank() == 0)));
     }
 
     public Mesh connect(JoinAttempt attempt) {

@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Hosts a {@link RendezvousRegistry} on a daemon thread of its own, for a launcher or for rank 0. Thread-safe. */
+/** Hosts a {@link RendezvousRegistry} on a daemon thread of its own, for a launcher or for a rank. Thread-safe. */
 public final class RendezvousServer implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(RendezvousServer.class);
     private static final long POLL_NANOS = Duration.ofMillis(500).toNanos();
@@ -46,41 +46,48 @@ public final class RendezvousServer implements AutoCloseable {
         Endpoint endpoint = new Endpoint(Endpoint.host(bindHost.strip()), port == 0 ? 0 : Endpoint.port("" + port));
         JoinSettings settings = JoinSettings.fromEnvironment();
         Optional<List<InetAddress>> chosen = LocalAddresses.chosen(settings);
-        List<InetAddress> addresses = LocalAddresses.toBeReachedAt(endpoint, true, chosen);
-        if (addresses.isEmpty()) {
-            throw new CommException(
-                    "cannot host the rendezvous at " + endpoint + ": it is not an address of this host");
-        }
+        List<InetAddress> addresses = LocalAddresses.toHostAt(endpoint, chosen);
         try {
-            return new RendezvousServer(addresses, List.of(port), worldSize, secret, null, false);
+            return new RendezvousServer(
+                    addresses,
+                    List.of(port),
+                    new Signer(secret, settings.encrypts()),
+                    purpose(addresses, worldSize, null, false),
+                    false);
         } catch (BindException e) {
             throw new CommException("cannot host the rendezvous at " + endpoint + ": " + e.getMessage(), e);
         }
     }
 
-    /** Starts the rendezvous of one job for its rank 0, on the first of the ports that is free. */
-    static RendezvousServer start(JoinAttempt attempt, List<InetAddress> addresses, List<Integer> ports, String job)
+    /** Starts the rendezvous of one job for one of its ranks, on the first of the ports that is free. */
+    static RendezvousServer start(
+            JoinAttempt attempt, List<InetAddress> addresses, List<Integer> ports, String job, boolean ofMember)
             throws BindException {
-        return new RendezvousServer(addresses, ports, attempt.worldSize(), attempt.secret(), job, attempt.portable());
+        Signer signer = new Signer(attempt.secret(), attempt.settings().encrypts());
+        return new RendezvousServer(
+                addresses, ports, signer, purpose(addresses, attempt.worldSize(), job, ofMember), attempt.portable());
     }
 
-    /** Serves one job, or with none given, any job that has the secret. */
+    private static RendezvousRegistry.Purpose purpose(
+            List<InetAddress> addresses, int worldSize, @Nullable String job, boolean ofMember) {
+        return new RendezvousRegistry.Purpose(
+                worldSize, job, addresses.stream().allMatch(InetAddress::isLoopbackAddress), ofMember);
+    }
+
     private RendezvousServer(
             List<InetAddress> addresses,
             List<Integer> ports,
-            int worldSize,
-            String secret,
-            @Nullable String job,
+            Signer signer,
+            RendezvousRegistry.Purpose purpose,
             boolean portable)
             throws BindException {
         lock.lock();
         try {
             network =
                     new SocketPoller(portable, each -> each == Thread.currentThread() && lock.isHeldByCurrentThread());
-            Listener listener = listen(network, addresses, ports, worldSize);
+            Listener listener = listen(network, addresses, ports, purpose.worldSize());
             port = listener.port();
-            boolean oneHost = addresses.stream().allMatch(InetAddress::isLoopbackAddress);
-            RendezvousRegistry registry = new RendezvousRegistry(listener, new Signer(secret), worldSize, job, oneHost);
+            RendezvousRegistry registry = new RendezvousRegistry(listener, signer, purpose);
             thread = Thread.ofPlatform().name("p2pcomm-rendezvous").daemon().unstarted(() -> serve(registry));
         } finally {
             lock.unlock();
@@ -126,16 +133,6 @@ public final class RendezvousServer implements AutoCloseable {
     public void close() {
         closed = true;
         network.wakeup();
-        boolean interrupted = false;
-        while (thread.isAlive()) {
-            try {
-                thread.join();
-            } catch (InterruptedException e) {
-                interrupted = true;
-            }
-        }
-        if (interrupted) {
-            Thread.currentThread().interrupt();
-        }
+        Threads.joinUninterruptibly(thread);
     }
 }

@@ -33,7 +33,8 @@ public enum Verb {
     STREAM_ALLGATHER("onStream.allgather", Count.ELEMENTS),
     STREAM_ALLREDUCE("onStream.allreduce", Count.ELEMENTS),
     STREAM_REDUCE_SCATTER("onStream.reduceScatter", Count.ELEMENTS),
-    STREAM_ALLTOALL("onStream.alltoall", Count.ELEMENTS);
+    STREAM_ALLTOALL("onStream.alltoall", Count.ELEMENTS),
+    GROW("grow", Count.NONE);
 
     /** What the count in a call's header stands for. */
     enum Count {

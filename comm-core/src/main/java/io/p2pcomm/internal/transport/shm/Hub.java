@@ -69,10 +69,10 @@ public final class Hub implements AutoCloseable {
         return layout;
     }
 
-    /** Opens a peer's hub, and checks by its id that this really is the peer's memory. */
-    public ShmLink connect(String path, long peerId, HubLayout peerLayout, int localRank, int peerLocalRank)
+    /** Takes over the open file of a peer's hub, and checks by its id that this really is the peer's memory. */
+    public ShmLink connect(String path, int fd, long peerId, HubLayout peerLayout, int localRank, int peerLocalRank)
             throws IOException {
-        PeerHeap peerHeap = new PeerHeap(path);
+        PeerHeap peerHeap = new PeerHeap(path, fd);
         try {
             long peerHub = peerHeap.map(0, peerLayout.bytes()).address();
             if (new Words(peerHub, Long.BYTES).getAcquire(peerHub + HubLayout.ID) != peerId

@@ -16,10 +16,10 @@ public final class PeerHeap implements PeerMemory, AutoCloseable {
     private Memory whole = Memory.EMPTY;
     private long knownBytes;
 
-    /** Takes a {@link SharedHeap#path}. */
-    PeerHeap(String path) throws IOException {
+    /** Takes a {@link SharedHeap#path}, and takes over a descriptor of that file. */
+    PeerHeap(String path, int fd) {
         process = new ProcessMemory(Long.parseLong(path.split("/", -1)[2]));
-        fd = Linux.open(path);
+        this.fd = fd;
     }
 
     @Override

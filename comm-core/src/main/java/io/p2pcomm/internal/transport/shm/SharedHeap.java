@@ -1,6 +1,7 @@
 package io.p2pcomm.internal.transport.shm;
 
 import io.p2pcomm.internal.memory.SharedBlock;
+import io.p2pcomm.internal.os.DescriptorMailbox;
 import io.p2pcomm.internal.os.FreeMemory;
 import io.p2pcomm.internal.os.Linux;
 import java.io.IOException;
@@ -15,7 +16,6 @@ import java.util.TreeMap;
 public final class SharedHeap implements AutoCloseable {
     /** Each block is a mapping, of which a process may have some 65,000 in all. */
     private static final int MAX_BLOCKS = 8192;
-
 
     private final long id;
     private final int fd;
@@ -36,6 +36,11 @@ public final class SharedHeap implements AutoCloseable {
     /** Where a process of the same user can open this heap. */
     public String path() {
         return "/proc/" + ProcessHandle.current().pid() + "/fd/" + fd;
+    }
+
+    /** Hands this heap to a process that may not open its {@link #path}. */
+    public void sendTo(String mailbox) throws IOException {
+        DescriptorMailbox.send(fd, mailbox);
     }
 
     /** Returns a block of zeroes. */

@@ -9,6 +9,9 @@ import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.RecvByteBufAllocator;
 import io.netty.channel.socket.ChannelInputShutdownEvent;
+import io.p2pcomm.internal.memory.Memory;
+import java.lang.foreign.MemorySegment;
+import java.lang.ref.Reference;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
@@ -16,6 +19,7 @@ import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
+import javax.net.ssl.SSLException;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -33,6 +37,7 @@ public final class Connection implements AutoCloseable {
     private int limitBytes;
     private @Nullable ChannelFuture lastWrite;
     private @Nullable String whyEnded;
+    private @Nullable TlsSession tls;
 
     Connection(Channel channel, RecvByteBufAllocator reads) {
         this.channel = channel;
@@ -61,9 +66,73 @@ public final class Connection implements AutoCloseable {
 
     /** Returns the other end's IP address, as text. */
     public String remoteHost() {
+        return remoteAddress().map(InetAddress::getHostAddress).orElse("an unknown address");
+    }
+
+    public Optional<InetAddress> remoteAddress() {
         return channel.remoteAddress() instanceof InetSocketAddress remote
-                ? remote.getAddress().getHostAddress()
-                : "an unknown address";
+                ? Optional.of(remote.getAddress())
+                : Optional.empty();
+    }
+
+    /** Encrypts all that follows, in both directions. Nothing may be sent until there is a {@link #binding}. */
+    public void startTls(boolean dialer) {
+        ByteBuf early = Unpooled.wrappedBuffer(unread());
+        receivedBytes = 0;
+        try {
+            TlsSession session = new TlsSession(dialer);
+            tls = session;
+            speak(session);
+            session.decrypt(early, this::append, () -> speak(session));
+        } catch (SSLException e) {
+            failTls(e);
+        }
+        throttle();
+    }
+
+    /** See {@link TlsSession#binding}. Null also without TLS. */
+    public byte @Nullable [] binding() {
+        return tls == null ? null : tls.binding();
+    }
+
+    public boolean usesTls() {
+        return tls != null;
+    }
+
+    @Nullable
+    TlsSession tls() {
+        return tls;
+    }
+
+    private void speak(TlsSession session) {
+        try {
+            session.flush(this::writeRecord);
+        } catch (SSLException e) {
+            failTls(e);
+        }
+    }
+
+    private void writeRecord(Memory record, int length) {
+        ByteBuffer copy = ByteBuffer.allocateDirect(length);
+        MemorySegment.ofBuffer(copy).copyFrom(record.segment(0, length));
+        lastWrite = channel.writeAndFlush(Unpooled.wrappedBuffer(copy));
+    }
+
+    private void failTls(SSLException failure) {
+        end("TLS failed: " + failure.getMessage());
+        close();
+    }
+
+    private void append(Memory bytes, int length) {
+        makeRoom(length);
+        Memory.copy(bytes, 0, Memory.of(received), receivedBytes, length);
+        receivedBytes += length;
+    }
+
+    private void makeRoom(int bytes) {
+        if (receivedBytes + bytes > received.length) {
+            received = Arrays.copyOf(received, Math.max(receivedBytes + bytes, 2 * receivedBytes));
+        }
     }
 
     /** Returns this end's IP address, which is unknown once the connection has closed. */
@@ -83,7 +152,23 @@ public final class Connection implements AutoCloseable {
         ByteBuffer frame = ByteBuffer.allocateDirect(Integer.BYTES + message.length);
         frame.putInt(message.length).put(message).flip();
         for (Connection connection : connections) {
-            connection.lastWrite = connection.channel.writeAndFlush(Unpooled.wrappedBuffer(frame));
+            connection.write(frame);
+        }
+    }
+
+    private void write(ByteBuffer frame) {
+        TlsSession session = tls;
+        if (session == null) {
+            lastWrite = channel.writeAndFlush(Unpooled.wrappedBuffer(frame));
+            return;
+        }
+        try {
+            session.append(Memory.of(MemorySegment.ofBuffer(frame)), 0, frame.remaining(), this::writeRecord);
+            session.flush(this::writeRecord);
+        } catch (SSLException e) {
+            failTls(e);
+        } finally {
+            Reference.reachabilityFence(frame);
         }
     }
 
@@ -166,12 +251,21 @@ public final class Connection implements AutoCloseable {
         @Override
         public void channelRead(ChannelHandlerContext context, Object message) {
             ByteBuf bytes = (ByteBuf) message;
-            int total = receivedBytes + bytes.readableBytes();
-            if (total > received.length) {
-                received = Arrays.copyOf(received, Math.max(total, 2 * receivedBytes));
+            TlsSession session = tls;
+            try {
+                if (session == null) {
+                    int length = bytes.readableBytes();
+                    makeRoom(length);
+                    bytes.readBytes(received, receivedBytes, length);
+                    receivedBytes += length;
+                } else {
+                    session.decrypt(bytes, Connection.this::append, () -> speak(session));
+                }
+            } catch (SSLException e) {
+                failTls(e);
+            } finally {
+                bytes.release();
             }
-            bytes.readBytes(received, receivedBytes, bytes.readableBytes()).release();
-            receivedBytes = total;
             throttle();
         }
 

@@ -49,10 +49,9 @@ final class FrameReader {
     }
 
     /** Takes bytes that were read elsewhere. */
-    void feed(byte[] bytes) {
-        Memory source = Memory.of(bytes);
-        for (int at = 0; at < bytes.length; ) {
-            int length = Math.min(nextLength(), bytes.length - at);
+    void feed(Memory source, int bytes) {
+        for (int at = 0; at < bytes && !broken; ) {
+            int length = Math.min(nextLength(), bytes - at);
             source.copyTo(at, nextAddress(), length);
             onRead(length);
             at += length;

@@ -14,7 +14,7 @@ import java.nio.ByteBuffer;
  * and a large one from the heap to a slab. At most one large payload waits in Netty at a time, as the socket's own
  * buffer keeps the wire busy.
  */
-final class FrameWriter {
+final class FrameWriter implements FrameOutput {
     private static final long NO_SLAB = 0;
 
     private final Channel channel;
@@ -50,8 +50,14 @@ final class FrameWriter {
                 .clear();
     }
 
+    @Override
+    public int maxPayload() {
+        return slabs.slabBytes();
+    }
+
+    @Override
     @NotInlined
-    boolean write(Frame frame, Memory payload, long offset) {
+    public boolean write(Frame frame, Memory payload, long offset) {
         if (closeIfTorn() || NettyInternals.unsentCount(channel) == NettyInternals.CLOSED) {
             return false;
         }
@@ -85,8 +91,8 @@ final class FrameWriter {
         return true;
     }
 
-    /** Netty reports a write that it could not queue to the pipeline, and not to its caller. */
-    void onPipelineError() {
+    @Override
+    public void onPipelineError() {
         torn |= midFrame;
     }
 
@@ -98,13 +104,15 @@ final class FrameWriter {
         return midFrame || torn;
     }
 
-    long mark() {
+    @Override
+    public long mark() {
         return buffersWritten;
     }
 
     /** After a write error nothing has passed: the reading side reports the end of the link. */
+    @Override
     @NotInlined
-    boolean passed(long mark) {
+    public boolean passed(long mark) {
         int unsent = NettyInternals.unsentCount(channel);
         if (unsent == NettyInternals.CLOSED) {
             return false;
@@ -118,7 +126,8 @@ final class FrameWriter {
     }
 
     /** Swaps the large payload that waits in Netty for a copy, so the number of buffers and every mark stay right. */
-    void copyUnsent() {
+    @Override
+    public void copyUnsent() {
         int unsent = NettyInternals.unsentCount(channel);
         if (closeIfTorn() || unsent == NettyInternals.CLOSED || passed(largePayloadMark) || slab != NO_SLAB) {
             return;

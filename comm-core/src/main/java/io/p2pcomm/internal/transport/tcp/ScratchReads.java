@@ -15,13 +15,20 @@ import java.nio.ByteBuffer;
  * channel keeps the first handle that it is given for life, so this one follows whichever allocator is set later.
  */
 final class ScratchReads implements RecvByteBufAllocator, RecvByteBufAllocator.ExtendedHandle {
+    private static final int READS_PER_POLL = 16;
+
     private final ChannelConfig config;
     private RecvByteBufAllocator followed = this;
     private ExtendedHandle handle;
 
     ScratchReads(Channel channel, ByteBuffer scratch) {
         this.config = channel.config();
-        this.handle = new Scratch(scratch).newHandle();
+        this.handle = new Scratch(scratch, READS_PER_POLL).newHandle();
+    }
+
+    /** For an encrypted link. It reads once for each poll, as the next frame may be for a receive that is about to be posted. */
+    static RecvByteBufAllocator into(ByteBuffer scratch) {
+        return new Scratch(scratch, 1);
     }
 
     @Override
@@ -90,12 +97,10 @@ final class ScratchReads implements RecvByteBufAllocator, RecvByteBufAllocator.E
     }
 
     private static final class Scratch extends DefaultMaxMessagesRecvByteBufAllocator {
-        private static final int READS_PER_POLL = 16;
-
         private final ByteBuffer scratch;
 
-        Scratch(ByteBuffer scratch) {
-            super(READS_PER_POLL);
+        Scratch(ByteBuffer scratch, int readsPerPoll) {
+            super(readsPerPoll);
             this.scratch = scratch;
         }
 

@@ -1,16 +1,21 @@
 package io.p2pcomm.internal.transport.tcp;
 
+import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.transport.Frame;
 import java.lang.foreign.Arena;
+import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
+import org.jspecify.annotations.Nullable;
 
 /** The native memory behind one rank's TCP links. Its sizes shrink as the world grows, to keep the total bounded. */
 public final class Slabs implements AutoCloseable {
     private static final int BUDGET_BYTES = 16 << 20;
+    private static final int CIPHER_TEXT_BYTES = 128 << 10;
 
     private final Arena arena = Arena.ofShared();
     private final ArrayDeque<Long> spare = new ArrayDeque<>();
     private final int slabBytes;
+    private @Nullable ByteBuffer cipherText;
 
     public Slabs(int worldSize) {
         slabBytes = Math.clamp(Integer.highestOneBit(BUDGET_BYTES / 2 / worldSize), 16 << 10, Frame.MAX_PAYLOAD);
@@ -34,6 +39,16 @@ public final class Slabs implements AutoCloseable {
     /** Lends room for one payload that cannot go straight between the socket and its buffer. */
     long borrow() {
         return spare.isEmpty() ? allocate(slabBytes) : spare.pop();
+    }
+
+    /** Where every encrypted link reads to. Each has decrypted what it read before the next reads. */
+    ByteBuffer cipherText() {
+        if (cipherText == null) {
+            cipherText = Memory.NATIVE
+                    .asSlice(allocate(CIPHER_TEXT_BYTES), CIPHER_TEXT_BYTES)
+                    .asByteBuffer();
+        }
+        return cipherText;
     }
 
     void giveBack(long slab) {

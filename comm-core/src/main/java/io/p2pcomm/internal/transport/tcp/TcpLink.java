@@ -12,6 +12,7 @@ import io.p2pcomm.internal.transport.FrameSink;
 import io.p2pcomm.internal.transport.FrameSink.Ending;
 import io.p2pcomm.internal.transport.Link;
 import java.io.IOException;
+import javax.net.ssl.SSLException;
 import org.jspecify.annotations.Nullable;
 
 /** A link over a connection whose handshake is done. Frames arrive while the rank polls its {@link SocketPoller}. */
@@ -19,7 +20,8 @@ public final class TcpLink implements Link {
     private final Connection connection;
     private final Channel channel;
     private final Slabs slabs;
-    private final FrameWriter writer;
+    private final @Nullable TlsSession tls;
+    private final FrameOutput writer;
     private @Nullable FrameReader reader;
     private boolean ended;
 
@@ -27,7 +29,8 @@ public final class TcpLink implements Link {
         this.connection = connection;
         this.channel = connection.detach();
         this.slabs = slabs;
-        this.writer = new FrameWriter(channel, slabs);
+        this.tls = connection.tls();
+        this.writer = tls == null ? new FrameWriter(channel, slabs) : new TlsFrameWriter(channel, tls, slabs);
     }
 
     @Override
@@ -37,7 +40,7 @@ public final class TcpLink implements Link {
 
     @Override
     public int maxPayload() {
-        return slabs.slabBytes();
+        return writer.maxPayload();
     }
 
     @Override
@@ -45,9 +48,11 @@ public final class TcpLink implements Link {
         FrameReader opened = new FrameReader(slabs, sink);
         reader = opened;
         Events events = new Events(opened, sink);
-        channel.config().setRecvByteBufAllocator(new ReadTarget(opened));
+        channel.config()
+                .setRecvByteBufAllocator(tls == null ? new ReadTarget(opened) : ScratchReads.into(slabs.cipherText()));
         channel.pipeline().addLast(events);
-        opened.feed(connection.unread());
+        byte[] unread = connection.unread();
+        opened.feed(Memory.of(unread), unread.length);
         if (connection.ended()) {
             events.end();
         }
@@ -105,9 +110,28 @@ public final class TcpLink implements Link {
         @Override
         public void channelRead(ChannelHandlerContext context, Object message) {
             ByteBuf read = (ByteBuf) message;
+            if (tls != null) {
+                decrypt(tls, read);
+                return;
+            }
             int bytes = read.readableBytes();
             read.release();
             frames.onRead(bytes);
+        }
+
+        /** What TLS has to say goes out with the next frame, of which a heartbeat is the latest. */
+        private void decrypt(TlsSession session, ByteBuf read) {
+            try {
+                if (!ended) {
+                    sink.onActivity();
+                    session.decrypt(read, frames::feed, () -> {});
+                }
+            } catch (SSLException altered) {
+                ended = true;
+                sink.onEnd(Ending.BROKEN, "what came from it was altered on the way: " + altered.getMessage());
+            } finally {
+                read.release();
+            }
         }
 
         /** A socket error waits for the end of the stream, as the peer's last words may still be unread. */

@@ -12,7 +12,7 @@ import java.util.List;
 
 /** For {@code scripts/fuzz}: reads the input as each message of joining. None that lacks the secret may be accepted. */
 public final class HandshakeFuzz {
-    private static final Signer SIGNER = new Signer("a secret that the fuzzer lacks");
+    private static final Signer SIGNER = new Signer("a secret that the fuzzer lacks", false);
     private static final Hello HELLO = new Hello(3, 1, 4, Signer.digest(List.of("job")));
 
     private HandshakeFuzz() {}

@@ -25,7 +25,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class HandshakeTest {
     private static final Hello HELLO = new Hello(3, 1, 4, Signer.digest(List.of("job")));
 
-    private final Signer signer = new Signer(Joiner.SECRET);
+    private final Signer signer = new Signer(Joiner.SECRET, false);
 
     @ParameterizedTest
     @ValueSource(ints = {1, 63, 64, 65, 200})
@@ -33,7 +33,8 @@ class HandshakeTest {
         String key = "k".repeat(keyLength);
         Mac mac = Mac.getInstance("HmacSHA256");
         mac.init(new SecretKeySpec(key.getBytes(UTF_8), "HmacSHA256"));
-        assertArrayEquals(mac.doFinal(new byte[] {1, 2, 3}), new Signer(key).sign(new byte[] {1}, new byte[] {2, 3}));
+        assertArrayEquals(
+                mac.doFinal(new byte[] {1, 2, 3}), new Signer(key, false).sign(new byte[] {1}, new byte[] {2, 3}));
     }
 
     @Test
@@ -46,7 +47,7 @@ class HandshakeTest {
         for (byte[] message : List.of(challenge, response, welcome)) {
             assertFalse(new String(message, ISO_8859_1).contains(Joiner.SECRET));
         }
-        Signer other = new Signer("another");
+        Signer other = new Signer("another", false);
         assertRefused(HandshakeResult.OTHER_SECRET, () -> Handshake.verify(other, challenge, response));
         assertRefused(
                 HandshakeResult.OTHER_SECRET, () -> Handshake.requireWelcome(other, challenge, response, welcome));

@@ -44,7 +44,7 @@ public final class RawPeer implements AutoCloseable {
     }
 
     void handshake(Hello hello) throws IOException, Handshake.Refused {
-        Signer signer = new Signer(Joiner.SECRET);
+        Signer signer = new Signer(Joiner.SECRET, false);
         byte[] challenge = receive();
         byte[] response = Handshake.response(signer, challenge, hello);
         send(response);

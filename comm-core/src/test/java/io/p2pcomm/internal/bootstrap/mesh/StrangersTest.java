@@ -75,7 +75,7 @@ class StrangersTest {
             Listener listener = new Sockets(network).listen(LocalAddresses.loopback(), 0);
             String address = "127.0.0.1:" + listener.port();
             List<RawPeer> silent = new ArrayList<>();
-            try (HandshakeAcceptor acceptor = new HandshakeAcceptor(listener, new Signer("s"), 2, null)) {
+            try (HandshakeAcceptor acceptor = new HandshakeAcceptor(listener, new Signer("s", false), 2, null)) {
                 acceptor.advance(0);
                 for (int i = 0; i < 2 + HandshakeAcceptor.SPARE_CONNECTIONS + 1; i++) {
                     assertEquals("", acceptor.refusals().clauses());

@@ -13,7 +13,7 @@ public final class TcpPair implements AutoCloseable {
     public final Link second;
     private final Slabs slabs = new Slabs(3);
 
-    public TcpPair(boolean portable) throws IOException {
+    public TcpPair(boolean portable, boolean encrypted) throws IOException {
         network = new SocketPoller(portable, _ -> true);
         Sockets sockets = new Sockets(network);
         InetAddress loopback = InetAddress.getLoopbackAddress();
@@ -23,6 +23,13 @@ public final class TcpPair implements AutoCloseable {
             while (accepted == null || !dialled.isEstablished()) {
                 network.poll(1_000_000);
                 accepted = accepted == null ? listener.accept() : accepted;
+            }
+            if (encrypted) {
+                dialled.startTls(true);
+                accepted.startTls(false);
+                while (dialled.binding() == null || accepted.binding() == null) {
+                    network.poll(1_000_000);
+                }
             }
             first = new TcpLink(dialled, slabs);
             second = new TcpLink(accepted, slabs);

@@ -1,0 +1,187 @@
+package io.p2pcomm.internal.wiring;
+
+import io.p2pcomm.CommException;
+import io.p2pcomm.DataType;
+import io.p2pcomm.internal.bootstrap.Job;
+import io.p2pcomm.internal.bootstrap.config.Settings;
+import io.p2pcomm.internal.bootstrap.mesh.RendezvousRoute;
+import io.p2pcomm.internal.bootstrap.rendezvous.NewcomerWatch;
+import io.p2pcomm.internal.engine.GroupHandle;
+import io.p2pcomm.internal.engine.call.Collective;
+import io.p2pcomm.internal.engine.call.Members;
+import io.p2pcomm.internal.engine.call.Verb;
+import io.p2pcomm.internal.engine.progress.Deadlines;
+import io.p2pcomm.internal.schedule.Operation;
+import io.p2pcomm.internal.schedule.Shape;
+import java.time.Duration;
+import java.util.List;
+import java.util.function.BooleanSupplier;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * What lasts of a rank while its job shrinks and grows: how it joined, and its watch on the rendezvous. Each growth is a new
+ * engine, so that none has to change its number of peers. Thread-safe.
+ */
+public final class Generations {
+    private static final Logger LOG = LoggerFactory.getLogger(Generations.class);
+
+    private final Job job;
+    private final Settings settings;
+
+    /** For a split, the generations of its job. */
+    private final @Nullable Generations whole;
+
+    private volatile boolean joinedLate;
+    private int openCommunicators;
+    private @Nullable NewcomerWatch watch;
+
+    Generations(Job job, Settings settings) {
+        this(job, settings, null);
+    }
+
+    private Generations(Job job, Settings settings, @Nullable Generations whole) {
+        this.job = job;
+        this.settings = settings;
+        this.whole = whole;
+    }
+
+    Generations ofSplit() {
+        return whole == null ? new Generations(job, settings, this) : this;
+    }
+
+    public boolean joinedLate() {
+        return whole == null ? joinedLate : whole.joinedLate();
+    }
+
+    /** A newcomer whose admission comes to nothing goes back to waiting, for what is left of the init timeout. */
+    Membership.Joined joinFirst(BooleanSupplier givenUp) {
+        long deadline = Deadlines.after(settings.initTimeout());
+        for (Settings left = settings;
+                ;
+                left = settings.withInitTimeout(Duration.ofNanos(Deadlines.nanosLeft(deadline)))) {
+            try {
+                Membership.Joined joined = new Wiring(job, left).join(givenUp);
+                if (job.wasAdmitted()) {
+                    awaitDecision(joined.group());
+                    joinedLate = true;
+                }
+                LOG.debug(
+                        Membership.JOINED,
+                        joined.group().members().rank(),
+                        joined.group().members().size());
+                return joined;
+            } catch (CommException e) {
+                boolean goesOn =
+                        !givenUp.getAsBoolean() && !Thread.currentThread().isInterrupted();
+                if (!job.wasAdmitted() || !goesOn || Deadlines.nanosLeft(deadline) <= 0) {
+                    throw e;
+                }
+                LOG.warn("the job could not take this rank in, which waits for its next try: {}", e.getMessage());
+            }
+        }
+    }
+
+    /** The members come to the first barrier before they decide, and to the second only if the job has grown. */
+    private static void awaitDecision(GroupHandle group) {
+        boolean grown = false;
+        try {
+            group.run(barrier());
+            group.run(barrier());
+            grown = true;
+        } finally {
+            if (!grown) {
+                discard(group);
+            }
+        }
+    }
+
+    private static void discard(GroupHandle group) {
+        group.abort();
+        try {
+            group.shutDown();
+        } catch (CommException _) {
+            // The reason has been told already.
+        }
+    }
+
+    public static Collective barrier() {
+        return new Collective()
+                .sign(Verb.GROW, Operation.BARRIER, DataType.INT8, 0, Shape.NO_ROOT)
+                .phase(Operation.BARRIER, DataType.INT8, 0, Shape.NO_ROOT, null, null);
+    }
+
+    /** Returns false if there is no job, and throws if there is one that cannot grow. */
+    public boolean canGrow() {
+        if (whole != null) {
+            throw new IllegalStateException("a split cannot grow; call grow() on the job's own communicator");
+        }
+        if (job.growth() == Job.Growth.IMPOSSIBLE) {
+            throw new IllegalStateException(
+                    "this job cannot grow, as newcomers have nowhere to wait; it has to join at an address or in a folder");
+        }
+        return job.growth() == Job.Growth.POSSIBLE;
+    }
+
+    /**
+     * Returns the addresses of those who are waiting; none on most ranks. The first member on each host watches, as it may
+     * have to host the rendezvous, and so does the one to which its address may be forwarded.
+     */
+    public synchronized List<String> newcomers(Membership member) {
+        if (watch == null && openCommunicators > 0 && (job.startedAs() == 0 || isFirstOnHost(member))) {
+            watch = job.watch(settings);
+        }
+        return watch == null ? List.of() : watch.waiting();
+    }
+
+    private static boolean isFirstOnHost(Membership member) {
+        Members members = member.group().members();
+        for (int neighbour : member.place().neighbours()) {
+            int rank = members.rankOf(neighbour);
+            if (rank >= 0 && rank < members.rank()) {
+                return false;
+            }
+        }
+        return true;
+    }
+
+    /** Calls in the {@link #newcomers} that are in the table. */
+    public synchronized void admit(List<String> table) {
+        if (watch != null) {
+            watch.admit(table);
+        }
+    }
+
+    public Duration admissionTimeout() {
+        return settings.admissionTimeout();
+    }
+
+    /**
+     * Connects a member with the others and the newcomers, and starts their engine.
+     *
+     * @param exchange takes this member's address, and returns the table of all
+     */
+    public Membership joinNext(Membership member, int size, Function<String, List<String>> exchange) {
+        Job next = job.grownTo(member.rank(), size, member.place().localRank(), route(), exchange);
+        GroupHandle old = member.group();
+        return Membership.of(new Wiring(next, settings.withInitTimeout(admissionTimeout())).join(old::hasFailed), this);
+    }
+
+    /** A rank that began as a world of one has been to the rendezvous only to watch. */
+    private synchronized RendezvousRoute route() {
+        return job.worldSize() == 1 && watch != null ? watch.route() : job.route();
+    }
+
+    synchronized void hold() {
+        openCommunicators++;
+    }
+
+    synchronized void release() {
+        if (--openCommunicators == 0 && watch != null) {
+            watch.close();
+            watch = null;
+        }
+    }
+}
