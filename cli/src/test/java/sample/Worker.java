@@ -1,6 +1,7 @@
 package sample;
 
 import io.p2pcomm.P2PComm;
+import io.p2pcomm.PeerFailedException;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
 import java.lang.reflect.Proxy;
@@ -22,6 +23,7 @@ public final class Worker {
             case "await-warning" -> awaitWarning();
             case "start-children" -> startChildren();
             case "fail-until" -> failUntil(Integer.parseInt(args[1]), Integer.parseInt(args[2]));
+            case "regrow" -> regrow(args[1], Integer.parseInt(args[2]));
             case "draw" -> {
                 System.out.print("\rstep 1");
                 System.out.flush();
@@ -91,6 +93,39 @@ public final class Worker {
         try (P2PComm comm = P2PComm.fromEnvironment()) {
             System.out.println(comm.rank() + " " + comm.localRank() + " " + Arrays.toString(comm.allgather(attempt)));
         }
+    }
+
+    /** Rank 0 gives itself a signal. The others shrink, and go on until they are as many as wanted. */
+    private static void regrow(String signal, int wanted) throws IOException, InterruptedException {
+        P2PComm comm = P2PComm.fromEnvironment();
+        if (!comm.joinedLate()) {
+            comm.barrier();
+            if (RANK == 0) {
+                new ProcessBuilder(
+                                "sh",
+                                "-c",
+                                "kill -" + signal + " "
+                                        + ProcessHandle.current().pid())
+                        .start();
+                Thread.sleep(LONG);
+            }
+            try (P2PComm old = comm) {
+                try {
+                    old.barrier();
+                } catch (PeerFailedException e) {
+                    comm = old.shrink();
+                }
+            }
+        }
+        while (comm.worldSize() < wanted) {
+            Thread.sleep(20);
+            if (comm.grow().orElse(null) instanceof P2PComm larger) {
+                comm.close();
+                comm = larger;
+            }
+        }
+        System.out.println(comm.rank() + " of " + comm.worldSize() + " began as " + RANK);
+        comm.close();
     }
 
     private static void awaitFile(String name) throws InterruptedException {

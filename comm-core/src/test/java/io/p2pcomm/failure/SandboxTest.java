@@ -1,8 +1,6 @@
 package io.p2pcomm.failure;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertNotEquals;
-import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.p2pcomm.CommBuffer;
@@ -35,7 +33,7 @@ class SandboxTest {
     }
 
     @Test
-    void withoutThePeersDescriptorsBothRanksUseTcpAndSayWhy() throws IOException, InterruptedException {
+    void aRankThatCannotOpenThePeersDescriptorsIsSentThem() throws IOException, InterruptedException {
         // The other rank is a thread of this process, whose folder in /proc gets covered by an empty one.
         String hide = "mount -t tmpfs none /proc/" + ProcessHandle.current().pid() + " && exec \"$@\"";
         List<String> sandbox = List.of("unshare", "--user", "--map-root-user", "--mount", "sh", "-c", hide, "sh");
@@ -45,10 +43,23 @@ class SandboxTest {
         try (Job job = new Job(List.of(ProcessRank.special(sandbox), new ThreadRank()))) {
             job.join(_ -> automatic()).run(SandboxTest::checkTraffic);
 
-            job.run(seat -> assertEquals("tcp", peer(seat).link()));
-            String whyNot = job.rank(0).ask(seat -> peer(seat).whyNotShm()).get();
-            assertTrue(whyNot.contains("/proc/"), whyNot);
-            job.run(seat -> assertNotEquals("", peer(seat).whyNotShm()));
+            job.run(seat -> assertEquals("shm", peer(seat).link()));
+        }
+    }
+
+    @Test
+    void ranksInUserNamespacesOfTheirOwnShareMemory() throws IOException, InterruptedException {
+        List<String> own = List.of("unshare", "--user", "--map-root-user");
+        assumeTrue(
+                new ProcessBuilder(Stream.concat(own.stream(), Stream.of("true"))
+                                        .toList())
+                                .start()
+                                .waitFor()
+                        == 0,
+                "user namespaces cannot be made here");
+
+        try (Job job = new Job(List.of(ProcessRank.special(own), ProcessRank.special(own)))) {
+            job.join(_ -> Link.SHM.setup()).run(SandboxTest::checkTraffic);
         }
     }
 

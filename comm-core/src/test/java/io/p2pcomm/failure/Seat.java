@@ -26,6 +26,12 @@ final class Seat {
         return comm;
     }
 
+    /** Closes the newest communicator, and goes on with another. */
+    void moveTo(P2PComm next) {
+        communicators.removeLast().close();
+        use(next);
+    }
+
     void shrink() {
         use(comm().shrink());
     }

@@ -1,5 +1,6 @@
 package io.p2pcomm.failure;
 
+import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.EnumMap;
@@ -9,7 +10,7 @@ import java.util.Map;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
 
-/** The program behind {@code scripts/soak}: runs several {@link SoakJob}s at a time until they have had enough faults. */
+/** The program behind {@code scripts/soak}: runs several {@link SoakJob}s at a time until they have had enough faults, or {@link GrowSoak}s until they have grown back often enough. */
 final class Soak {
     enum Count {
         JOBS,
@@ -20,6 +21,9 @@ final class Soak {
         FAULTS_DURING_A_SHRINK,
         SHRINKS,
         SHRINKS_WITHOUT_A_MAJORITY,
+        GROWTHS,
+        FAULTS_DURING_A_GROW,
+        SPLIT_BRAINS,
         HANGS,
         WRONG_DATA,
         WRONG_BLAME_OR_ERROR,
@@ -30,10 +34,11 @@ final class Soak {
 
     private Soak() {}
 
-    /** Takes the number of faults, the first job's seed, and how many jobs run at a time. */
+    /** Takes the number of faults, the first job's seed, how many jobs run at a time, and whether they grow. */
     public static void main(String[] args) throws InterruptedException {
         int faults = Integer.parseInt(args[0]);
         AtomicLong seeds = new AtomicLong(Long.parseLong(args[1]));
+        boolean grows = Boolean.parseBoolean(args[3]);
         long start = System.nanoTime();
         Soak soak = new Soak();
         List<Thread> lanes = new ArrayList<>();
@@ -41,8 +46,12 @@ final class Soak {
             // On a few cores, dozens of JVMs that start together would look frozen.
             Thread.sleep(lane == 0 ? 0 : 3000);
             lanes.add(Thread.ofPlatform().start(() -> {
-                while (soak.faults() < faults && soak.problems() < 10) {
-                    soak.runJob(seeds.getAndIncrement());
+                while (soak.done(grows) < faults && soak.problems() < 10) {
+                    if (grows) {
+                        soak.runGrowingJob(seeds.getAndIncrement());
+                    } else {
+                        soak.runJob(seeds.getAndIncrement());
+                    }
                 }
             }));
         }
@@ -57,7 +66,7 @@ final class Soak {
                     "%8d %s%n",
                     soak.total(count), count.name().toLowerCase(Locale.ROOT).replace('_', ' '));
         }
-        System.exit(soak.problems() == 0 && soak.faults() >= faults ? 0 : 1);
+        System.exit(soak.problems() == 0 && soak.done(grows) >= faults ? 0 : 1);
     }
 
     synchronized void add(Count count, long amount) {
@@ -82,6 +91,24 @@ final class Soak {
         System.err.println(faults() + " faults: " + soakJob);
     }
 
+    private void runGrowingJob(long seed) {
+        GrowSoak job = null;
+        try {
+            job = new GrowSoak(this, seed);
+            job.run();
+        } catch (AssertionError | RuntimeException | IOException | InterruptedException problem) {
+            add(kindOf(problem), 1);
+            problem.printStackTrace();
+            System.err.println("FAILED " + job);
+        }
+        add(Count.JOBS, 1);
+        System.err.println(total(Count.GROWTHS) + " growths: " + job);
+    }
+
+    private long done(boolean grows) {
+        return grows ? total(Count.GROWTHS) : faults();
+    }
+
     private static Count kindOf(Throwable problem) {
         if (problem instanceof Call.Hang) {
             return Count.HANGS;
@@ -94,7 +121,7 @@ final class Soak {
     }
 
     private long problems() {
-        return total(Count.HANGS, Count.WRONG_DATA, Count.WRONG_BLAME_OR_ERROR, Count.LEAKS);
+        return total(Count.HANGS, Count.WRONG_DATA, Count.WRONG_BLAME_OR_ERROR, Count.LEAKS, Count.SPLIT_BRAINS);
     }
 
     private synchronized long total(Count... counts) {

@@ -7,6 +7,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -18,11 +19,14 @@ import org.junit.jupiter.api.parallel.ExecutionMode;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Restarts, and jobs of several launchers. */
+/** Restarts, replacements, and jobs of several launchers. */
 @Tag("slow")
 @EnabledOnOs(OS.LINUX)
 @Execution(ExecutionMode.CONCURRENT)
 class AttemptsTest {
+    private static final Map<String, String> IMPATIENT = Map.of("P2PCOMM_PEER_TIMEOUT", "4s");
+    private static final List<String> REGROWN = List.of("0 of 3 began as 1", "1 of 3 began as 2", "2 of 3 began as 0");
+
     @TempDir
     Path folder;
 
@@ -105,6 +109,50 @@ class AttemptsTest {
             first.exitsWith(0);
             second.exitsWith(0);
             assertEquals("<0><1><2>", Files.readString(folder.resolve("out-2")));
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"KILL", "STOP"})
+    void aLostRankIsReplaced(String signal) throws Exception {
+        String[] words = ("launch -n 3 --replace 1 -cp . sample.Worker regrow " + signal + " 3").split(" ", -1);
+        try (Cli cli = Cli.start(folder, IMPATIENT, words)) {
+            assertEquals(REGROWN, cli.exitsWith(0).sortedOut());
+            assertEquals(
+                    signal.equals("STOP"),
+                    cli.err().toString().contains("killing rank 0, which the others have given up"));
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {2, 3})
+    void aRankThatIsAloneOnItsHostIsKilledAndReplacedAndEndedIfNotNeeded(int wanted) throws Exception {
+        String rest = " --replace 1 --nnodes 2 --master-addr 127.0.0.1 --master-port " + port
+                + " -cp . sample.Worker regrow STOP " + wanted;
+        try (Cli second = Cli.start(folder, IMPATIENT, ("launch -n 2 --node-rank 1" + rest).split(" ", -1));
+                Cli first = Cli.start(folder, IMPATIENT, ("launch -n 1 --node-rank 0" + rest).split(" ", -1))) {
+            assertEquals(2, second.exitsWith(0).out().size());
+            assertEquals(
+                    wanted == 3 ? REGROWN.subList(2, 3) : List.of(),
+                    first.exitsWith(0).out());
+        }
+    }
+
+    @Test
+    void aReplacementThatNobodyTakesInIsEndedWithTheJob() throws Exception {
+        try (Cli cli = start("launch -n 3 --replace 2 -cp . sample.Worker regrow KILL 2")) {
+            assertEquals(
+                    List.of("0 of 2 began as 1", "1 of 2 began as 2"),
+                    cli.exitsWith(0).sortedOut());
+        }
+    }
+
+    @Test
+    void withNoSurvivorNothingIsReplaced() throws Exception {
+        try (Cli cli = start("launch -n 1 --replace 2 -cp . sample.Worker fail-until 0 1")) {
+            assertEquals(
+                    List.of("p2pcomm: rank 0 failed first: exit status 5"),
+                    cli.exitsWith(5).err());
         }
     }
 

@@ -24,7 +24,12 @@ final class Census {
      * @param quota how many of them it may use at once, if a container allows fewer; otherwise zero
      */
     private record CensusCard(
-            String host, Membership.Origin origin, int localRank, BigInteger cores, int quota, Duration peerTimeout) {}
+            String host,
+            Membership.RankOrigin origin,
+            int localRank,
+            BigInteger cores,
+            int quota,
+            Duration peerTimeout) {}
 
     private static final int NO_LOCAL_RANK = -1;
 
@@ -55,7 +60,7 @@ final class Census {
                 },
                 in -> new CensusCard(
                         in.readUTF(),
-                        new Membership.Origin(in.readLong(), in.readInt()),
+                        new Membership.RankOrigin(in.readLong(), in.readInt()),
                         in.readInt(),
                         new BigInteger(Cards.readBytes(in)),
                         in.readInt(),
@@ -87,7 +92,7 @@ final class Census {
         throw new IllegalArgumentException("rank " + rank + " is not in the census");
     }
 
-    List<Membership.Origin> origins() {
+    List<Membership.RankOrigin> origins() {
         return cards.stream().map(CensusCard::origin).toList();
     }
 
@@ -119,7 +124,8 @@ final class Census {
     }
 
     private static CensusCard ownCard(Job job, Settings settings) {
-        Membership.Origin origin = new Membership.Origin(ProcessHandle.current().pid(), job.startedAs());
+        Membership.RankOrigin origin =
+                new Membership.RankOrigin(ProcessHandle.current().pid(), job.startedAs());
         int localRank = job.localRank().orElse(NO_LOCAL_RANK);
         int usable = Runtime.getRuntime().availableProcessors();
         BigInteger firstCores = BigInteger.ONE.shiftLeft(usable).subtract(BigInteger.ONE);

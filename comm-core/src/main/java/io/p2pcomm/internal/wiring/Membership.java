@@ -34,10 +34,10 @@ public final class Membership {
             boolean epoll,
             List<String> whyNotShm,
             NativeLoops loops,
-            List<Origin> origins) {}
+            List<RankOrigin> origins) {}
 
     /** What a launcher knows a rank by. */
-    public record Origin(long pid, int startedAs) {}
+    public record RankOrigin(long pid, int startedAs) {}
 
     record Joined(GroupHandle group, Placement place) {}
 
@@ -97,7 +97,7 @@ public final class Membership {
         for (int member = 0; member < before.size(); member++) {
             int jobRank = before.jobRank(member);
             if (survivors.members().rankOf(jobRank) < 0 && survivors.wasGivenUp(jobRank)) {
-                Origin origin = place().origins.get(jobRank);
+                RankOrigin origin = place().origins.get(jobRank);
                 LOG.debug(LEFT_BEHIND, origin.pid, origin.startedAs);
             }
         }

@@ -62,8 +62,8 @@ final class MemoryWiring {
                 Collections.nCopies(size, "the ranks are connected in memory"),
                 loops,
                 IntStream.range(0, size)
-                        .mapToObj(each ->
-                                new Membership.Origin(ProcessHandle.current().pid(), each))
+                        .mapToObj(each -> new Membership.RankOrigin(
+                                ProcessHandle.current().pid(), each))
                         .toList());
         RankLock lock = new RankLock();
         lock.lock();

@@ -16,6 +16,8 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Ranks 0 and 1 on one host and 2 and 3 on another, with the addresses that real networks have. */
 @Tag("slow")
@@ -133,6 +135,81 @@ class TwoHostsTest {
                 "head:6000",
                 "P2PCOMM_ADVERTISE",
                 "203.0.113." + (1 + rank / 2)));
+        leave();
+    }
+
+    @Test
+    void aMasterAddressThatForwardsOnlyItsPort() throws Exception {
+        addresses("192.0.2.1/24", "192.0.2.2/24");
+        for (Namespaces.Host pod : List.of(a, b)) {
+            pod.run("nft 'add table ip service; add chain ip service out { type nat hook output priority -100; };"
+                    + " add rule ip service out ip daddr 192.0.2.100 tcp dport 23456 dnat to 192.0.2.1'");
+        }
+        gather(rank ->
+                Map.of("RANK", "" + rank, "WORLD_SIZE", "4", "MASTER_ADDR", "192.0.2.100", "MASTER_PORT", "23456"));
+        leave();
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aNameThatResolvesLate(boolean peerList) throws Exception {
+        addresses("192.0.2.1/24", "192.0.2.2/24");
+        a.knowsHosts(folder, "192.0.2.1 pod0");
+        b.knowsHosts(folder);
+        List<String> peers = List.of("pod0:5000", "pod0:5001", "192.0.2.2:5000", "192.0.2.2:5001");
+        for (int rank = 0; rank < 4; rank++) {
+            Map<String, String> environment = peerList
+                    ? Map.of(
+                            "P2PCOMM_SELF",
+                            peers.get(rank),
+                            "P2PCOMM_PEERS",
+                            String.join(",", peers),
+                            "P2PCOMM_TEST_LOG",
+                            "WARN")
+                    : Map.of(
+                            "P2PCOMM_RANK",
+                            "" + rank,
+                            "P2PCOMM_WORLD_SIZE",
+                            "4",
+                            "P2PCOMM_RENDEZVOUS",
+                            "pod0:5000",
+                            "P2PCOMM_TEST_LOG",
+                            "WARN");
+            start(rank, environment, "environment");
+        }
+        for (JoiningProcess rank : ranks.subList(2, 4)) {
+            assertTrue(rank.line().contains("unknown host 'pod0'"));
+        }
+        b.knowsHosts(folder, "192.0.2.1 pod0");
+        assertGathered();
+        leave();
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"192.0.2", "198.51.100"})
+    void dataTakesTheNetworkOfTheRendezvousAmongMany(String named) throws Exception {
+        addresses("192.0.2.1/24", "192.0.2.2/24");
+        for (Namespaces.Host host : List.of(a, b)) {
+            host.run(
+                    "for i in $(seq 80); do echo address add 10.$i.$1.1/24 dev eth0; done | ip -batch -",
+                    host == a ? "1" : "2");
+        }
+        addresses("198.51.100.1/24", "198.51.100.2/24");
+        gather(rank -> Map.of(
+                "P2PCOMM_RANK",
+                "" + rank,
+                "P2PCOMM_WORLD_SIZE",
+                "4",
+                "P2PCOMM_RENDEZVOUS",
+                named + ".1:6000",
+                "P2PCOMM_PORTS",
+                "7000-7002"));
+        assertEquals(
+                4,
+                dialedFrom(b).stream()
+                        .filter(address -> address.startsWith(named + ".1:"))
+                        .count(),
+                dialedFrom(b).toString());
         leave();
     }
 

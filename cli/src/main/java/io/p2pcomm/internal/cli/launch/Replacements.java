@@ -24,8 +24,8 @@ final class Replacements {
     /** Processes whose ends are no failure of the job, if that finishes. */
     private final Set<RankProcess> excused = new HashSet<>();
 
+    private final Set<RankProcess> killed = new HashSet<>();
     private boolean finishedHere;
-    private boolean killedAny;
 
     Replacements(LocalRanks ranks, LauncherGroup launchers, RankStarter starter, JobOutput output, int limit) {
         this.ranks = ranks;
@@ -43,6 +43,10 @@ final class Replacements {
             }
             finishedHere = true;
             return false;
+        }
+        if (isFinished() && started.size() < limit && killed.contains(rank)) {
+            // The survivors have finished before its replacement could be started.
+            excused.add(rank);
         }
         if (started.size() == limit || isFinished() || !mayHaveMembers()) {
             return false;
@@ -94,12 +98,12 @@ final class Replacements {
     }
 
     private void kill(RankProcess rank) throws InterruptedException {
-        killedAny = true;
+        killed.add(rank);
         ranks.kill(rank);
     }
 
     boolean hasKilled() {
-        return killedAny;
+        return !killed.isEmpty();
     }
 
     /** Whether a process's end counts toward the job's outcome. */

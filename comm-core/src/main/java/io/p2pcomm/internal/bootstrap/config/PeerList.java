@@ -80,7 +80,11 @@ public final class PeerList {
     private static List<InetSocketAddress> knownAddresses(Endpoint endpoint) {
         try {
             return endpoint.sockets();
-        } catch (IllegalArgumentException _) {
+        } catch (IllegalArgumentException unknown) {
+            // A name with an empty label never will, nor a mistyped address.
+            if (!endpoint.isMachineName() || endpoint.host().matches("\\..*|.*\\.\\..*")) {
+                throw unknown;
+            }
             return List.of();
         }
     }

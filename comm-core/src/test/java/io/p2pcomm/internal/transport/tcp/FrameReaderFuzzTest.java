@@ -63,7 +63,8 @@ public class FrameReaderFuzzTest {
             for (int at = 0; at < stream.length; ) {
                 assertTrue(reader.nextLength() > 0);
                 int end = Math.min(stream.length, at + 1 + cuts.nextInt(cuts.nextBoolean() ? 50 : 5000));
-                reader.feed(Arrays.copyOfRange(stream, at, end));
+                byte[] read = Arrays.copyOfRange(stream, at, end);
+                reader.feed(Memory.of(read), read.length);
                 at = end;
                 if (sink.isLanding && Recorder.abandons(sink.landingTag)) {
                     reader.abandonLanding();

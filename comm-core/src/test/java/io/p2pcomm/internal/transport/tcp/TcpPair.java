@@ -11,6 +11,8 @@ public final class TcpPair implements AutoCloseable {
     public final SocketPoller network;
     public final Link first;
     public final Link second;
+    public final Connection dialled;
+    public Connection accepted;
     private final Slabs slabs = new Slabs(3);
 
     public TcpPair(boolean portable, boolean encrypted) throws IOException {
@@ -18,8 +20,7 @@ public final class TcpPair implements AutoCloseable {
         Sockets sockets = new Sockets(network);
         InetAddress loopback = InetAddress.getLoopbackAddress();
         try (Listener listener = sockets.listen(List.of(loopback), 0)) {
-            Connection dialled = sockets.dial(new InetSocketAddress(loopback, listener.port()));
-            Connection accepted = null;
+            dialled = sockets.dial(new InetSocketAddress(loopback, listener.port()));
             while (accepted == null || !dialled.isEstablished()) {
                 network.poll(1_000_000);
                 accepted = accepted == null ? listener.accept() : accepted;
