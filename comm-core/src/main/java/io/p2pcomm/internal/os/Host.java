@@ -25,6 +25,22 @@ public final class Host {
         return new BigInteger(field("/proc/self/status", "Cpus_allowed:").replace(",", ""), 16);
     }
 
+    /** The JDK goes by a file's device, and so misses a folder that is mounted a second time, read-only. */
+    public static boolean isMountedReadOnly(Path file) throws IOException {
+        String real = file.toRealPath() + "/";
+        String deepest = "";
+        boolean readOnly = false;
+        for (String line : Files.readAllLines(Path.of("/proc/self/mountinfo"), StandardCharsets.ISO_8859_1)) {
+            String[] fields = line.split(" ", -1);
+            String point = fields[4].replace("\\040", " ").replaceFirst("/?$", "/");
+            if (real.startsWith(point) && point.length() >= deepest.length()) {
+                deepest = point;
+                readOnly = fields[5].startsWith("ro");
+            }
+        }
+        return readOnly;
+    }
+
     private static String field(String file, String name) throws IOException {
         for (String line : Files.readAllLines(Path.of(file), StandardCharsets.ISO_8859_1)) {
             if (line.startsWith(name)) {

@@ -1,6 +1,8 @@
 package io.p2pcomm.internal.bootstrap.config;
 
 import io.p2pcomm.CommException;
+import io.p2pcomm.internal.os.Host;
+import io.p2pcomm.internal.os.Linux;
 import java.io.IOException;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.FileStore;
@@ -60,9 +62,10 @@ public final class Secrets {
     private static void requirePrivate(Path file, String mode) throws IOException {
         if (!mode.endsWith("------")) {
             FileStore store = Files.getFileStore(file);
-            if (!isMountedSecret(mode, store.isReadOnly(), store.type())) {
+            boolean readOnly = Linux.isSupported() ? Host.isMountedReadOnly(file) : store.isReadOnly();
+            if (!isMountedSecret(mode, readOnly, store.type())) {
                 throw new CommException("the secret file " + file + " is open to other users; run chmod 600 on it"
-                        + (store.isReadOnly() ? ", or mount it with mode 0440" : ""));
+                        + (readOnly ? ", or mount it with mode 0440" : ""));
             }
         }
     }
