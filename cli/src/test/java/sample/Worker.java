@@ -1,5 +1,6 @@
 package sample;
 
+import ch.qos.logback.classic.LoggerContext;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.PeerFailedException;
 import java.io.IOException;
@@ -9,6 +10,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
+import org.slf4j.LoggerFactory;
 
 /** A user's program that runs for long, on a machine that may be taken away. The first argument says what it does. */
 public final class Worker {
@@ -24,6 +26,12 @@ public final class Worker {
             case "start-children" -> startChildren();
             case "fail-until" -> failUntil(Integer.parseInt(args[1]), Integer.parseInt(args[2]));
             case "regrow" -> regrow(args[1], Integer.parseInt(args[2]));
+            case "die-together" -> {
+                P2PComm comm = P2PComm.fromEnvironment();
+                System.out.println("began");
+                comm.barrier();
+                Runtime.getRuntime().halt(5);
+            }
             case "draw" -> {
                 System.out.print("\rstep 1");
                 System.out.flush();
@@ -97,6 +105,8 @@ public final class Worker {
 
     /** Rank 0 gives itself a signal. The others shrink, and go on until they are as many as wanted. */
     private static void regrow(String signal, int wanted) throws IOException, InterruptedException {
+        // As a program that sets its logging up does; the launcher has to hear of joining all the same.
+        ((LoggerContext) LoggerFactory.getILoggerFactory()).reset();
         P2PComm comm = P2PComm.fromEnvironment();
         if (!comm.joinedLate()) {
             comm.barrier();

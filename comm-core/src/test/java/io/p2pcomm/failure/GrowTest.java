@@ -1,10 +1,14 @@
 package io.p2pcomm.failure;
 
+import static org.junit.jupiter.api.Assertions.assertInstanceOf;
+
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.p2pcomm.CommBuffer;
+import io.p2pcomm.CommOptions;
 import io.p2pcomm.CommTimeoutException;
 import io.p2pcomm.DataType;
 import io.p2pcomm.Device;
@@ -122,6 +126,41 @@ class GrowTest {
                             assertEquals(givenRank == 0 ? 0 : 1, seat.comm().localRank()));
         }
         onAll(members, Seat::shutDown);
+    }
+
+    @Test
+    void aNewcomerThatCannotJoinKeepsNoOtherOut() throws IOException {
+        String place = place("address");
+        List<Rank> members = start(place, Link.TCP.setup(), new ThreadRank(), new ThreadRank());
+        onAll(members, seat -> assertTrue(seat.comm().grow().isEmpty()));
+        Setup misfit = Link.TCP
+                .setup()
+                .and(builder -> builder.transport(CommOptions.Transport.SHM).initTimeout(Duration.ofSeconds(3)));
+        Call<Void> refused = join(add(new ThreadRank()), place, 1, ANY_SIZE, misfit);
+        admit(members, place, 2, Link.TCP.setup());
+        assertInstanceOf(CommTimeoutException.class, assertThrows(AssertionError.class, refused::get).getCause());
+    }
+
+    @Test
+    void aMemberThatFreezesJustAfterGrowingDoesNotFailTheOldCommunicatorsClose() throws IOException {
+        String place = place("address");
+        Setup setup = Link.TCP.setup().and(builder -> builder.shutdownTimeout(Duration.ofMillis(300)));
+        ProcessRank frozen = ProcessRank.take();
+        List<Rank> members = start(place, setup, new ThreadRank(), frozen);
+        Call<Void> joining = join(add(new ThreadRank()), place, 2, ANY_SIZE, setup);
+        onAll(members, seat -> {
+            Optional<P2PComm> larger;
+            while ((larger = seat.comm().grow()).isEmpty()) {
+                Thread.sleep(5);
+            }
+            seat.use(larger.get());
+        });
+        joining.get();
+        frozen.stop();
+        members.getFirst().run(seat -> {
+            seat.world().close();
+            assertEquals(3, seat.comm().worldSize());
+        });
     }
 
     @Test

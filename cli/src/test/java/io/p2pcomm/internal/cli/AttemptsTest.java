@@ -2,6 +2,8 @@ package io.p2pcomm.internal.cli;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertLinesMatch;
+import static org.junit.jupiter.api.Assertions.assertNotEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.IOException;
 import java.nio.file.Files;
@@ -153,6 +155,19 @@ class AttemptsTest {
             assertEquals(
                     List.of("p2pcomm: rank 0 failed first: exit status 5"),
                     cli.exitsWith(5).err());
+        }
+    }
+
+    @Test
+    void replacementsOnSeveralHostsNeverBeginTheJobAnew() throws Exception {
+        String rest = "--replace 1 -cp . sample.Worker die-together";
+        try (Cli second = host(1, "launch -n 1", rest);
+                Cli first = host(0, "launch -n 1", rest)) {
+            for (Cli launcher : List.of(first, second)) {
+                assertTrue(launcher.process.waitFor(Cli.DEADLINE));
+                assertNotEquals(0, launcher.process.exitValue());
+                assertEquals(List.of("began"), launcher.out());
+            }
         }
     }
 

@@ -16,7 +16,7 @@ import java.util.concurrent.Callable;
 
 /** The command, running as a real process in a folder, with a temporary folder of its own inside that. */
 final class Cli implements AutoCloseable {
-    private static final Duration DEADLINE = Duration.ofSeconds(110);
+    static final Duration DEADLINE = Duration.ofSeconds(110);
 
     private static final Jvms JVMS = new Jvms(QuickTrainingRun.class);
 

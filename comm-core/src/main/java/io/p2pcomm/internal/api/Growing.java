@@ -96,6 +96,7 @@ public final class Growing {
             }
             closeQuietly(ballot::shutDown);
         }
+        generations.onAdmission(decision == Decision.GROWN);
         if (next == null || decision != Decision.GROWN) {
             // If a member was lost, this says which.
             group.run(Generations.barrier());

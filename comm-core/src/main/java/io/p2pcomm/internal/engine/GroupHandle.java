@@ -154,6 +154,11 @@ public final class GroupHandle {
         }
     }
 
+    /** Notes that the job has grown, so that a peer's silence is no longer this engine's to report at its shutdown. */
+    public void supersede() {
+        shutdown.supersede();
+    }
+
     /** Shuts the group down, with the groups that were split from it. It does nothing a second time. */
     public void shutDown() {
         shutdown.shutDown(group);

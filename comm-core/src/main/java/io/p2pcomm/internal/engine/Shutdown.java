@@ -40,6 +40,9 @@ final class Shutdown {
     /** Whether a communicator of its own ended well. One that it was shrunk from may be closed after it. */
     private boolean healthy;
 
+    /** Whether the job goes on in a later engine, which will name a peer that does not answer here. */
+    private volatile boolean superseded;
+
     private boolean saidGoodbye;
     private boolean released;
 
@@ -59,6 +62,10 @@ final class Shutdown {
         this.messenger = messenger;
         this.timeout = timeout;
         this.releaseRank = releaseRank;
+    }
+
+    void supersede() {
+        superseded = true;
     }
 
     /** Shuts a group down, with the groups that were split from it. Takes the rank's lock; does nothing a second time. */
@@ -97,7 +104,7 @@ final class Shutdown {
             released = true;
             releaseRank.run();
         }
-        if (problem == null && healthy && !hurried && !silent.isEmpty()) {
+        if (problem == null && healthy && !hurried && !superseded && !silent.isEmpty()) {
             String unconfirmed = Members.list(silent) + " did not confirm having all that was sent";
             return Thread.currentThread().isInterrupted()
                     ? new CommAbortedException("shutdown was interrupted: " + unconfirmed)

@@ -1,6 +1,7 @@
 package io.p2pcomm.internal.wiring;
 
 import io.p2pcomm.CommException;
+import io.p2pcomm.CommTimeoutException;
 import io.p2pcomm.DataType;
 import io.p2pcomm.internal.bootstrap.Job;
 import io.p2pcomm.internal.bootstrap.config.Settings;
@@ -15,6 +16,7 @@ import io.p2pcomm.internal.schedule.Operation;
 import io.p2pcomm.internal.schedule.Shape;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -28,6 +30,11 @@ import org.slf4j.LoggerFactory;
 public final class Generations {
     private static final Logger LOG = LoggerFactory.getLogger(Generations.class);
 
+    /** A newcomer that could not be taken in waits before it asks again, twice as long each time, as each try costs the job. */
+    private static final long FIRST_PAUSE_NANOS = 250_000_000;
+
+    private static final long LOOK_NANOS = 20_000_000;
+
     private final Job job;
     private final Settings settings;
 
@@ -36,6 +43,10 @@ public final class Generations {
 
     private volatile boolean joinedLate;
     private int openCommunicators;
+
+    /** After an admission has failed, newcomers come one by one, so that one which cannot join keeps no other out. */
+    private boolean admitsSingly;
+
     private @Nullable NewcomerWatch watch;
 
     Generations(Job job, Settings settings) {
@@ -59,9 +70,13 @@ public final class Generations {
     /** A newcomer whose admission comes to nothing goes back to waiting, for what is left of the init timeout. */
     Membership.Joined joinFirst(BooleanSupplier givenUp) {
         long deadline = Deadlines.after(settings.initTimeout());
-        for (Settings left = settings;
+        CommException lastTry = null;
+        for (long pause = FIRST_PAUSE_NANOS;
                 ;
-                left = settings.withInitTimeout(Duration.ofNanos(Deadlines.nanosLeft(deadline)))) {
+                pause = Math.min(2 * pause, settings.initTimeout().toNanos())) {
+            Settings left = lastTry == null
+                    ? settings
+                    : settings.withInitTimeout(Duration.ofNanos(Math.max(1, Deadlines.nanosLeft(deadline))));
             try {
                 Membership.Joined joined = new Wiring(job, left).join(givenUp);
                 if (job.wasAdmitted()) {
@@ -74,14 +89,30 @@ public final class Generations {
                         joined.group().members().size());
                 return joined;
             } catch (CommException e) {
-                boolean goesOn =
-                        !givenUp.getAsBoolean() && !Thread.currentThread().isInterrupted();
-                if (!job.wasAdmitted() || !goesOn || Deadlines.nanosLeft(deadline) <= 0) {
+                lastTry = job.wasAdmitted() ? e : lastTry;
+                if (lastTry != null && Deadlines.nanosLeft(deadline) <= 0) {
+                    throw new CommTimeoutException("the running job did not take this process in within "
+                            + Deadlines.format(settings.initTimeout()) + "; its last try failed: "
+                            + lastTry.getMessage());
+                }
+                if (!job.wasAdmitted() || !pause(Math.min(pause, Deadlines.nanosLeft(deadline) / 2), givenUp)) {
                     throw e;
                 }
                 LOG.warn("the job could not take this rank in, which waits for its next try: {}", e.getMessage());
             }
         }
+    }
+
+    /** Returns whether the caller still wants to join. */
+    private static boolean pause(long nanos, BooleanSupplier givenUp) {
+        long end = System.nanoTime() + nanos;
+        while (!givenUp.getAsBoolean() && !Thread.currentThread().isInterrupted()) {
+            if (Deadlines.nanosLeft(end) <= 0) {
+                return true;
+            }
+            LockSupport.parkNanos(LOOK_NANOS);
+        }
+        return false;
     }
 
     /** The members come to the first barrier before they decide, and to the second only if the job has grown. */
@@ -133,7 +164,12 @@ public final class Generations {
         if (watch == null && openCommunicators > 0 && (job.startedAs() == 0 || isFirstOnHost(member))) {
             watch = job.watch(settings);
         }
-        return watch == null ? List.of() : watch.waiting();
+        List<String> waiting = watch == null ? List.of() : watch.waiting();
+        return admitsSingly && waiting.size() > 1 ? waiting.subList(0, 1) : waiting;
+    }
+
+    public synchronized void onAdmission(boolean succeeded) {
+        admitsSingly = !succeeded;
     }
 
     private static boolean isFirstOnHost(Membership member) {

@@ -115,6 +115,7 @@ public final class Membership {
 
     public void markGrown() {
         grown = true;
+        group().supersede();
     }
 
     public Generations generations() {

@@ -105,6 +105,9 @@ public final class HostLauncher {
                                 placement.masterHost(), placement.masterPort(), share.worldSize(), secret);
                 LocalRanks ranks = new LocalRanks(output)) {
             current = ranks;
+            if (server != null && policy.replacements() > 0) {
+                server.serveOnce();
+            }
             String rendezvous = placement.masterAddress(server == null ? placement.masterPort() : server.port());
             Replacements.RankStarter starter = rank -> ranks.start(rank, process(rank, share, rendezvous));
             for (int local = 0; local < placement.ranks() && !cancellation.isRequested(); local++) {

@@ -4,6 +4,7 @@ import io.p2pcomm.CommBuffer;
 import io.p2pcomm.CommException;
 import io.p2pcomm.CommOptions;
 import io.p2pcomm.P2PComm;
+import io.p2pcomm.Received;
 import io.p2pcomm.ReduceOp;
 import io.p2pcomm.Rendezvous;
 import io.p2pcomm.Request;
@@ -11,6 +12,7 @@ import io.p2pcomm.internal.cli.rank.FailureReport;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.BitSet;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -33,14 +35,17 @@ final class LauncherGroup implements AutoCloseable {
 
     private static final long ALARM_TAG = 0;
 
-    /** The message is a process id and a rank, or {@link #FINISHED} twice. */
+    /** The message is a process id and a rank, or {@link #FINISHED} twice, or {@link #MEMBERS} and whether there are any. */
     private static final long NEWS_TAG = 1;
 
     private static final long FINISHED = -1;
+    private static final long MEMBERS = -2;
 
     private final Share share;
     private final long[] news = new long[2];
-    private @Nullable Request<?> nextNews;
+    private @Nullable Request<Received> nextNews;
+    private final BitSet hostsWithoutMembers = new BitSet();
+    private boolean hasMembers = true;
     private boolean finishedElsewhere;
     private final List<Request<?>> alarms = new ArrayList<>();
 
@@ -152,17 +157,20 @@ final class LauncherGroup implements AutoCloseable {
     FailureReport.@Nullable LeftBehind nextLeftBehind() {
         try {
             while (launchers != null) {
-                Request<?> request =
+                Request<Received> request =
                         nextNews != null ? nextNews : launchers.recvAnyAsync(CommBuffer.of(news), NEWS_TAG);
                 nextNews = request.isDone() ? null : request;
                 if (nextNews != null) {
                     break;
                 }
-                request.await();
-                if (news[0] != FINISHED) {
+                int host = request.await().source();
+                if (news[0] == MEMBERS) {
+                    hostsWithoutMembers.set(host, news[1] == 0);
+                } else if (news[0] == FINISHED) {
+                    finishedElsewhere = true;
+                } else {
                     return new FailureReport.LeftBehind(news[0], (int) news[1]);
                 }
-                finishedElsewhere = true;
             }
         } catch (CommException gone) {
             // With a launcher lost there is no more news, and replacements wait for their init timeout.
@@ -175,8 +183,17 @@ final class LauncherGroup implements AutoCloseable {
         return finishedElsewhere;
     }
 
-    boolean hasOthers() {
-        return launchers != null;
+    /** Says whether this host has a rank that could take a newcomer in, if that has changed. */
+    void reportMembers(boolean any) {
+        if (any != hasMembers) {
+            hasMembers = any;
+            tellOthers(new long[] {MEMBERS, any ? 1 : 0}, NEWS_TAG);
+        }
+    }
+
+    /** As far as {@link #nextLeftBehind} has read. */
+    boolean othersMayHaveMembers() {
+        return launchers != null && hostsWithoutMembers.cardinality() < launchers.worldSize() - 1;
     }
 
     /** Waits until the ranks of all hosts have ended, and returns on how many it holds. A lost launcher makes it -1. */

@@ -37,6 +37,9 @@ final class Replacements {
 
     /** Returns whether the rank, which has ended, has been replaced. */
     boolean onExit(RankProcess rank) throws IOException, InterruptedException {
+        if (limit > 0) {
+            launchers.reportMembers(hasMembers());
+        }
         if (!rank.state().exitedBadly()) {
             if (!finishedHere && limit > 0) {
                 launchers.reportFinish();
@@ -75,6 +78,7 @@ final class Replacements {
         for (FailureReport.LeftBehind process; (process = launchers.nextLeftBehind()) != null; ) {
             var _ = killIfHere(process);
         }
+        launchers.reportMembers(hasMembers());
         List<RankProcess> running = ranks.running();
         if (running.stream().allMatch(this::isWaiting) && (isFinished() || !mayHaveMembers())) {
             for (RankProcess newcomer : running) {
@@ -119,10 +123,13 @@ final class Replacements {
         return finishedHere || launchers.finishedElsewhere();
     }
 
-    /** With no member left, replacements would begin the job anew, from nothing. */
+    /** With no member left, replacements would wait in vain. */
     private boolean mayHaveMembers() {
-        return launchers.hasOthers()
-                || ranks.all().stream()
-                        .anyMatch(rank -> !isWaiting(rank) && !rank.state().exitedBadly());
+        return hasMembers() || launchers.othersMayHaveMembers();
+    }
+
+    private boolean hasMembers() {
+        return ranks.all().stream()
+                .anyMatch(rank -> !isWaiting(rank) && !rank.state().exitedBadly());
     }
 }

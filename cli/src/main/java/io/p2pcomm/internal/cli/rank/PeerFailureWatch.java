@@ -2,6 +2,8 @@ package io.p2pcomm.internal.cli.rank;
 
 import ch.qos.logback.classic.Level;
 import ch.qos.logback.classic.Logger;
+import ch.qos.logback.classic.LoggerContext;
+import ch.qos.logback.classic.spi.LoggerContextListener;
 import ch.qos.logback.classic.turbo.TurboFilter;
 import ch.qos.logback.core.spi.FilterReply;
 import io.p2pcomm.internal.wiring.Membership;
@@ -16,9 +18,34 @@ import org.slf4j.helpers.MessageFormatter;
  * exception and exits with a status of its own is then still known to be a follower. It also passes on
  * the records of joining and shrinking, which a launcher that replaces ranks needs.
  */
-final class PeerFailureWatch extends TurboFilter {
+final class PeerFailureWatch extends TurboFilter implements LoggerContextListener {
     /** The record's first line: this rank, then the failure, which begins with the rank at fault. */
     private static final Pattern RECORD = Pattern.compile("rank (\\d+) of \\d+: (rank (\\d{1,9}) .*)");
+
+    void installIn(LoggerContext logs) {
+        logs.addTurboFilter(this);
+        logs.addListener(this);
+    }
+
+    /** A program that sets logback up anew begins with a reset, which drops all filters. */
+    @Override
+    public void onReset(LoggerContext logs) {
+        logs.addTurboFilter(this);
+    }
+
+    @Override
+    public boolean isResetResistant() {
+        return true;
+    }
+
+    @Override
+    public void onStart(LoggerContext logs) {}
+
+    @Override
+    public void onStop(LoggerContext logs) {}
+
+    @Override
+    public void onLevelChange(Logger logger, Level level) {}
 
     @Override
     public FilterReply decide(

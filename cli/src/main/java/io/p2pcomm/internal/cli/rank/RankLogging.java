@@ -29,7 +29,7 @@ public final class RankLogging extends ContextAwareBase implements Configurator 
             Thread.setDefaultUncaughtExceptionHandler(Failures::uncaught);
         }
         if (RankProperties.isSupervised()) {
-            logs.addTurboFilter(new PeerFailureWatch());
+            new PeerFailureWatch().installIn(logs);
         }
         RankProperties asked = RankProperties.ofThisJvm();
         boolean toFile = !asked.logFile().isEmpty();

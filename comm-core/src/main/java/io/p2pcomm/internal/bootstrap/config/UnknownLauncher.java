@@ -28,7 +28,9 @@ final class UnknownLauncher {
 
     static RankAssignment assignment(CommOptions options, Variables variables) {
         for (RankVariables names : KNOWN) {
-            if (isNumber(variables, names.rank) && isNumber(variables, names.size)) {
+            if (isNumber(variables, names.rank)
+                    && isNumber(variables, names.size)
+                    && number(variables, names.size) > 1) {
                 return withSize(names, options, variables);
             }
         }
@@ -46,9 +48,6 @@ final class UnknownLauncher {
     private static RankAssignment withSize(RankVariables names, CommOptions options, Variables variables) {
         int rank = number(variables, names.rank);
         int size = number(variables, names.size);
-        if (size <= 1) {
-            return new RankAssignment.Alone();
-        }
         Endpoint rendezvous = options.rendezvous()
                 .map(Endpoint::parse)
                 .or(() -> variables.parsed("P2PCOMM_RENDEZVOUS", Endpoint::parse))

@@ -47,7 +47,10 @@ final class AddressLocator implements RendezvousLocator {
         this.attempt = attempt;
         this.seeker = seeker;
         this.endpoint = place.endpoint();
-        this.job = Signer.digest(List.of(attempt.settings().jobId(), place.launchersJobName()));
+        // A port and an id of the user's name the job in full, and its newcomers may come from another srun or mpirun.
+        String jobId = attempt.settings().jobId();
+        boolean namedInFull = !jobId.isEmpty() && endpoint.port() != 0;
+        this.job = Signer.digest(List.of(jobId, namedInFull ? "" : place.launchersJobName()));
         Stream<Integer> derived =
                 attempt.settings().ports().orElse(DERIVED_PORTS).from(job.hashCode(), CANDIDATES).stream();
         this.ports = endpoint.port() != 0

@@ -50,6 +50,9 @@ final class RendezvousRegistry implements HandshakeAcceptor.Admission, AutoClose
     /** The ranks that have connected since the last table, for saying who is missing. */
     private final BitSet seen = new BitSet();
 
+    private volatile boolean servesOnce;
+    private boolean hasServed;
+
     private static final class Visitor {
         final Hello hello;
         final Connection connection;
@@ -71,6 +74,11 @@ final class RendezvousRegistry implements HandshakeAcceptor.Admission, AutoClose
         this.purpose = purpose;
         this.worldSize = purpose.worldSize;
         this.acceptor = new HandshakeAcceptor(listener, signer, worldSize, this);
+    }
+
+    /** Any thread may call. */
+    void serveOnce() {
+        servesOnce = true;
     }
 
     /** Handles whatever has arrived since the last call. */
@@ -126,7 +134,7 @@ final class RendezvousRegistry implements HandshakeAcceptor.Admission, AutoClose
         final List<Visitor> members = new ArrayList<>();
 
         boolean isRunning() {
-            return purpose.ofMember || !members.isEmpty();
+            return purpose.ofMember || (servesOnce && hasServed) || !members.isEmpty();
         }
 
         /** The ranks that could make a new job. */
@@ -154,6 +162,7 @@ final class RendezvousRegistry implements HandshakeAcceptor.Admission, AutoClose
                 Collection<Visitor> job = byRank().values();
                 sendOff(job, RendezvousMessage.TABLE, addressesOf(job));
                 seen.clear();
+                hasServed = true;
             }
         }
 

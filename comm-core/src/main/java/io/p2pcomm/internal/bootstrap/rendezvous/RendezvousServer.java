@@ -32,6 +32,7 @@ public final class RendezvousServer implements AutoCloseable {
 
     private final SocketPoller network;
     private final int port;
+    private final RendezvousRegistry registry;
     private final Thread thread;
     private volatile boolean closed;
 
@@ -87,8 +88,8 @@ public final class RendezvousServer implements AutoCloseable {
                     new SocketPoller(portable, each -> each == Thread.currentThread() && lock.isHeldByCurrentThread());
             Listener listener = listen(network, addresses, ports, purpose.worldSize());
             port = listener.port();
-            RendezvousRegistry registry = new RendezvousRegistry(listener, signer, purpose);
-            thread = Thread.ofPlatform().name("p2pcomm-rendezvous").daemon().unstarted(() -> serve(registry));
+            registry = new RendezvousRegistry(listener, signer, purpose);
+            thread = Thread.ofPlatform().name("p2pcomm-rendezvous").daemon().unstarted(this::serve);
         } finally {
             lock.unlock();
         }
@@ -109,7 +110,7 @@ public final class RendezvousServer implements AutoCloseable {
         }
     }
 
-    private void serve(RendezvousRegistry registry) {
+    private void serve() {
         lock.lock();
         try (network;
                 registry) {
@@ -122,6 +123,11 @@ public final class RendezvousServer implements AutoCloseable {
         } finally {
             lock.unlock();
         }
+    }
+
+    /** Has all who come after the first job wait as its newcomers, so that replacements never begin a job of their own. */
+    public void serveOnce() {
+        registry.serveOnce();
     }
 
     public int port() {

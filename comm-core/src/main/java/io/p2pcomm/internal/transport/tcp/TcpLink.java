@@ -123,7 +123,7 @@ public final class TcpLink implements Link {
         private void decrypt(TlsSession session, ByteBuf read) {
             try {
                 if (!ended) {
-                    sink.onActivity();
+                    // Only whole records show that the peer is there: one whose length was altered swallows heartbeats.
                     session.decrypt(read, frames::feed, () -> {});
                 }
             } catch (SSLException altered) {

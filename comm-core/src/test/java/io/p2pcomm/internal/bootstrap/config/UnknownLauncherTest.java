@@ -57,4 +57,12 @@ class UnknownLauncherTest {
                         launched.worldSize(),
                         launched.place().endpoint().toString()));
     }
+
+    @Test
+    void aStaleWorldOfOneHidesNoLargerOne() {
+        var launched = assertInstanceOf(
+                RankAssignment.Launched.class,
+                read("RANK=0 WORLD_SIZE=1 PMI_RANK=2 PMI_SIZE=4 P2PCOMM_RENDEZVOUS=head:7000"));
+        assertEquals(4, launched.worldSize());
+    }
 }
