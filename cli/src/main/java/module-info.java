@@ -5,6 +5,7 @@ import org.jspecify.annotations.NullMarked;
 module io.p2pcomm.cli {
     requires ch.qos.logback.classic;
     requires ch.qos.logback.core;
+    requires com.fasterxml.jackson.core;
     requires info.picocli;
     requires io.p2pcomm;
     requires jdk.management;

@@ -5,6 +5,7 @@ import org.jspecify.annotations.NullMarked;
 @SuppressWarnings("module") // The modules that the internal packages are exported to are built later.
 module io.p2pcomm {
     requires static transitive org.jspecify;
+    requires static jdk.management;
     requires io.netty.buffer;
     requires io.netty.common;
     requires io.netty.transport;
@@ -29,6 +30,10 @@ module io.p2pcomm {
     exports io.p2pcomm.internal.memory to
             io.p2pcomm.cli,
             io.p2pcomm.cuda;
+    exports io.p2pcomm.internal.status to
+            io.p2pcomm.cli;
+    exports io.p2pcomm.internal.trace to
+            io.p2pcomm.cli;
     exports io.p2pcomm.internal.wiring to
             io.p2pcomm.cli;
     exports io.p2pcomm.internal.reduce to

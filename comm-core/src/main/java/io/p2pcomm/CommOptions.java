@@ -1,5 +1,6 @@
 package io.p2pcomm;
 
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.EnumSet;
 import java.util.List;
@@ -121,6 +122,16 @@ public final class CommOptions {
         return Optional.ofNullable(set.shutdownTimeout);
     }
 
+    /** See {@link Builder#warnAfter}. */
+    public Optional<Duration> warnAfter() {
+        return Optional.ofNullable(set.warnAfter);
+    }
+
+    /** See {@link Builder#trace}. */
+    public Optional<Path> trace() {
+        return Optional.ofNullable(set.trace);
+    }
+
     /** See {@link Builder#secret}. */
     public Optional<String> secret() {
         return Optional.ofNullable(set.secret);
@@ -174,6 +185,8 @@ public final class CommOptions {
         private @Nullable Duration peerTimeout;
         private @Nullable Duration operationTimeout;
         private @Nullable Duration shutdownTimeout;
+        private @Nullable Duration warnAfter;
+        private @Nullable Path trace;
         private @Nullable String secret;
         private @Nullable String jobId;
         private @Nullable String self;
@@ -197,6 +210,8 @@ public final class CommOptions {
             peerTimeout = other.peerTimeout;
             operationTimeout = other.operationTimeout;
             shutdownTimeout = other.shutdownTimeout;
+            warnAfter = other.warnAfter;
+            trace = other.trace;
             secret = other.secret;
             jobId = other.jobId;
             self = other.self;
@@ -273,6 +288,21 @@ public final class CommOptions {
         /** How long a shutdown may take ({@code P2PCOMM_SHUTDOWN_TIMEOUT}); 30 seconds by default. */
         public Builder shutdownTimeout(Duration timeout) {
             this.shutdownTimeout = positive("shutdownTimeout", timeout);
+            return this;
+        }
+
+        /** When a waiting collective is logged ({@code P2PCOMM_WARN_AFTER}); 30 seconds by default, and zero for never. */
+        public Builder warnAfter(Duration wait) {
+            if (wait.isNegative()) {
+                throw new IllegalArgumentException("warnAfter must not be negative, but is " + wait);
+            }
+            this.warnAfter = wait;
+            return this;
+        }
+
+        /** A folder in which each rank records every operation, for {@code p2pcomm trace} ({@code P2PCOMM_TRACE}). */
+        public Builder trace(Path folder) {
+            this.trace = Objects.requireNonNull(folder, "folder");
             return this;
         }
 

@@ -512,6 +512,11 @@ public final class P2PComm implements AutoCloseable {
         return group().diagnostics();
     }
 
+    /** Returns this rank's calls, bytes and waits on this communicator so far. This is a local call. */
+    public CommStats stats() {
+        return new CommStats(group().totals());
+    }
+
     /**
      * Finishes the sends and collectives in flight, cancels unmatched receives, and lets go of all that the communicator
      * holds. Slower peers still get what was sent to them. A second call does nothing.
@@ -526,6 +531,11 @@ public final class P2PComm implements AutoCloseable {
     @Override
     public void close() {
         shutdown();
+    }
+
+    @Override
+    public String toString() {
+        return "P2PComm[" + membership + "]";
     }
 
     private GroupHandle group() {

@@ -10,6 +10,7 @@ import io.p2pcomm.internal.cli.launch.UserProgram;
 import io.p2pcomm.internal.cli.rank.RankProperties;
 import java.io.IOException;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Mixin;
@@ -72,7 +73,7 @@ abstract class JobCommand implements Callable<Integer> {
             throw new IllegalArgumentException("give a number of ranks to start, or --self with the peers, not both");
         }
         try (JobOutput output = new JobOutput(false, RankProperties.onTerminal(), null)) {
-            return rank.launch(self, hosts.placement(ranks), FailurePolicy.DEFAULT, output);
+            return rank.launch(self, Map.of(), hosts.placement(ranks), FailurePolicy.DEFAULT, output);
         }
     }
 

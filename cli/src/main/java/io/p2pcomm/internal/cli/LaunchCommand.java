@@ -1,12 +1,18 @@
 package io.p2pcomm.internal.cli;
 
 import io.p2pcomm.internal.bootstrap.config.Durations;
+import io.p2pcomm.internal.cli.inspect.TraceMerge;
 import io.p2pcomm.internal.cli.launch.FailurePolicy;
 import io.p2pcomm.internal.cli.launch.JobOutput;
+import io.p2pcomm.internal.cli.launch.UserProgram;
+import io.p2pcomm.internal.cli.rank.Failures;
 import io.p2pcomm.internal.cli.rank.RankProperties;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.time.Instant;
+import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
@@ -72,6 +78,13 @@ final class LaunchCommand implements Callable<Integer> {
     @Nullable
     Path logDir;
 
+    @Option(
+            names = "--trace",
+            paramLabel = "DIR",
+            description = "Records every operation in DIR, and merges the records into DIR/trace.json at the end.")
+    @Nullable
+    Path trace;
+
     @Mixin
     HostOptions hosts = new HostOptions();
 
@@ -85,8 +98,33 @@ final class LaunchCommand implements Callable<Integer> {
     public Integer call() throws IOException, InterruptedException {
         FailurePolicy policy =
                 new FailurePolicy(keepGoing || replacements > 0, maxRestarts, replacements, Optional.ofNullable(grace));
+        UserProgram chosen = program.program();
+        Map<String, String> variables = trace == null ? Map.of() : Map.of("P2PCOMM_TRACE", traceFolder(trace));
+        Instant start = Instant.now();
+        int status;
         try (JobOutput output = new JobOutput(tagged, RankProperties.onTerminal(), logDir)) {
-            return rank.launch(program.program(), hosts.placement(ranks), policy, output);
+            status = rank.launch(chosen, variables, hosts.placement(ranks), policy, output);
+        }
+        if (trace != null) {
+            mergeTrace(trace, start);
+        }
+        return status;
+    }
+
+    private static String traceFolder(Path folder) throws IOException {
+        try {
+            return Files.createDirectories(folder).toAbsolutePath().toString();
+        } catch (IOException e) {
+            throw new IOException("cannot make the folder " + folder + " for --trace: " + Failures.reason(e), e);
+        }
+    }
+
+    /** The job's own status stands, and its standard output stays its own. */
+    private static void mergeTrace(Path folder, Instant start) {
+        try {
+            TraceMerge.merge(folder, start, System.err, System.err);
+        } catch (IOException | IllegalArgumentException e) {
+            Failures.report(e);
         }
     }
 
@@ -95,7 +133,7 @@ final class LaunchCommand implements Callable<Integer> {
         @Override
         public Duration convert(String text) {
             try {
-                return text.matches("0+(ms|s|m|h)?") ? Duration.ZERO : Durations.capped(Durations.parse(text));
+                return Durations.capped(Durations.parseOrZero(text));
             } catch (IllegalArgumentException e) {
                 throw new TypeConversionException("'" + text + "': " + e.getMessage());
             }

@@ -30,11 +30,13 @@ import picocli.CommandLine.ScopeType;
             "  p2pcomm allgather -n 4 --input 'part-{rank}.npy' --output all.npy",
             "  p2pcomm bench allreduce -n 2 -b 8 -e 64M -f 4",
             "  p2pcomm doctor",
+            "  p2pcomm status",
             "",
             "Each command has its own --help."
         })
 public final class Main {
-    private static final List<String> COMMANDS = List.of("launch", "run", "allgather", "bench", "doctor", "completion");
+    private static final List<String> COMMANDS =
+            List.of("launch", "run", "allgather", "bench", "doctor", "status", "trace", "completion");
 
     @Option(
             names = {"-h", "--help"},
@@ -97,6 +99,8 @@ public final class Main {
             case "allgather" -> new AllgatherCommand();
             case "bench" -> new BenchCommand();
             case "doctor" -> new DoctorCommand();
+            case "status" -> new StatusCommand();
+            case "trace" -> new TraceCommand();
             case "completion" -> new CompletionCommand();
             default -> throw new IllegalArgumentException(name);
         };

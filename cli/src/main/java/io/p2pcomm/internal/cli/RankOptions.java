@@ -13,6 +13,7 @@ import io.p2pcomm.internal.cli.rank.RankProperties;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
@@ -46,22 +47,27 @@ final class RankOptions {
     @Nullable
     LogLevel logLevel;
 
-    /** Runs this host's ranks, and returns the exit status. */
-    int launch(UserProgram program, Placement placement, FailurePolicy policy, JobOutput output)
+    /** Runs this host's ranks with some further variables, and returns the exit status. */
+    int launch(
+            UserProgram program,
+            Map<String, String> variables,
+            Placement placement,
+            FailurePolicy policy,
+            JobOutput output)
             throws IOException, InterruptedException {
-        return new HostLauncher(jvm(program), properties(), placement, policy, output).run();
+        return new HostLauncher(jvm(program, variables), properties(), placement, policy, output).run();
     }
 
     /** Turns this process into one rank. Returns only if it cannot. */
     RuntimeException become(UserProgram program, PeerOptions peers) {
-        RankCommand jvm = jvm(program);
+        RankCommand jvm = jvm(program, Map.of());
         PeerOptions.ChosenRank assignment = peers.assignment();
         properties().createLogFile(assignment.rank());
         return Exec.become(
                 jvm, assignment.rank(), properties().options(assignment.rank(), false), assignment.environment());
     }
 
-    private RankCommand jvm(UserProgram program) {
+    private RankCommand jvm(UserProgram program, Map<String, String> variables) {
         for (String option : jvmOptions) {
             if (!option.startsWith("-")) {
                 throw new IllegalArgumentException("a JVM option begins with a dash, as in -J-Xmx8g, not " + option);
@@ -69,7 +75,7 @@ final class RankOptions {
         }
         // A wrong P2PCOMM_ variable is reported here, once, rather than by every rank.
         var _ = Settings.resolve(CommOptions.defaults(), System.getenv());
-        return new RankCommand(jvmOptions, program);
+        return new RankCommand(jvmOptions, program, variables);
     }
 
     private RankProperties properties() {

@@ -136,4 +136,15 @@ public final class AsyncRequest<T extends @Nullable Object> implements Request<T
         }
         return value;
     }
+
+    @Override
+    public String toString() {
+        Failure failure = isDone() ? call.failure() : null;
+        String state = !isDone()
+                ? "pending"
+                : failure == null
+                        ? "done"
+                        : "failed: " + failure.toException(group.members(), "").getMessage();
+        return "Request[" + call.title() + ", " + state + "]";
+    }
 }

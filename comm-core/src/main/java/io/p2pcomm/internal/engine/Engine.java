@@ -53,6 +53,7 @@ public final class Engine {
     private final ArenaGuard guard;
     private final CallbackThreads callbacks;
     private final ExitAnnouncer exits;
+    private final Observers observers;
 
     // Not private, so that tests can script a rank from below its public API.
     final GroupRegistry groups;
@@ -91,20 +92,21 @@ public final class Engine {
         FailureDetector detector = new FailureDetector(
                 rank, size, links, tuning.peerTimeout(), tuning.shortestPeerTimeout(), System.nanoTime());
         Signatures signatures = new Signatures();
-        CallLedger ledger = new CallLedger(signatures);
+        observers = new Observers(rank, size, tuning.observation(), links, detector);
+        CallLedger ledger = new CallLedger(signatures, observers.trace());
         groups = new GroupRegistry(new RankServices(tuning, execution, links, detector, signatures, ledger));
         GroupNews news = new GroupNews(size, groups, detector);
         detector.reportTo(news::onFate);
         devices.keepAliveBy(() -> detector.keepAlive(System.nanoTime()));
 
         callbacks = new CallbackThreads(rank);
-        progress =
-                new RankProgress(execution, detector, ledger, groups, conditions, callbacks, connections.poller, hub);
+        progress = new RankProgress(
+                execution, detector, ledger, groups, conditions, callbacks, observers, connections.poller, hub);
         loop = new ProgressLoop(
                 rank, progress, connections.lock, connections.poller, conditions, boundary, tuning.crowdedHere());
 
         guard = new ArenaGuard(loop, groups);
-        exits = new ExitAnnouncer(loop, groups, ledger, detector, links, messenger);
+        exits = new ExitAnnouncer(loop, groups, ledger, detector, links, messenger, observers);
         regrouping = new Regrouping(loop, progress, groups, news, detector, tuning.operationTimeout());
         CallGate gate = new CallGate(loop, progress, groups, guard, devices, callbacks);
         StreamServices streams =
@@ -123,7 +125,8 @@ public final class Engine {
                 devices);
 
         loadWhatAbortingNeeds();
-        messenger.open(new Inbox(events, boundary, detector, news, signatures, exits));
+        observers.start(loop, groups);
+        messenger.open(new Inbox(events, boundary, detector, news, signatures, exits, observers));
         exits.install();
         loop.start();
     }
@@ -140,6 +143,7 @@ public final class Engine {
         callbacks.shutDown();
         exits.remove();
         try {
+            observers.close();
             messenger.ignoreAll();
             scratch.close();
             devices.close();

@@ -26,6 +26,7 @@ final class ExitAnnouncer {
     private final FailureDetector detector;
     private final PeerLinks links;
     private final Messenger messenger;
+    private final Observers observers;
     private final Thread hook = Thread.ofPlatform().name("p2pcomm-exit").unstarted(this::onExit);
     private final BitSet seenBy = new BitSet();
     private boolean removed;
@@ -36,7 +37,9 @@ final class ExitAnnouncer {
             CallLedger ledger,
             FailureDetector detector,
             PeerLinks links,
-            Messenger messenger) {
+            Messenger messenger,
+            Observers observers) {
+        this.observers = observers;
         this.loop = loop;
         this.groups = groups;
         this.ledger = ledger;
@@ -85,6 +88,7 @@ final class ExitAnnouncer {
         } catch (InterruptedException _) {
             Thread.currentThread().interrupt();
         }
+        observers.endTrace();
     }
 
     private void announce() {

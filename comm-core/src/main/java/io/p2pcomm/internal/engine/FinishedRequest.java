@@ -62,4 +62,9 @@ public final class FinishedRequest implements Request<@Nullable Void> {
         }
         return future;
     }
+
+    @Override
+    public String toString() {
+        return "Request[" + (failure == null ? "done at once" : "failed: " + failure.getMessage()) + "]";
+    }
 }

@@ -7,6 +7,7 @@ import io.p2pcomm.Request;
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.GroupCall;
 import io.p2pcomm.internal.engine.call.Members;
+import io.p2pcomm.internal.engine.call.Tally;
 import io.p2pcomm.internal.engine.group.Group;
 import io.p2pcomm.internal.engine.progress.DeferredEvents;
 import io.p2pcomm.internal.engine.progress.ProgressLoop;
@@ -162,6 +163,15 @@ public final class GroupHandle {
     /** Shuts the group down, with the groups that were split from it. It does nothing a second time. */
     public void shutDown() {
         shutdown.shutDown(group);
+    }
+
+    public Tally.Totals totals() {
+        return loop.locked(group::totals);
+    }
+
+    /** See {@link Group#state}. */
+    public String state() {
+        return group.state();
     }
 
     public String diagnostics() {

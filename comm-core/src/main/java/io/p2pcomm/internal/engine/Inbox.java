@@ -19,6 +19,7 @@ final class Inbox implements Messenger.Observer {
     private final GroupNews groupNews;
     private final Signatures signatures;
     private final ExitAnnouncer exits;
+    private final Observers observers;
 
     Inbox(
             DeferredEvents events,
@@ -26,13 +27,15 @@ final class Inbox implements Messenger.Observer {
             FailureDetector detector,
             GroupNews groupNews,
             Signatures signatures,
-            ExitAnnouncer exits) {
+            ExitAnnouncer exits,
+            Observers observers) {
         this.events = events;
         this.boundary = boundary;
         this.detector = detector;
         this.groupNews = groupNews;
         this.signatures = signatures;
         this.exits = exits;
+        this.observers = observers;
     }
 
     @Override
@@ -55,6 +58,7 @@ final class Inbox implements Messenger.Observer {
             case EVICTED -> detector.onOutcast(notice.text());
             case OPERATOR -> signatures.learn((int) notice.tag(), notice.text());
             case EXIT_SEEN -> exits.onSeenBy(sender);
+            case STATUS_ASKED, STATUS_TOLD, TIME_ASKED, TIME_TOLD -> observers.onNotice(sender, notice);
             case EXITING -> {
                 detector.expectToClose(sender);
                 groupNews.onExiting(sender, notice);

@@ -32,9 +32,13 @@ final class RankProgress implements Progress {
     private final GroupRegistry groups;
     private final Conditions conditions;
     private final CallbackThreads callbacks;
+    private final Observers observers;
     private final Poller poller;
     private final @Nullable Hub hub;
     private boolean aborted;
+
+    /** Whether the last sample found a call waiting for a peer, so that any work may be the end of that wait. */
+    private boolean waitsAreTimed;
 
     RankProgress(
             ExecutionResources execution,
@@ -43,6 +47,7 @@ final class RankProgress implements Progress {
             GroupRegistry groups,
             Conditions conditions,
             CallbackThreads callbacks,
+            Observers observers,
             Poller poller,
             @Nullable Hub hub) {
         this.messenger = execution.messenger();
@@ -53,6 +58,7 @@ final class RankProgress implements Progress {
         this.groups = groups;
         this.conditions = conditions;
         this.callbacks = callbacks;
+        this.observers = observers;
         this.poller = poller;
         this.hub = hub;
     }
@@ -69,6 +75,9 @@ final class RankProgress implements Progress {
             deliverEvents();
             work++;
         }
+        if (waitsAreTimed && work > 0) {
+            sampleWaits(System.nanoTime());
+        }
         return conditions.isEmpty() ? work : work + conditions.test();
     }
 
@@ -78,6 +87,12 @@ final class RankProgress implements Progress {
         messenger.sweep();
         for (int turn = 0; turn < MAX_DRAIN_TURNS && messenger.progress() + groups.advance() > 0; turn++) {}
         events.deliverAll();
+    }
+
+    @Override
+    @NotInlined
+    public void sampleWaits(long now) {
+        waitsAreTimed = groups.sampleWaits(now);
     }
 
     @Override
@@ -100,6 +115,8 @@ final class RankProgress implements Progress {
         long now = System.nanoTime();
         detector.tick(now);
         groups.tick(now);
+        sampleWaits(now);
+        observers.tick(now);
         callbacks.retryBacklog();
         turn();
     }

@@ -1,6 +1,8 @@
 package io.p2pcomm.internal.os;
 
+import java.io.FileInputStream;
 import java.io.IOException;
+import java.io.InputStream;
 import java.math.BigInteger;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -39,6 +41,15 @@ public final class Host {
             }
         }
         return readOnly;
+    }
+
+    /** For people to read. It asks no name server, which might take long; empty if the kernel does not say. */
+    public static String name() {
+        try (InputStream in = new FileInputStream("/proc/sys/kernel/hostname")) {
+            return new String(in.readAllBytes(), StandardCharsets.UTF_8).strip();
+        } catch (IOException _) {
+            return "";
+        }
     }
 
     private static String field(String file, String name) throws IOException {

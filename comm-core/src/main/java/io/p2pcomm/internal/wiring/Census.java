@@ -14,6 +14,7 @@ import java.util.BitSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.ThreadLocalRandom;
 
 /** Which ranks share a machine, and whether they have a core each. The same on every rank. */
 final class Census {
@@ -22,6 +23,7 @@ final class Census {
      *
      * @param cores the cores that it may run on; a launcher may have bound each rank to its own
      * @param quota how many of them it may use at once, if a container allows fewer; otherwise zero
+     * @param lot a random number
      */
     private record CensusCard(
             String host,
@@ -29,7 +31,8 @@ final class Census {
             int localRank,
             BigInteger cores,
             int quota,
-            Duration peerTimeout) {}
+            Duration peerTimeout,
+            long lot) {}
 
     private static final int NO_LOCAL_RANK = -1;
 
@@ -57,6 +60,7 @@ final class Census {
                     Cards.writeBytes(out, own.cores.toByteArray());
                     out.writeInt(own.quota);
                     out.writeLong(own.peerTimeout.toMillis());
+                    out.writeLong(own.lot);
                 },
                 in -> new CensusCard(
                         in.readUTF(),
@@ -64,7 +68,8 @@ final class Census {
                         in.readInt(),
                         new BigInteger(Cards.readBytes(in)),
                         in.readInt(),
-                        Duration.ofMillis(in.readLong()))));
+                        Duration.ofMillis(in.readLong()),
+                        in.readLong())));
     }
 
     /** The ranks on the same host as this one, itself included, in order. */
@@ -94,6 +99,10 @@ final class Census {
 
     List<Membership.RankOrigin> origins() {
         return cards.stream().map(CensusCard::origin).toList();
+    }
+
+    long jobId() {
+        return cards.getFirst().lot;
     }
 
     boolean sharesProcess(int rank) {
@@ -129,6 +138,7 @@ final class Census {
         int localRank = job.localRank().orElse(NO_LOCAL_RANK);
         int usable = Runtime.getRuntime().availableProcessors();
         BigInteger firstCores = BigInteger.ONE.shiftLeft(usable).subtract(BigInteger.ONE);
+        long lot = ThreadLocalRandom.current().nextLong();
         try {
             if (!Linux.isSupported()) {
                 return new CensusCard(
@@ -137,7 +147,8 @@ final class Census {
                         localRank,
                         firstCores,
                         0,
-                        settings.peerTimeout());
+                        settings.peerTimeout(),
+                        lot);
             }
             BigInteger cores = Host.allowedCores();
             return new CensusCard(
@@ -146,10 +157,11 @@ final class Census {
                     localRank,
                     cores,
                     usable < cores.bitCount() ? usable : 0,
-                    settings.peerTimeout());
+                    settings.peerTimeout(),
+                    lot);
         } catch (IOException _) {
             // A wrong guess costs only speed: shared memory and IPC are each proved before they are used.
-            return new CensusCard("unknown", origin, localRank, firstCores, 0, settings.peerTimeout());
+            return new CensusCard("unknown", origin, localRank, firstCores, 0, settings.peerTimeout(), lot);
         }
     }
 }

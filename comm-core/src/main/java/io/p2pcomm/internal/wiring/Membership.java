@@ -19,6 +19,9 @@ public final class Membership {
 
     public static final String LEFT_BEHIND = "the job has shrunk away from process {}, which was started as rank {}";
 
+    /** Set in a launcher, whose own job with the other hosts' launchers is no part of any status or trace. */
+    public static final String UNOBSERVED_PROPERTY = "p2pcomm.unobserved";
+
     private static final Logger LOG = LoggerFactory.getLogger(Membership.class);
 
     /**
@@ -139,6 +142,18 @@ public final class Membership {
 
     public Placement place() {
         return joined().place;
+    }
+
+    /** Never waits or throws, so that a debugger can ask. */
+    @Override
+    public String toString() {
+        Joined current = joined;
+        if (current == null) {
+            return "rank " + rank + " of " + worldSize + (ended ? ", shut down" : ", not joined yet");
+        }
+        Members members = current.group.members();
+        return members.name(members.ownJobRank()) + " of " + members.size() + ", " + current.group.device() + ", "
+                + current.group.state();
     }
 
     public void abort() {

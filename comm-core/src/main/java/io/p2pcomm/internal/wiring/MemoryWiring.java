@@ -13,6 +13,7 @@ import io.p2pcomm.internal.transport.local.MemoryLink;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
@@ -21,6 +22,7 @@ final class MemoryWiring {
     private final Settings settings;
     private final List<Doorbell> doorbells;
     private final Link[][] links;
+    private final long jobId = ThreadLocalRandom.current().nextLong();
 
     MemoryWiring(int ranks, Settings settings) {
         this.settings = settings;
@@ -54,7 +56,7 @@ final class MemoryWiring {
         int size = links.length;
         boolean crowded = size > Runtime.getRuntime().availableProcessors();
         Tuning tuning = Wiring.tuning(
-                settings, settings.peerTimeout(), Collections.nCopies(size, 0), crowded, crowded, size > 1);
+                settings, settings.peerTimeout(), Collections.nCopies(size, 0), crowded, crowded, size > 1, jobId);
         Membership.Placement place = new Membership.Placement(
                 rank,
                 IntStream.range(0, size).boxed().toList(),

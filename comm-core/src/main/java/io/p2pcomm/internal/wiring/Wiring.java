@@ -9,11 +9,13 @@ import io.p2pcomm.internal.bootstrap.config.ResourceLimits;
 import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.bootstrap.mesh.Mesh;
 import io.p2pcomm.internal.engine.Engine;
+import io.p2pcomm.internal.engine.group.Observation;
 import io.p2pcomm.internal.engine.group.Tuning;
 import io.p2pcomm.internal.engine.progress.RankLock;
 import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.message.Route;
 import io.p2pcomm.internal.message.staging.Devices;
+import io.p2pcomm.internal.os.Linux;
 import io.p2pcomm.internal.transport.Link;
 import io.p2pcomm.internal.transport.local.MemoryLink;
 import io.p2pcomm.internal.transport.shm.Hub;
@@ -59,7 +61,8 @@ final class Wiring {
             List<Integer> hosts,
             boolean crowdedHere,
             boolean crowdedAnywhere,
-            boolean sharesProcess) {
+            boolean sharesProcess,
+            long jobId) {
         return new Tuning(
                 settings.peerTimeout(),
                 shortestPeerTimeout,
@@ -69,7 +72,15 @@ final class Wiring {
                 hosts,
                 crowdedHere,
                 crowdedAnywhere,
-                sharesProcess);
+                sharesProcess,
+                observation(settings, jobId));
+    }
+
+    private static Observation observation(Settings settings, long jobId) {
+        return Boolean.getBoolean(Membership.UNOBSERVED_PROPERTY)
+                ? Observation.NONE
+                : new Observation(
+                        jobId, settings.warnAfter(), settings.trace(), Linux.isSupported() && !settings.portable());
     }
 
     /** The C library, as far as the settings allow it. */
@@ -175,7 +186,8 @@ final class Wiring {
                 shared.islands(),
                 census.isCrowded(rank),
                 census.isCrowdedAnywhere(),
-                census.sharesProcess(rank));
+                census.sharesProcess(rank),
+                census.jobId());
         Membership.Placement place = new Membership.Placement(
                 localRank, neighbours, network.usesEpoll(), shared.reasonsOf(rank), loops, census.origins());
         return new Membership.Joined(

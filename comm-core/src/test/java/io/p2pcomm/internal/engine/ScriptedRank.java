@@ -3,6 +3,7 @@ package io.p2pcomm.internal.engine;
 import io.p2pcomm.CommException;
 import io.p2pcomm.internal.engine.fault.Notice;
 import io.p2pcomm.internal.engine.group.Group;
+import io.p2pcomm.internal.engine.group.Observation;
 import io.p2pcomm.internal.engine.group.Tuning;
 import io.p2pcomm.internal.engine.progress.RankLock;
 import io.p2pcomm.internal.memory.Memory;
@@ -34,7 +35,8 @@ final class ScriptedRank implements AutoCloseable {
     /** The peers' timeout sets the pace of heartbeats. */
     ScriptedRank(Duration peersTimeout) {
         Duration ample = Duration.ofMinutes(1);
-        Tuning tuning = new Tuning(ample, peersTimeout, ample, ample, Set.of(), List.of(0, 0, 0), true, true, true);
+        Tuning tuning = new Tuning(
+                ample, peersTimeout, ample, ample, Set.of(), List.of(0, 0, 0), true, true, true, Observation.NONE);
         List<Route> routes =
                 List.of(Route.over(MemoryLink.loopback()), Route.over(wires.get(0)), Route.over(wires.get(1)));
         RankLock lock = new RankLock();

@@ -130,6 +130,7 @@ public final class HostLauncher {
                 new ProcessBuilder(jvm.command(rank, properties.options(rank, true), placement.ranks()));
         Map<String, String> environment = process.environment();
         environment.putAll(JavaOptionVariables.forRanks());
+        environment.putAll(jvm.variables());
         environment.remove("P2PCOMM_SELF");
         environment.remove("P2PCOMM_PEERS");
         environment.put("P2PCOMM_RANK", Integer.toString(rank));

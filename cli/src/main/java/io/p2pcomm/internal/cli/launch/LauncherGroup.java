@@ -9,6 +9,7 @@ import io.p2pcomm.ReduceOp;
 import io.p2pcomm.Rendezvous;
 import io.p2pcomm.Request;
 import io.p2pcomm.internal.cli.rank.FailureReport;
+import io.p2pcomm.internal.wiring.Membership;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -66,6 +67,7 @@ final class LauncherGroup implements AutoCloseable {
         if (placement.hosts() == 1) {
             return new LauncherGroup(new Share(0, placement.ranks(), restartCount), null);
         }
+        System.setProperty(Membership.UNOBSERVED_PROPERTY, "true");
         P2PComm launchers = null;
         try {
             Rendezvous master = Rendezvous.at(placement.masterAddress(placement.masterPort()));

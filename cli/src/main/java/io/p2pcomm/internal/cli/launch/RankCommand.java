@@ -4,10 +4,13 @@ import io.p2pcomm.internal.cli.rank.RankProperties;
 import java.io.File;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
 
-/** The command that starts a rank: this JVM's Java and class path, then the user's options and program. */
-public record RankCommand(List<String> options, UserProgram program) {
+/** The command that starts a rank: this JVM's Java and class path, then the user's options and program, and variables to add. */
+public record RankCommand(List<String> options, UserProgram program, Map<String, String> variables) {
     /** The folder with the AOT cache and the native libraries, where the start script has one. */
     private static final String LIB_PROPERTY = "p2pcomm.lib";
 
@@ -49,9 +52,15 @@ public record RankCommand(List<String> options, UserProgram program) {
         command.addAll(program.jvmOptions());
         options.forEach(option -> command.add(RankProperties.forRank(option, rank)));
 
-        List<String> classPath = new ArrayList<>(List.of(System.getProperty("java.class.path")));
+        // Only the launcher's own commands use Jackson, so a program's version of it comes first.
+        Map<Boolean, List<String>> own = Arrays.stream(
+                        System.getProperty("java.class.path").split(File.pathSeparator, -1))
+                .collect(Collectors.partitioningBy(
+                        entry -> new File(entry).getName().startsWith("jackson-")));
+        List<String> classPath = new ArrayList<>(own.getOrDefault(false, List.of()));
         program.classPath()
                 .forEach(entry -> classPath.add(lib == null ? entry : keepingCacheValid(Path.of(lib), entry)));
+        classPath.addAll(own.getOrDefault(true, List.of()));
         command.addAll(List.of("-cp", String.join(File.pathSeparator, classPath), program.main()));
         command.addAll(program.arguments());
         return command;

@@ -14,6 +14,14 @@ public final class Durations {
     private Durations() {}
 
     public static Duration parse(String text) {
+        Duration time = parseOrZero(text);
+        if (time.isZero()) {
+            throw new IllegalArgumentException("a timeout must be positive");
+        }
+        return time;
+    }
+
+    public static Duration parseOrZero(String text) {
         Matcher match =
                 Pattern.compile("([0-9]+(?:\\.[0-9]+)?) *(ms|s|m|min|h|)").matcher(text.toLowerCase(Locale.ROOT));
         if (!match.matches()) {
@@ -25,11 +33,7 @@ public final class Durations {
             case "h" -> 3600e9;
             default -> 1e9;
         };
-        long nanos = Math.round(Double.parseDouble(match.group(1)) * unitNanos);
-        if (nanos == 0) {
-            throw new IllegalArgumentException("a timeout must be positive");
-        }
-        return Duration.ofNanos(nanos);
+        return Duration.ofNanos(Math.round(Double.parseDouble(match.group(1)) * unitNanos));
     }
 
     public static Duration capped(Duration timeout) {

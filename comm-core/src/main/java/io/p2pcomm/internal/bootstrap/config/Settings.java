@@ -6,6 +6,7 @@ import io.p2pcomm.CommOptions.Cuda;
 import io.p2pcomm.CommOptions.Native;
 import io.p2pcomm.CommOptions.Transport;
 import io.p2pcomm.Device;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.Collection;
@@ -29,6 +30,8 @@ public record Settings(
         Duration peerTimeout,
         Duration operationTimeout,
         Duration shutdownTimeout,
+        Duration warnAfter,
+        Optional<Path> trace,
         JoinSettings join) {
 
     /** Throws {@link IllegalArgumentException}, naming the variable, for a bad value. */
@@ -53,6 +56,10 @@ public record Settings(
                 timeout(options.peerTimeout(), variables, "P2PCOMM_PEER_TIMEOUT", Duration.ofSeconds(60)),
                 timeout(options.operationTimeout(), variables, "P2PCOMM_OPERATION_TIMEOUT", Duration.ofMinutes(10)),
                 timeout(options.shutdownTimeout(), variables, "P2PCOMM_SHUTDOWN_TIMEOUT", Duration.ofSeconds(30)),
+                Durations.capped(options.warnAfter()
+                        .or(() -> variables.parsed("P2PCOMM_WARN_AFTER", Durations::parseOrZero))
+                        .orElse(Duration.ofSeconds(30))),
+                options.trace().or(() -> variables.parsed("P2PCOMM_TRACE", Path::of)),
                 new JoinSettings(options, variables));
     }
 
@@ -68,6 +75,8 @@ public record Settings(
                 peerTimeout,
                 operationTimeout,
                 shutdownTimeout,
+                warnAfter,
+                trace,
                 join);
     }
 

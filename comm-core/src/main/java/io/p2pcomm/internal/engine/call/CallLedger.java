@@ -1,17 +1,22 @@
 package io.p2pcomm.internal.engine.call;
 
+import io.p2pcomm.internal.jit.NotInlined;
+import io.p2pcomm.internal.trace.TraceEntry;
+import io.p2pcomm.internal.trace.TraceWriter;
 import jdk.jfr.FlightRecorder;
 import org.jspecify.annotations.Nullable;
 
 /** Counts the calls in flight on all of a rank's groups, and ends each. Needs the rank's lock. */
 public final class CallLedger {
     private final Signatures signatures;
+    private final @Nullable TraceWriter trace;
     private final DeviceCalls deviceCalls = new DeviceCalls();
     private int inFlight;
     private int inFlightOnDevice;
     private int followingFlags;
 
-    public CallLedger(Signatures signatures) {
+    public CallLedger(Signatures signatures, @Nullable TraceWriter trace) {
+        this.trace = trace;
         this.signatures = signatures;
     }
 
@@ -32,9 +37,9 @@ public final class CallLedger {
         return deviceCalls;
     }
 
-    /** Whether the flight recorder wants an event for each call. */
+    /** Whether a trace or the flight recorder wants to hear of each call. */
     public boolean isRecorded() {
-        return FlightRecorder.isInitialized() && OperationEvent.beginIfEnabled() != null;
+        return trace != null || (FlightRecorder.isInitialized() && OperationEvent.beginIfEnabled() != null);
     }
 
     public void begin(GroupCall call) {
@@ -48,10 +53,14 @@ public final class CallLedger {
         if (FlightRecorder.isInitialized()) {
             call.event = OperationEvent.beginIfEnabled();
         }
+        call.recorded = trace != null || call.event != null;
+        if (call.recorded) {
+            call.beginRecording();
+        }
     }
 
     /** Ends a call: well, if the outcome is null. */
-    public void end(GroupCall call, Members members, @Nullable Failure outcome) {
+    public void end(GroupCall call, long context, Members members, @Nullable Failure outcome) {
         inFlight--;
         followingFlags -= call.followsFlags() ? 1 : 0;
         if (call.isOnDevice()) {
@@ -59,12 +68,31 @@ public final class CallLedger {
             deviceCalls.remove(call);
             call.abandonProducers();
         }
+        if (call.recorded) {
+            call.recorded = false;
+            record(call, context, members, outcome);
+        }
+        call.finish(outcome);
+    }
+
+    @NotInlined
+    @SuppressWarnings("EnumOrdinal") // The record's header lists the names in this order.
+    private void record(GroupCall call, long context, Members members, @Nullable Failure outcome) {
+        if (trace != null) {
+            long details = TraceEntry.details(
+                    call instanceof Message ? TraceEntry.Kind.MESSAGE : TraceEntry.Kind.COLLECTIVE,
+                    call.verb.ordinal(),
+                    call.algorithm == null ? -1 : call.algorithm.ordinal(),
+                    call.waitedFor,
+                    outcome != null);
+            trace.add(
+                    call.startedAt, System.nanoTime(), context, call.sequence, call.bytes(), call.waitedNanos, details);
+        }
         OperationEvent event = call.event;
         if (event != null) {
             call.event = null;
-            event.finish(call, members, signatures, outcome);
+            event.finish(call, context, members, signatures, outcome);
         }
-        call.finish(outcome);
     }
 
     /** For when every group has been aborted, as an error may have come between a count and its call. */

@@ -218,6 +218,13 @@ public final class Collective extends GroupCall {
     }
 
     @Override
+    long bytes() {
+        return Math.max(
+                send == null ? 0 : send.memory().bytes(),
+                recv == null ? 0 : recv.memory().bytes());
+    }
+
+    @Override
     public String title() {
         return verb.label + " #" + sequence;
     }

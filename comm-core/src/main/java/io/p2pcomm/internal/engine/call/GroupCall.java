@@ -1,5 +1,6 @@
 package io.p2pcomm.internal.engine.call;
 
+import io.p2pcomm.Algorithm;
 import io.p2pcomm.DataType;
 import io.p2pcomm.internal.device.DeviceQueue;
 import io.p2pcomm.internal.engine.progress.Awaitable;
@@ -52,6 +53,19 @@ public abstract sealed class GroupCall extends Awaitable permits Collective, Mes
     @Nullable
     OperationEvent event;
 
+    /** Whether a trace or a flight recording takes note of it. The fields below are kept only then. */
+    boolean recorded;
+
+    long startedAt;
+    long waitedNanos;
+
+    /** The rank of the job that its longest wait was for, or -1. */
+    int waitedFor;
+
+    @Nullable
+    Algorithm algorithm;
+
+    private long longestWait;
     private long firstSeen;
     private boolean blocking;
     private boolean onDevice;
@@ -115,6 +129,33 @@ public abstract sealed class GroupCall extends Awaitable permits Collective, Mes
 
     /** Names it in an error, such as {@code allgather #12}. */
     public abstract String title();
+
+    /** Its size, which for a collective is that of the larger buffer. It is asked before the call ends. */
+    abstract long bytes();
+
+    public final boolean isRecorded() {
+        return recorded;
+    }
+
+    final void beginRecording() {
+        startedAt = System.nanoTime();
+        waitedNanos = 0;
+        longestWait = 0;
+        waitedFor = -1;
+        algorithm = null;
+    }
+
+    public final void ranBy(@Nullable Algorithm chosen) {
+        algorithm = chosen;
+    }
+
+    final void addWait(int jobRank, long nanos) {
+        waitedNanos += nanos;
+        if (nanos > longestWait) {
+            longestWait = nanos;
+            waitedFor = jobRank;
+        }
+    }
 
     /** Whether {@link #nanosWaited} has been asked before. */
     public final boolean wasSeen() {

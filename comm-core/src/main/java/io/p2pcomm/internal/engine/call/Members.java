@@ -76,6 +76,17 @@ public final class Members {
         return shown;
     }
 
+    public BitSet jobRanks(BitSet members) {
+        BitSet inJob = new BitSet();
+        members.stream().forEach(member -> inJob.set(jobRank(member)));
+        return inJob;
+    }
+
+    /** All members as ranks of the job, or none if they are the whole job. */
+    public BitSet partOfJob() {
+        return size() == ranks.length ? new BitSet() : jobRanks(all());
+    }
+
     public BitSet all() {
         BitSet all = new BitSet();
         all.set(0, size());

@@ -22,6 +22,9 @@ public final class Message extends GroupCall implements Transfer.Owner {
     public interface Watcher {
         void onFinished(Message message);
 
+        /** A thread waits for it for the first time. */
+        void onAwaited(Message message);
+
         /** A receive has matched a message that is too long or, if it {@code fits}, of another type. */
         void onMismatch(Message receive, Envelope sent, boolean fits);
     }
@@ -32,6 +35,7 @@ public final class Message extends GroupCall implements Transfer.Owner {
     private final Transfer transfer;
     private @Nullable Watcher watcher;
     private byte[] value = {};
+    private boolean awaited;
 
     private Message(Members members, Verb verb, @Nullable Buffer buffer, BitSet peers, long tag) {
         this.members = members;
@@ -46,7 +50,7 @@ public final class Message extends GroupCall implements Transfer.Owner {
             transfer = new Send(this, first);
             send = buffer;
         } else {
-            transfer = peers.cardinality() == 1 ? new Receive(this, first) : new Receive(this, jobRanks(peers));
+            transfer = peers.cardinality() == 1 ? new Receive(this, first) : new Receive(this, members.jobRanks(peers));
             recv = buffer;
         }
         if (buffer != null) {
@@ -144,9 +148,21 @@ public final class Message extends GroupCall implements Transfer.Owner {
                 + " with tag " + tag;
     }
 
-    private BitSet jobRanks(BitSet ranks) {
-        BitSet jobRanks = new BitSet();
-        ranks.stream().forEach(rank -> jobRanks.set(members.jobRank(rank)));
-        return jobRanks;
+    @Override
+    long bytes() {
+        return transfer.bytes();
+    }
+
+    @Override
+    protected void onAwaited() {
+        if (!awaited && watcher != null && !isDone()) {
+            watcher.onAwaited(this);
+            awaited = true;
+        }
+    }
+
+    /** Whether a thread has ever waited for it, or is waiting. */
+    public boolean wasAwaited() {
+        return awaited;
     }
 }

@@ -16,6 +16,11 @@ final class CompiledPlan {
     /** The most that one pass needs. */
     final long scratchBytes;
 
+    /** Over all passes. */
+    final long bytesSent;
+
+    final long bytesReceived;
+
     private final Plan plan;
     private final int elementBytes;
     private final Members members;
@@ -34,6 +39,8 @@ final class CompiledPlan {
         CompiledSchedule first = schedule(0, 0, firstLane);
         CompiledSchedule last = schedule(passes - 1, 0, firstLane);
         this.scratchBytes = aligned(Math.max(first.scratchBytes, last.scratchBytes));
+        this.bytesSent = (passes - 1) * first.bytesSent + last.bytesSent;
+        this.bytesReceived = (passes - 1) * first.bytesReceived + last.bytesReceived;
     }
 
     private static long aligned(long bytes) {

@@ -67,6 +67,8 @@ final class CompiledSchedule {
 
     final Round[] rounds;
     final long scratchBytes;
+    final long bytesSent;
+    final long bytesReceived;
 
     private final Executor executor;
     private final Members members;
@@ -78,9 +80,19 @@ final class CompiledSchedule {
         this.elementBytes = elementBytes;
         this.scratchBytes = schedule.scratchCount() * elementBytes;
         this.rounds = new Round[schedule.rounds().size()];
+        long sent = 0;
+        long received = 0;
         for (int i = 0; i < rounds.length; i++) {
             rounds[i] = compile(schedule.rounds().get(i));
+            for (Outgoing outgoing : rounds[i].sends) {
+                sent += outgoing.bytes;
+            }
+            for (Incoming incoming : rounds[i].receives) {
+                received += incoming.bytes;
+            }
         }
+        this.bytesSent = sent;
+        this.bytesReceived = received;
     }
 
     /** Lets go of the last call's buffers. */

@@ -270,6 +270,27 @@ final class PassRunner implements CompiledSchedule.Executor {
         }
     }
 
+    /** A send does not show whether its peer has begun to take it, so it counts only if nothing is being received. */
+    void addLate(BitSet jobRanks) {
+        Round current = currentRound();
+        if (current == null) {
+            return;
+        }
+        boolean receiving = false;
+        for (Incoming in : current.receives()) {
+            Receive receive = in.receive();
+            receiving |= receive.isActive();
+            if (receive.isActive() && !receive.isMatched()) {
+                jobRanks.set(receive.peer());
+            }
+        }
+        for (Outgoing out : current.sends()) {
+            if (!receiving && out.send().isActive()) {
+                jobRanks.set(out.send().peer());
+            }
+        }
+    }
+
     String describeRound() {
         return "round " + (round + 1) + " of " + (schedule == null ? 0 : schedule.rounds.length);
     }

@@ -1,8 +1,10 @@
 package io.p2pcomm.internal.engine.exec;
 
+import io.p2pcomm.Algorithm;
 import io.p2pcomm.internal.collective.Planner;
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.Members;
+import io.p2pcomm.internal.engine.call.Tally;
 import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.internal.memory.Memory;
@@ -41,6 +43,11 @@ public final class ScheduleRunner implements CollectiveRunner {
     private long laneScratchBytes;
     private long passesBegun;
     private boolean divided;
+
+    /** Since {@link #countCall}, as one call may be run in phases or pieces. */
+    private long bytesSent;
+
+    private long bytesReceived;
 
     public ScheduleRunner(
             ExecutionResources shared, Members members, Planner planner, CollectiveMailbox mailbox, Mishaps mishaps) {
@@ -92,12 +99,42 @@ public final class ScheduleRunner implements CollectiveRunner {
         if (plan != found) {
             plan = found;
         }
+        count(found);
         passesBegun = 0;
         divided = false;
         laneScratchBytes = found.scratchBytes;
         laneCount = found.passes == 1 ? 1 : addLanes(found);
         if (laneScratchBytes > 0) {
             scratch = shared.scratch().take(laneCount * laneScratchBytes, DeviceSteps.reductionDevice(call));
+        }
+    }
+
+    private void count(CompiledPlan run) {
+        bytesSent += run.bytesSent;
+        bytesReceived += run.bytesReceived;
+    }
+
+    /** Counts the bytes of a collective whose data something else moves, as those that it would have here. */
+    public void countAsIfRun(Collective elsewhere) {
+        count(plans.find(elsewhere));
+    }
+
+    /** Adds a call that has ended to the tally. */
+    public void countCall(Tally tally) {
+        tally.addCall(bytesSent, bytesReceived);
+        bytesSent = 0;
+        bytesReceived = 0;
+    }
+
+    /** That of the last phase to begin. */
+    public @Nullable Algorithm algorithm() {
+        return plan == null ? null : plan.algorithm();
+    }
+
+    /** Adds the ranks of the job that have yet to begin their part in a round under way. It allocates nothing. */
+    public void addLate(BitSet jobRanks) {
+        for (PassRunner lane : lanes) {
+            lane.addLate(jobRanks);
         }
     }
 

@@ -21,7 +21,10 @@ import java.util.Objects;
  * own call when it gets there, and answers, which also tells who has not arrived.
  */
 public final class MismatchDetector {
-    private static final long ASK_AFTER_NANOS = 500_000_000;
+    private static final long SUSPECT_AFTER_NANOS = 500_000_000;
+
+    /** The question goes to every member, so a larger group waits longer before it asks. */
+    private static final long ASK_AFTER_NANOS_PER_MEMBER = 2_000_000;
 
     private final GroupChannel channel;
     private final Roster roster;
@@ -41,6 +44,9 @@ public final class MismatchDetector {
 
     private final BitSet arrived = new BitSet();
     private long askedAbout = -1;
+
+    /** The collective whose question is a tick old, so that those who have arrived have had time to say so. */
+    private long answeredAbout = -1;
 
     public MismatchDetector(
             GroupChannel channel,
@@ -79,8 +85,9 @@ public final class MismatchDetector {
     public void watch(Collective call, BitSet awaited, long now) {
         long waited = call.nanosWaited(now);
         long timeout = Deadlines.nanos(operationTimeout);
+        long suspectAfter = Math.min(SUSPECT_AFTER_NANOS, timeout / 4);
         if (askedAbout != call.sequence()) {
-            if (waited >= Math.min(ASK_AFTER_NANOS, timeout / 4)) {
+            if (waited >= Math.min(members.size() * ASK_AFTER_NANOS_PER_MEMBER, suspectAfter)) {
                 askedAbout = call.sequence();
                 arrived.clear();
                 channel.tellAll(new Notice(
@@ -94,8 +101,33 @@ public final class MismatchDetector {
         } else if (waited >= timeout) {
             faults.fail(timeout(call));
         } else {
-            findHopelessPeers(call, awaited);
+            answeredAbout = askedAbout;
+            if (waited > suspectAfter) {
+                findHopelessPeers(call, awaited);
+            }
         }
+    }
+
+    /** Whether it has found out who has arrived in a collective. */
+    public boolean knowsArrivals(Collective call) {
+        return answeredAbout == call.sequence();
+    }
+
+    /** Adds the ranks of the job that have not said that they have arrived. It allocates nothing. */
+    public void addMissing(BitSet jobRanks) {
+        for (int rank = arrived.nextClearBit(0); rank < members.size(); rank = arrived.nextClearBit(rank + 1)) {
+            if (rank != members.rank()) {
+                jobRanks.set(members.jobRank(rank));
+            }
+        }
+    }
+
+    /** The other members that have not said that they have arrived. */
+    public BitSet missing() {
+        BitSet missing = members.all();
+        missing.andNot(arrived);
+        missing.clear(members.rank());
+        return missing;
     }
 
     public void onWaiting(int rank, Notice question) {
@@ -191,9 +223,7 @@ public final class MismatchDetector {
     }
 
     private Failure timeout(Collective call) {
-        BitSet missing = members.all();
-        missing.andNot(arrived);
-        missing.clear(members.rank());
+        BitSet missing = missing();
         String why = missing.isEmpty()
                 ? "every rank has arrived"
                 : Members.list(members.shown(missing)) + (missing.cardinality() == 1 ? " has" : " have")

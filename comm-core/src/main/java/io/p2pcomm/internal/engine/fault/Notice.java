@@ -31,7 +31,17 @@ public record Notice(Topic topic, long context, long tag, long signature, long c
         OPERATOR,
         /** See {@link Agreement}. */
         PROPOSED,
-        DECIDED
+        DECIDED,
+        /** The sender has logged that the collective with this tag has waited long. */
+        WARNED,
+        /** Tag: which survey it is. */
+        STATUS_ASKED,
+        /** Tag: the question's. Payload: the sender's status. */
+        STATUS_TOLD,
+        /** Tag: the sender's clock. */
+        TIME_ASKED,
+        /** Tag: the question's. Count: the job's time. */
+        TIME_TOLD
     }
 
     public static Notice of(Topic topic, long context, long tag, String text) {

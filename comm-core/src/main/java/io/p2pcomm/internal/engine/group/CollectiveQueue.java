@@ -7,6 +7,8 @@ import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.engine.call.Signatures;
+import io.p2pcomm.internal.engine.call.Tally;
+import io.p2pcomm.internal.engine.call.WaitClock;
 import io.p2pcomm.internal.engine.exec.CollectiveRunner;
 import io.p2pcomm.internal.engine.exec.HostBounce;
 import io.p2pcomm.internal.engine.exec.Mishaps;
@@ -17,14 +19,17 @@ import io.p2pcomm.internal.engine.fault.GroupChannel;
 import io.p2pcomm.internal.engine.fault.MismatchDetector;
 import io.p2pcomm.internal.engine.fault.Notice;
 import io.p2pcomm.internal.engine.fault.Roster;
+import io.p2pcomm.internal.engine.fault.WaitWarning;
 import io.p2pcomm.internal.engine.progress.DeferredEvents;
 import io.p2pcomm.internal.engine.stream.StreamRunner;
 import io.p2pcomm.internal.message.Messenger;
 import io.p2pcomm.internal.message.match.CollectiveMailbox;
 import io.p2pcomm.internal.message.match.Envelope;
 import io.p2pcomm.internal.reduce.CustomOp;
+import io.p2pcomm.internal.status.RankStatus;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
+import java.util.BitSet;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.function.Consumer;
@@ -54,6 +59,9 @@ final class CollectiveQueue implements Mishaps {
     private final HostBounce bounce;
     private final StreamRunner streams;
     private final MismatchDetector mismatches;
+    private final WaitWarning warning;
+    private final Tally tally;
+    private final WaitClock waits;
     private final ArrayDeque<Collective> queued = new ArrayDeque<>(0);
     private final Map<String, Integer> announcedOperators = new HashMap<>();
 
@@ -68,7 +76,7 @@ final class CollectiveQueue implements Mishaps {
     private long issued;
     private long forgottenAt;
 
-    CollectiveQueue(RankServices rank, GroupChannel channel, Roster roster, FaultSink faults) {
+    CollectiveQueue(RankServices rank, GroupChannel channel, Roster roster, FaultSink faults, Tally tally) {
         Tuning tuning = rank.tuning();
         this.channel = channel;
         this.members = channel.members();
@@ -87,6 +95,9 @@ final class CollectiveQueue implements Mishaps {
         this.runner = schedules;
         this.mismatches = new MismatchDetector(
                 channel, roster, history, mailbox, signatures, events, faults, tuning.operationTimeout());
+        this.warning = new WaitWarning(channel, tuning.observation().warnAfter());
+        this.tally = tally;
+        this.waits = new WaitClock(tally);
     }
 
     boolean isIdle() {
@@ -159,7 +170,7 @@ final class CollectiveQueue implements Mishaps {
             if (runner.isRunning() || events.isUrgent()) {
                 return work;
             }
-            ledger.end(call, members, null);
+            end(call, null);
             if (call.followsFlags()) {
                 streams.onSucceeded();
             }
@@ -171,6 +182,48 @@ final class CollectiveQueue implements Mishaps {
             work++;
         }
         return work;
+    }
+
+    private void end(Collective call, @Nullable Failure outcome) {
+        waits.stop();
+        schedules.countCall(tally);
+        if (call.isRecorded() && started && !call.followsFlags()) {
+            call.ranBy(schedules.algorithm());
+        }
+        ledger.end(call, channel.context(), members, outcome);
+    }
+
+    /** Returns whether the collective under way is waiting for a peer. */
+    boolean sampleWait(long now) {
+        return hasHead && waits.sample(head, addLate(waits.awaited()), now);
+    }
+
+    /** Adds the ranks of the job that the collective waits for, and returns whether they are known not to have arrived. */
+    private boolean addLate(BitSet jobRanks) {
+        if (mismatches.knowsArrivals(head)) {
+            mismatches.addMissing(jobRanks);
+        }
+        boolean certain = !jobRanks.isEmpty();
+        if (!certain) {
+            schedules.addLate(jobRanks);
+        }
+        return certain;
+    }
+
+    void bookWait() {
+        waits.bookSoFar();
+    }
+
+    void reportCall(Consumer<RankStatus.Call> calls, long now) {
+        if (hasHead) {
+            BitSet late = new BitSet();
+            if (!addLate(late)) {
+                late.or(members.jobRanks(schedules.awaited()));
+            }
+            long millis = head.wasSeen() ? head.nanosWaited(now) / 1_000_000 : 0;
+            calls.accept(new RankStatus.Call(
+                    head.title(), true, channel.context(), members.partOfJob(), millis, late, false, describeHead()));
+        }
     }
 
     @SuppressWarnings("ReferenceEquality") // The comparison only spares a store.
@@ -201,11 +254,12 @@ final class CollectiveQueue implements Mishaps {
         events.addUrgent(() -> faults.abort(thrown));
     }
 
-    /** Takes a member's word on which collective it is in: {@code WAITING}, {@code ARRIVED} or {@code LEFT}. */
+    /** Takes a member's word on which collective it is in: {@code WAITING}, {@code ARRIVED}, {@code WARNED} or {@code LEFT}. */
     void onNotice(int rank, Notice notice) {
         switch (notice.topic()) {
             case WAITING -> mismatches.onWaiting(rank, notice);
             case ARRIVED -> mismatches.onArrived(rank, notice.tag());
+            case WARNED -> warning.onWarned(System.nanoTime());
             default -> mismatches.onLeft(rank, notice);
         }
     }
@@ -214,6 +268,9 @@ final class CollectiveQueue implements Mishaps {
         mismatches.compareWithPeers();
         if (hasHead) {
             mismatches.watch(head, schedules.awaited(), now);
+            if (hasHead && mismatches.knowsArrivals(head)) {
+                warning.watch(head, mismatches.missing(), now);
+            }
         } else if (forgottenAt != history.completed()) {
             forgottenAt = history.completed();
             schedules.forgetBuffers();
@@ -224,11 +281,12 @@ final class CollectiveQueue implements Mishaps {
     void failAll(Failure why) {
         if (hasHead) {
             runner.cancel();
-            ledger.end(head, members, why);
+            end(head, why);
             hasHead = false;
         }
         for (; !queued.isEmpty(); queued.remove()) {
-            ledger.end(queued.element(), members, why);
+            ledger.end(queued.element(), channel.context(), members, why);
+            tally.addCall(0, 0);
         }
         close();
     }

@@ -6,6 +6,7 @@ import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.call.GroupCall;
 import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.engine.call.Message;
+import io.p2pcomm.internal.engine.call.Tally;
 import io.p2pcomm.internal.engine.fault.Agreement;
 import io.p2pcomm.internal.engine.fault.FailureDetector;
 import io.p2pcomm.internal.engine.fault.FaultSink;
@@ -14,12 +15,14 @@ import io.p2pcomm.internal.engine.fault.Notice;
 import io.p2pcomm.internal.engine.fault.Roster;
 import io.p2pcomm.internal.engine.stream.StreamRunner;
 import io.p2pcomm.internal.jit.NotInlined;
+import io.p2pcomm.internal.status.RankStatus;
 import java.lang.foreign.MemorySegment;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;
 import java.util.StringJoiner;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -39,6 +42,9 @@ public final class Group implements FaultSink {
     private final Agreement agreement;
     private final CollectiveQueue collectives;
     private final MessageQueue messages;
+
+    /** A subset counts towards its parent's. */
+    private final Tally tally;
 
     /** The group whose shutdown or abort includes this one's. */
     private final @Nullable Group parent;
@@ -69,8 +75,9 @@ public final class Group implements FaultSink {
         this.channel = new GroupChannel(lineage.context(), members, rank.links());
         this.roster = new Roster(members);
         this.agreement = new Agreement(channel, roster, rank.detector());
-        this.collectives = new CollectiveQueue(rank, channel, roster, this);
-        this.messages = new MessageQueue(rank, channel, roster, this);
+        this.tally = parent != null && lineage.origin() == Lineage.Origin.SUBSET ? parent.tally : new Tally(members);
+        this.collectives = new CollectiveQueue(rank, channel, roster, this, tally);
+        this.messages = new MessageQueue(rank, channel, roster, this, tally);
         if (parent != null) {
             parent.children.add(this);
         }
@@ -210,6 +217,37 @@ public final class Group implements FaultSink {
             abort(thrown);
             return 1;
         }
+    }
+
+    /** Returns whether a call is waiting for a peer. */
+    boolean sampleWaits(long now) {
+        boolean collectiveWaits = collectives.sampleWait(now);
+        return messages.sampleWait(now) || collectiveWaits;
+    }
+
+    long callsEnded() {
+        return tally.calls();
+    }
+
+    /** The counts so far, with the waits that are still going on. */
+    public Tally.Totals totals() {
+        collectives.bookWait();
+        messages.bookWait();
+        return tally.totals();
+    }
+
+    /** Passes on the collective under way, and the message that has been waited for longest. */
+    public void reportCalls(Consumer<RankStatus.Call> calls, long now) {
+        collectives.reportCall(calls, now);
+        messages.reportCall(calls, now);
+    }
+
+    /** In a few words. Needs no lock, at the price of being a little out of date, so that a debugger can ask. */
+    public String state() {
+        Failure why = failure;
+        return closed
+                ? "shut down"
+                : why != null ? "failed: " + why.toException(members, "").getMessage() : tally.calls() + " calls";
     }
 
     /** Checks for mismatches and timeouts. */

@@ -65,6 +65,24 @@ public final class GroupRegistry {
         return work;
     }
 
+    /** Returns whether any call is waiting for a peer. */
+    public boolean sampleWaits(long now) {
+        boolean any = false;
+        for (int i = 0; i < busy.size(); i++) {
+            any |= busy.get(i).sampleWaits(now);
+        }
+        return any;
+    }
+
+    /** A number that changes whenever a call ends. */
+    public long callsEnded() {
+        long calls = 0;
+        for (Group group : byContext.values()) {
+            calls += group.callsEnded();
+        }
+        return calls;
+    }
+
     public void tick(long now) {
         for (Group group : all()) {
             group.tick(now);

@@ -5,6 +5,8 @@ import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.engine.call.Message;
 import io.p2pcomm.internal.engine.call.Signatures;
+import io.p2pcomm.internal.engine.call.Tally;
+import io.p2pcomm.internal.engine.call.WaitClock;
 import io.p2pcomm.internal.engine.fault.FaultSink;
 import io.p2pcomm.internal.engine.fault.GroupChannel;
 import io.p2pcomm.internal.engine.fault.Roster;
@@ -15,6 +17,7 @@ import io.p2pcomm.internal.message.Receive;
 import io.p2pcomm.internal.message.Send;
 import io.p2pcomm.internal.message.match.Envelope;
 import io.p2pcomm.internal.message.match.TaggedMailbox;
+import io.p2pcomm.internal.status.RankStatus;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -52,9 +55,16 @@ final class MessageQueue implements Message.Watcher {
     private final ArrayDeque<Message> finished = new ArrayDeque<>(0);
     private final MessageHistory history = new MessageHistory();
     private final ShortMessages shortMessages;
+    private final Tally tally;
+    private final WaitClock waits;
+    private final long context;
+
+    /** Those pending that a thread has waited for. A receive that was posted ahead keeps nobody waiting. */
+    private final SequencedSet<Message> awaited = new LinkedHashSet<>(0);
+
     private boolean needsAdvance;
 
-    MessageQueue(RankServices rank, GroupChannel channel, Roster roster, FaultSink faults) {
+    MessageQueue(RankServices rank, GroupChannel channel, Roster roster, FaultSink faults, Tally tally) {
         Tuning tuning = rank.tuning();
         this.members = channel.members();
         this.roster = roster;
@@ -65,7 +75,10 @@ final class MessageQueue implements Message.Watcher {
         this.ledger = rank.ledger();
         this.operationTimeout = tuning.operationTimeout();
         this.mailbox = messenger.taggedMailbox(channel.context());
-        this.shortMessages = new ShortMessages(rank, members, roster, mailbox, history, unstarted);
+        this.context = channel.context();
+        this.tally = tally;
+        this.waits = new WaitClock(tally);
+        this.shortMessages = new ShortMessages(rank, members, roster, mailbox, history, tally, unstarted);
     }
 
     ShortMessages shortMessages() {
@@ -88,6 +101,54 @@ final class MessageQueue implements Message.Watcher {
     public void onFinished(Message message) {
         finished.add(message);
         needsAdvance = true;
+    }
+
+    @Override
+    public void onAwaited(Message message) {
+        awaited.add(message);
+    }
+
+    /** Returns whether a thread is waiting for a peer. */
+    boolean sampleWait(long now) {
+        if (awaited.isEmpty()) {
+            return false;
+        }
+        Message oldest = awaited.getFirst();
+        BitSet late = waits.awaited();
+        if (oldest.isUnmatchedReceive() || oldest.transfer() instanceof Send) {
+            BitSet peers = oldest.peers();
+            for (int rank = peers.nextSetBit(0); rank >= 0; rank = peers.nextSetBit(rank + 1)) {
+                late.set(members.jobRank(rank), rank != members.rank());
+            }
+        }
+        return waits.sample(oldest, false, now);
+    }
+
+    void bookWait() {
+        waits.bookSoFar();
+    }
+
+    void reportCall(Consumer<RankStatus.Call> calls, long now) {
+        if (pending.isEmpty()) {
+            return;
+        }
+        Message oldest = awaited.isEmpty() ? pending.getFirst() : awaited.getFirst();
+        BitSet late = members.jobRanks(oldest.peers());
+        if (!oldest.isUnmatchedReceive()) {
+            late.clear();
+            late.set(oldest.transfer().peer());
+        } else if (late.cardinality() > 1) {
+            late.clear(members.ownJobRank());
+        }
+        calls.accept(new RankStatus.Call(
+                oldest.verb().label() + " with tag " + oldest.tag(),
+                false,
+                context,
+                members.partOfJob(),
+                oldest.wasSeen() ? oldest.nanosWaited(now) / 1_000_000 : 0,
+                late,
+                awaited.isEmpty(),
+                oldest.title()));
     }
 
     @Override
@@ -253,7 +314,14 @@ final class MessageQueue implements Message.Watcher {
 
     private void end(Message message, @Nullable Failure outcome) {
         if (pending.contains(message)) {
-            ledger.end(message, members, outcome);
+            if (message.wasAwaited()) {
+                waits.stop();
+                awaited.remove(message);
+            }
+            long bytes = outcome == null ? message.transfer().bytes() : 0;
+            boolean sent = message.transfer() instanceof Send;
+            tally.addCall(sent ? bytes : 0, sent ? 0 : bytes);
+            ledger.end(message, context, members, outcome);
             pending.remove(message);
             history.add(message.verb(), message.sequence(), message.peers(), message.tag(), outcome == null);
         }

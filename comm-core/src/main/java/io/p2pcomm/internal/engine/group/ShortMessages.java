@@ -5,6 +5,7 @@ import io.p2pcomm.internal.engine.call.CallLedger;
 import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.engine.call.Message;
 import io.p2pcomm.internal.engine.call.Signatures;
+import io.p2pcomm.internal.engine.call.Tally;
 import io.p2pcomm.internal.engine.call.Verb;
 import io.p2pcomm.internal.engine.fault.Roster;
 import io.p2pcomm.internal.engine.progress.DeferredEvents;
@@ -31,6 +32,7 @@ public final class ShortMessages {
     private final Roster roster;
     private final TaggedMailbox mailbox;
     private final MessageHistory history;
+    private final Tally tally;
     private final ArrayDeque<Message> unstarted;
     private final Frame header = new Frame();
 
@@ -41,6 +43,7 @@ public final class ShortMessages {
             Roster roster,
             TaggedMailbox mailbox,
             MessageHistory history,
+            Tally tally,
             ArrayDeque<Message> unstarted) {
         this.messenger = rank.messenger();
         this.events = rank.events();
@@ -50,6 +53,7 @@ public final class ShortMessages {
         this.roster = roster;
         this.mailbox = mailbox;
         this.history = history;
+        this.tally = tally;
         this.unstarted = unstarted;
     }
 
@@ -61,6 +65,7 @@ public final class ShortMessages {
             return false;
         }
         history.addWhole(Verb.SEND, peer, tag);
+        tally.addCall(buffer.memory().bytes(), 0);
         return true;
     }
 
@@ -84,6 +89,7 @@ public final class ShortMessages {
         buffer.memory().copyFrom(payload, 0, bytes);
         shortcut.taken(bytes);
         history.addWhole(Verb.RECV, peer, tag);
+        tally.addCall(0, bytes);
         return new Received(peer, count);
     }
 

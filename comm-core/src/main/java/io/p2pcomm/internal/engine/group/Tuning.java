@@ -27,7 +27,8 @@ public record Tuning(
         List<Integer> hosts,
         boolean crowdedHere,
         boolean crowdedAnywhere,
-        boolean sharesProcess) {
+        boolean sharesProcess,
+        Observation observation) {
     Planner plannerFor(Members members) {
         List<Integer> hostOfMember = new ArrayList<>();
         for (int member = 0; member < members.size(); member++) {

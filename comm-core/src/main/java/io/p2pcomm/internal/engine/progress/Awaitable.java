@@ -22,6 +22,9 @@ public abstract class Awaitable {
         return completion;
     }
 
+    /** Hears that a thread begins to wait for it. */
+    protected void onAwaited() {}
+
     /** Wakes whoever waits. It may be repeated. */
     protected final void markDone() {
         done = true;

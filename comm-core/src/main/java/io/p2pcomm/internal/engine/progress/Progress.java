@@ -8,6 +8,9 @@ public interface Progress {
     /** Reads the links that nothing is expected from too, and returns how much was done. */
     int sweep();
 
+    /** Notes whom the calls are waiting for, as of a moment at which there was nothing to do. */
+    void sampleWaits(long now);
+
     /** Does the slow duties, such as heartbeats and timeouts. */
     void tick();
 

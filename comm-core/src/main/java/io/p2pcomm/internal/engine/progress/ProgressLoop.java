@@ -23,6 +23,9 @@ public final class ProgressLoop {
     /** Idle turns between looks at the clock and at the links that nothing is expected from. */
     private static final int TURNS_PER_SWEEP = 64;
 
+    /** A shorter wait is not timed, unless the host is crowded and every wait is a long one. */
+    private static final long UNTIMED_NANOS = 20_000;
+
     private static final long NAP_NANOS = 200_000;
     private static final int NAPS = 5;
 
@@ -44,6 +47,11 @@ public final class ProgressLoop {
 
     /** Whether a caller's thread is driving, though it may have stepped aside. */
     private boolean driving;
+
+    private int waiters;
+
+    /** Written without the lock, as it is only for people to look at. */
+    private Thread lastCaller = Thread.currentThread();
 
     private long keepUntil = System.nanoTime();
 
@@ -89,6 +97,20 @@ public final class ProgressLoop {
         if (isInside()) {
             throw new IllegalStateException("a reduction operator must not call the communicator");
         }
+        // Every public call passes here. The comparison spares a garbage collector's barrier.
+        if (!lastCaller.equals(Thread.currentThread())) {
+            lastCaller = Thread.currentThread();
+        }
+    }
+
+    /** The thread that last called the library. */
+    public Thread lastCaller() {
+        return lastCaller;
+    }
+
+    /** Whether any thread is in {@link #await}. Needs the lock. */
+    public boolean hasWaiters() {
+        return waiters > 0;
     }
 
     /** As {@link #enter}, after {@link #refuseReentry}. */
@@ -213,10 +235,14 @@ public final class ProgressLoop {
             throw new IllegalStateException("a reduction operator must not wait for the communicator");
         }
         while (true) {
+            waiters++;
             try {
+                awaited.onAwaited();
                 return driveOrPark(awaited, deadline);
             } catch (RuntimeException | Error thrown) {
                 contain(thrown);
+            } finally {
+                waiters--;
             }
             if (awaited.isDone() || stopped || Deadlines.nanosLeft(deadline) <= 0) {
                 return awaited.isDone() ? WaitOutcome.DONE : WaitOutcome.TIMED_OUT;
@@ -251,6 +277,7 @@ public final class ProgressLoop {
     private @Nullable WaitOutcome drive(Awaitable awaited, long deadline) {
         int idleTurns = 0;
         long idleSince = 0;
+        boolean sampled = false;
         while (true) {
             int work = progress.turn();
             recoverIfTripped();
@@ -277,8 +304,13 @@ public final class ProgressLoop {
             long now = System.nanoTime();
             if (idleTurns == (crowded ? 1 : TURNS_PER_SWEEP)) {
                 idleSince = now;
+                sampled = false;
             }
             long idle = now - idleSince;
+            if (!sampled && (idle >= UNTIMED_NANOS || idler.spinNanos() == 0)) {
+                sampled = true;
+                progress.sampleWaits(now);
+            }
             // Its yield would leave the lock with a thread that has no carrier.
             if (idle >= idler.spinNanos() && Thread.currentThread().isVirtual()) {
                 return null;
@@ -394,6 +426,9 @@ public final class ProgressLoop {
                 // Asked only after a turn, since the thread that wants the lock may be virtual and never come.
                 if (lock.isWanted()) {
                     break;
+                }
+                if (work == 0) {
+                    progress.sampleWaits(System.nanoTime());
                 }
                 if (work > 0 || (hasWork() && idler.idleInBackground(now - idleSince, until))) {
                     idleSince = System.nanoTime();

@@ -71,6 +71,9 @@ public final class StreamRunner implements CollectiveRunner {
     public void start(Collective next) {
         call = Objects.requireNonNull(channel).oldest();
         exchangesDone = 0;
+        if (!(call.path instanceof StagedPath)) {
+            schedules.countAsIfRun(next);
+        }
     }
 
     @Override

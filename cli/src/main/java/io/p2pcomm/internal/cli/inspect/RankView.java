@@ -1,0 +1,78 @@
+package io.p2pcomm.internal.cli.inspect;
+
+import io.p2pcomm.internal.status.RankStatus;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What is known of one rank.
+ *
+ * @param status null if it did not answer
+ * @param pid 0 if unknown
+ * @param fate why the job has given it up, if so
+ */
+record RankView(int rank, @Nullable RankStatus status, long pid, boolean stopped, String fate) {
+    /** A call that is younger is part of a job that is running. */
+    private static final long NOTABLE_MILLIS = 100;
+
+    enum State {
+        /** One of its threads is in a call that has lasted. */
+        WAITING,
+        /** Its calls are ending. */
+        RUNNING,
+        /** It waits in the library for no call, as in a shutdown or a shrink. */
+        INSIDE,
+        OUTSIDE,
+        STOPPED,
+        SILENT,
+        GONE
+    }
+
+    State state() {
+        if (status == null) {
+            return stopped ? State.STOPPED : fate.isEmpty() ? State.SILENT : State.GONE;
+        }
+        if (status.inside() && call() != null) {
+            return State.WAITING;
+        }
+        return status.idleMillis() < NOTABLE_MILLIS ? State.RUNNING : status.inside() ? State.INSIDE : State.OUTSIDE;
+    }
+
+    /** The call that holds it up, or would if it were awaited. */
+    RankStatus.@Nullable Call call() {
+        return status == null
+                ? null
+                : status.calls().stream()
+                        .filter(call -> call.millis() >= NOTABLE_MILLIS && !call.background())
+                        .findFirst()
+                        .orElse(null);
+    }
+
+    /** Goes on from "which". */
+    String condition() {
+        return switch (state()) {
+            case WAITING -> "is in " + title(Objects.requireNonNull(call()));
+            case RUNNING -> "is busy with other calls";
+            case INSIDE -> "is in the library, shutting down, regrouping or freeing memory";
+            case OUTSIDE -> "is outside the library";
+            case STOPPED -> "is stopped";
+            case SILENT ->
+                "does not answer: it is stopped, cut off, or held up by its collector or a reduction operator";
+            case GONE -> "is gone: " + fate;
+        };
+    }
+
+    static String title(RankStatus.Call call) {
+        return call.title() + (call.members().isEmpty() ? "" : " among " + Wording.ranks(call.members()));
+    }
+
+    /** Whether both are in one collective, or in messages of one kind and tag. */
+    boolean sharesCallWith(RankView other) {
+        RankStatus.Call own = call();
+        RankStatus.Call others = other.call();
+        return own != null
+                && others != null
+                && own.group() == others.group()
+                && own.title().equals(others.title());
+    }
+}

@@ -1,0 +1,164 @@
+package io.p2pcomm.internal.engine;
+
+import io.p2pcomm.internal.engine.call.Failure;
+import io.p2pcomm.internal.engine.fault.FailureDetector;
+import io.p2pcomm.internal.engine.fault.Notice;
+import io.p2pcomm.internal.engine.fault.PeerLinks;
+import io.p2pcomm.internal.engine.group.GroupRegistry;
+import io.p2pcomm.internal.engine.progress.ProgressLoop;
+import io.p2pcomm.internal.message.Messenger;
+import io.p2pcomm.internal.os.Host;
+import io.p2pcomm.internal.status.RankStatus;
+import io.p2pcomm.internal.status.StatusFile;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Answers {@code p2pcomm status}: asks every peer what it is doing, over the job's own links, and tells peers that ask. It
+ * has no thread, and needs the rank's lock. Trouble with its file ends the service, not the job.
+ */
+final class StatusService {
+    private static final Logger LOG = LoggerFactory.getLogger(StatusService.class);
+
+    private static final long SURVEY_NANOS = 1_200_000_000;
+    private static final int MAX_FATE_CHARS = 500;
+
+    private final StatusFile.Owner self;
+    private final ProgressLoop loop;
+    private final GroupRegistry groups;
+    private final FailureDetector detector;
+    private final PeerLinks links;
+    private @Nullable StatusFile file;
+
+    /** By rank, for the survey under way; null between surveys. */
+    private @Nullable Map<Integer, byte[]> replies;
+
+    /** When it began, which also tells its replies from those to an earlier one. */
+    private long survey;
+
+    private long callsEnded;
+    private long idleSince = System.nanoTime();
+
+    StatusService(
+            StatusFile.Owner self, ProgressLoop loop, GroupRegistry groups, FailureDetector detector, PeerLinks links) {
+        this.self = self;
+        this.loop = loop;
+        this.groups = groups;
+        this.detector = detector;
+        this.links = links;
+    }
+
+    void open() {
+        try {
+            file = StatusFile.create(self);
+        } catch (IOException e) {
+            giveUp(e);
+        }
+    }
+
+    void tick(long now) {
+        noteActivity(now);
+        try {
+            if (file != null && replies == null && file.takeRequest()) {
+                survey = now;
+                replies = new HashMap<>(Map.of(self.rank(), describeSelf()));
+                Notice question = Notice.of(Notice.Topic.STATUS_ASKED, 0, survey, "");
+                detector.livePeers().stream().forEach(peer -> links.tell(peer, question));
+            }
+            Map<Integer, byte[]> known = replies;
+            if (file != null
+                    && known != null
+                    && (now - survey > SURVEY_NANOS
+                            || detector.livePeers().stream().allMatch(known::containsKey))) {
+                replies = null;
+                file.answer(IntStream.range(0, self.size())
+                        .mapToObj(rank -> new StatusFile.Reply(known.getOrDefault(rank, new byte[0]), fateOf(rank)))
+                        .toList());
+            }
+        } catch (IOException e) {
+            giveUp(e);
+        }
+    }
+
+    void onAsked(int peer, Notice question) {
+        links.tell(peer, new Notice(Notice.Topic.STATUS_TOLD, 0, question.tag(), 0, 0, describeSelf()));
+    }
+
+    void onTold(int peer, Notice reply) {
+        if (replies != null && reply.tag() == survey) {
+            replies.put(peer, reply.payload());
+        }
+    }
+
+    private void noteActivity(long now) {
+        long ended = groups.callsEnded();
+        if (ended != callsEnded) {
+            callsEnded = ended;
+            idleSince = now;
+        }
+    }
+
+    private String fateOf(int rank) {
+        Failure fate = detector.fate(rank);
+        return fate == null
+                ? ""
+                : fate.detail().substring(0, Math.min(fate.detail().length(), MAX_FATE_CHARS));
+    }
+
+    private byte[] describeSelf() {
+        long now = System.nanoTime();
+        noteActivity(now);
+        List<RankStatus.Call> calls = new ArrayList<>();
+        groups.all().forEach(group -> group.reportCalls(calls::add, now));
+        calls.sort(Comparator.comparing(RankStatus.Call::background).thenComparing(call -> -call.millis()));
+        Thread caller = loop.lastCaller();
+        return new RankStatus(
+                        Host.name(),
+                        ProcessHandle.current().pid(),
+                        loop.hasWaiters(),
+                        (now - idleSince) / 1_000_000,
+                        calls.subList(0, Math.min(calls.size(), RankStatus.MAX_CALLS)),
+                        caller.getName(),
+                        stackOf(caller))
+                .encode(Messenger.MAX_NOTICE_BYTES);
+    }
+
+    /** Begins at the public call if the thread is in the engine, whose own frames would tell a user nothing. */
+    private static List<String> stackOf(Thread thread) {
+        List<StackTraceElement> frames = List.of(thread.getStackTrace());
+        int first = 0;
+        for (int i = 0; i < frames.size(); i++) {
+            String type = frames.get(i).getClassName();
+            if (type.equals(ProgressLoop.class.getName()) || type.equals(CallGate.class.getName())) {
+                first = i + 1;
+            }
+        }
+        return frames.subList(first, frames.size()).stream()
+                .map(frame -> frame.getClassName() + "." + frame.getMethodName() + "("
+                        + Objects.requireNonNullElse(frame.getFileName(), "unknown source")
+                        + (frame.getLineNumber() < 0 ? "" : ":" + frame.getLineNumber()) + ")")
+                .toList();
+    }
+
+    private void giveUp(IOException cause) {
+        LOG.debug("rank {} cannot be asked for its status: {}", self.rank(), cause.toString());
+        close();
+    }
+
+    void close() {
+        try (StatusFile _ = file) {
+            file = null;
+        } catch (IOException _) {
+            // It is in memory, so nothing is lost.
+        }
+    }
+}
