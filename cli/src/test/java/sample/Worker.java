@@ -32,6 +32,7 @@ public final class Worker {
                 comm.barrier();
                 Runtime.getRuntime().halt(5);
             }
+            case "straggle" -> straggle();
             case "draw" -> {
                 System.out.print("\rstep 1");
                 System.out.flush();
@@ -136,6 +137,20 @@ public final class Worker {
         }
         System.out.println(comm.rank() + " of " + comm.worldSize() + " began as " + RANK);
         comm.close();
+    }
+
+    private static void straggle() throws InterruptedException {
+        P2PComm comm = P2PComm.fromEnvironment();
+        comm.barrier();
+        for (int i = 0; i < 3; i++) {
+            Thread.sleep(200);
+            System.gc();
+        }
+        if (RANK == 0) {
+            System.out.println(ProcessHandle.current().pid());
+            Thread.sleep(LONG);
+        }
+        comm.barrier();
     }
 
     private static void awaitFile(String name) throws InterruptedException {

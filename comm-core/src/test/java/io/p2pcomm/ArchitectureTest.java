@@ -28,6 +28,8 @@ class ArchitectureTest {
             "wiring",
             "bootstrap",
             "engine",
+            "status",
+            "trace",
             "collective",
             "schedule",
             "message",

@@ -1,9 +1,8 @@
 package io.p2pcomm.failure;
 
-import static org.junit.jupiter.api.Assertions.assertInstanceOf;
-
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertInstanceOf;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -138,7 +137,9 @@ class GrowTest {
                 .and(builder -> builder.transport(CommOptions.Transport.SHM).initTimeout(Duration.ofSeconds(3)));
         Call<Void> refused = join(add(new ThreadRank()), place, 1, ANY_SIZE, misfit);
         admit(members, place, 2, Link.TCP.setup());
-        assertInstanceOf(CommTimeoutException.class, assertThrows(AssertionError.class, refused::get).getCause());
+        assertInstanceOf(
+                CommTimeoutException.class,
+                assertThrows(AssertionError.class, refused::get).getCause());
     }
 
     @Test

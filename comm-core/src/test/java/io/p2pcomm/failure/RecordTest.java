@@ -76,6 +76,17 @@ class RecordTest {
                     assertThrows(PeerFailedException.class, seat.comm()::barrier);
                     recording.dump(Path.of(file));
                 }
+                var first = RecordingFile.readAllEvents(Path.of(file)).stream()
+                        .filter(event -> event.getString("operation").equals("allreduce"))
+                        .findFirst()
+                        .orElseThrow();
+                assertEquals(
+                        List.of(1, 0L, 8L),
+                        List.of(first.getInt("jobRank"), first.getLong("group"), first.getLong("bytes")));
+                assertTrue(first.getString("algorithm").startsWith("ALLREDUCE_"));
+                assertTrue(first.getDuration("waited")
+                                .compareTo(first.getDuration().plusMillis(1))
+                        <= 0);
                 return RecordingFile.readAllEvents(Path.of(file)).stream()
                         .map(event -> event.getInt("rank") + " #" + event.getLong("sequence") + " "
                                 + event.getString("call") + " " + event.getString("failure"))

@@ -106,7 +106,7 @@ public final class StatusTable {
         lines.add("rank " + view.rank() + " is process " + view.pid() + " on " + status.host() + ", and its thread \""
                 + status.thread() + (status.stack().isEmpty() ? "\" has ended" : "\" is"));
         List<String> frames = status.stack().stream()
-                .filter(frame -> !frame.startsWith("io.p2pcomm.internal."))
+                .filter(frame -> !frame.matches("io\\.p2pcomm\\.internal\\.(api|engine)\\..*"))
                 .toList();
         boolean cut = frames.size() >= room;
         frames.subList(0, cut ? room - 2 : frames.size()).forEach(frame -> lines.add("    at " + frame));

@@ -1,0 +1,67 @@
+package io.p2pcomm.internal.cli;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** {@code status} and {@code --trace}, on real processes. */
+class InspectionTest {
+    @TempDir
+    Path folder;
+
+    private Cli status(long pid, String... more) throws IOException {
+        List<String> command = new ArrayList<>(Cli.command(folder, "status").stream()
+                .takeWhile(word -> !word.equals("status"))
+                .toList());
+        command.addAll(List.of("status", String.valueOf(pid)));
+        command.addAll(List.of(more));
+        return new Cli(folder, Map.of(), command);
+    }
+
+    @Test
+    void aStoppedRankIsNamedAndLeavesAUsableRecordWhenItIsKilled() throws Exception {
+        try (Cli job = Cli.start(
+                folder, "launch", "-n", "2", "--trace", "timeline", "-cp", ".", "sample.Worker", "straggle")) {
+            Cli.await("the straggler", () -> !job.out().isEmpty());
+            String pid = job.out().getFirst();
+            Cli.await("its record", () -> {
+                try (Stream<Path> files = Files.list(folder.resolve("timeline"))) {
+                    return files.filter(file -> file.toFile().length() > 8192 + 64)
+                                    .count()
+                            == 2;
+                }
+            });
+            Cli.await("the verdict on its stack", () -> {
+                try (Cli asked = status(Long.parseLong(pid), "--json")) {
+                    String json = asked.exitsWith(0).out().getFirst();
+                    return json.contains("\"culprits\":[0]") && json.contains("sample.Worker.straggle(");
+                }
+            });
+            assertEquals(
+                    0,
+                    new ProcessBuilder("sh", "-c", "kill -STOP " + pid).start().waitFor());
+            Cli.await("the verdict", () -> {
+                try (Cli asked = status(job.process.pid())) {
+                    return asked.exitsWith(0).out().getLast().endsWith("in barrier #1 for rank 0, which is stopped");
+                }
+            });
+            ProcessHandle.of(Long.parseLong(pid)).orElseThrow().destroyForcibly();
+            List<String> err = job.exitsWith(137).err();
+            assertTrue(err.toString().contains("ends early: the rank was killed"), err.toString());
+            assertTrue(err.getLast().startsWith("rank 0 was waited for most: "), err.toString());
+            assertTrue(Files.readString(folder.resolve("timeline/trace.json")).contains("collector pause"));
+            try (Cli asked = status(job.process.pid())) {
+                assertTrue(asked.exitsWith(1).out().getFirst().startsWith("no job of yours"));
+            }
+        }
+    }
+}
