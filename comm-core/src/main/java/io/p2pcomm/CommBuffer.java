@@ -4,6 +4,7 @@ import io.p2pcomm.internal.memory.Buffer;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.List;
 
 /**
  * A typed run of host or device memory. The {@code of} methods wrap the caller's memory without copying it, and need no
@@ -60,6 +61,16 @@ public sealed interface CommBuffer extends AutoCloseable permits Buffer {
         return Buffer.wrap(segment, type);
     }
 
+    /**
+     * Returns buffers of one type and device as one buffer, end to end, for any operation. Nothing is copied, and closing it
+     * frees nothing. It has no {@link #segment}. Make it once, and use it again and again.
+     *
+     * @throws IllegalArgumentException if there are none, or they overlap
+     */
+    static CommBuffer concat(List<? extends CommBuffer> buffers) {
+        return Buffer.concat(buffers);
+    }
+
     /** Returns the type of the elements. */
     DataType type();
 
@@ -75,10 +86,13 @@ public sealed interface CommBuffer extends AutoCloseable permits Buffer {
     /** Copies to a buffer of the same type and count on any device. The copy is complete on return. */
     void copyTo(CommBuffer destination);
 
+    /** As {@link #copyTo}, between any two float types, rounding to nearest even. The buffers must not overlap. */
+    void convertTo(CommBuffer destination);
+
     /**
      * Returns the memory of a host buffer.
      *
-     * @throws IllegalStateException if the buffer is on a GPU, or closed
+     * @throws IllegalStateException if the buffer is on a GPU, a concatenation, or closed
      */
     MemorySegment segment();
 

@@ -1,5 +1,6 @@
 package io.p2pcomm;
 
+import io.p2pcomm.internal.api.Checks;
 import io.p2pcomm.internal.api.CollectiveCalls;
 import io.p2pcomm.internal.api.Growing;
 import io.p2pcomm.internal.api.Task;
@@ -9,6 +10,8 @@ import io.p2pcomm.internal.engine.GroupHandle;
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.wiring.Membership;
 import io.p2pcomm.internal.wiring.Startup;
+import java.time.Duration;
+import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -90,6 +93,21 @@ public final class P2PComm implements AutoCloseable {
     /** Returns this rank's number among the job's ranks on this host. Splitting and shrinking do not change it. */
     public int localRank() {
         return membership.place().localRank();
+    }
+
+    /** Returns the number of this rank's host. A communicator's hosts are numbered from 0, in the order of their lowest ranks. */
+    public int hostIndex() {
+        return membership.hostIndexes().get(rank());
+    }
+
+    /** Returns how many hosts this communicator's ranks are on. */
+    public int hostCount() {
+        return Collections.max(membership.hostIndexes()) + 1;
+    }
+
+    /** Returns how many of this communicator's ranks are on this host. */
+    public int localSize() {
+        return Collections.frequency(membership.hostIndexes(), hostIndex());
     }
 
     /** Returns this rank's GPU, or {@link Device#CPU} if it has none. */
@@ -212,6 +230,18 @@ public final class P2PComm implements AutoCloseable {
         return start(CollectiveCalls.reduceScatter(new Collective(), group().members(), send, recv, op));
     }
 
+    /** As {@link #reduceScatter}, where share {@code r} has {@code counts[r]} elements. */
+    public void reduceScatterv(CommBuffer send, CommBuffer recv, long[] counts, ReduceOp op) {
+        GroupHandle group = group();
+        group.run(CollectiveCalls.reduceScatterv(group.blockingCall(), group.members(), send, recv, counts, op));
+    }
+
+    /** Starts {@link #reduceScatterv}. */
+    public Request<@Nullable Void> reduceScattervAsync(CommBuffer send, CommBuffer recv, long[] counts, ReduceOp op) {
+        return start(
+                CollectiveCalls.reduceScatterv(new Collective(), group().members(), send, recv, counts.clone(), op));
+    }
+
     /** Fills the root's {@code recv} with every rank's {@code send}, in rank order. Other ranks' {@code recv} is ignored. */
     public void gather(CommBuffer send, @Nullable CommBuffer recv, int root) {
         GroupHandle group = group();
@@ -223,6 +253,17 @@ public final class P2PComm implements AutoCloseable {
         return start(CollectiveCalls.gather(new Collective(), group().members(), send, recv, root));
     }
 
+    /** As {@link #gather}, where rank {@code r} gives {@code counts[r]} elements. Every rank gives the counts. */
+    public void gatherv(CommBuffer send, @Nullable CommBuffer recv, long[] counts, int root) {
+        GroupHandle group = group();
+        group.run(CollectiveCalls.gatherv(group.blockingCall(), group.members(), send, recv, counts, root));
+    }
+
+    /** Starts {@link #gatherv}. */
+    public Request<@Nullable Void> gathervAsync(CommBuffer send, @Nullable CommBuffer recv, long[] counts, int root) {
+        return start(CollectiveCalls.gatherv(new Collective(), group().members(), send, recv, counts.clone(), root));
+    }
+
     /** Gives rank {@code r} share {@code r} of the root's {@code send}. Other ranks' {@code send} is ignored. */
     public void scatter(@Nullable CommBuffer send, CommBuffer recv, int root) {
         GroupHandle group = group();
@@ -232,6 +273,17 @@ public final class P2PComm implements AutoCloseable {
     /** Starts {@link #scatter(CommBuffer, CommBuffer, int)}. */
     public Request<@Nullable Void> scatterAsync(@Nullable CommBuffer send, CommBuffer recv, int root) {
         return start(CollectiveCalls.scatter(new Collective(), group().members(), send, recv, root));
+    }
+
+    /** As {@link #scatter}, where share {@code r} has {@code counts[r]} elements. Every rank gives the counts. */
+    public void scatterv(@Nullable CommBuffer send, long[] counts, CommBuffer recv, int root) {
+        GroupHandle group = group();
+        group.run(CollectiveCalls.scatterv(group.blockingCall(), group.members(), send, counts, recv, root));
+    }
+
+    /** Starts {@link #scatterv}. */
+    public Request<@Nullable Void> scattervAsync(@Nullable CommBuffer send, long[] counts, CommBuffer recv, int root) {
+        return start(CollectiveCalls.scatterv(new Collective(), group().members(), send, counts.clone(), recv, root));
     }
 
     /** Sends share {@code r} of {@code send} to rank {@code r}, and receives share {@code r} of {@code recv} from it. */
@@ -350,6 +402,16 @@ public final class P2PComm implements AutoCloseable {
     /** Starts {@link #recvAny(CommBuffer, long)}. */
     public Request<Received> recvAnyAsync(CommBuffer buffer, long tag) {
         return Tasks.recv(group(), buffer, Tasks.everyone(group()), tag).start();
+    }
+
+    /** Sends to one rank and receives from one at the same time, so that ranks in a ring cannot block each other. */
+    public Received sendrecv(CommBuffer send, int to, CommBuffer recv, int from, long tag) {
+        return Tasks.sendrecv(group(), send, to, recv, from, tag);
+    }
+
+    /** Waits for a peer's next message under a tag that no receive has taken, gives its count, and leaves it to be received. */
+    public Received probe(int peer, long tag) {
+        return Tasks.probe(group(), peer, tag);
     }
 
     /** Returns this communicator's operations on objects. */
@@ -500,6 +562,14 @@ public final class P2PComm implements AutoCloseable {
     /** Returns whether this process came into its job by a {@link #grow}. */
     public boolean joinedLate() {
         return membership.generations().joinedLate();
+    }
+
+    /**
+     * Sets how long this rank's later calls on this communicator may wait. Those that it is later split, shrunk or grown to
+     * begin with the same.
+     */
+    public void setOperationTimeout(Duration timeout) {
+        group().setOperationTimeout(Checks.positive(timeout));
     }
 
     /** Fails this rank's operations, present and future, and tells the peers. It never waits for them. */

@@ -28,7 +28,15 @@ public sealed interface ReduceOp permits BuiltInOp, CustomOp {
 
     /** Returns the caller's own operator, which need only be associative. Ranks must give it the same name. */
     static ReduceOp of(String name, Combiner combiner) {
-        return new CustomOp(name, combiner);
+        return of(name, 1, combiner);
+    }
+
+    /**
+     * Returns an operator on groups of {@code width} elements, such as pairs of a value and its index. The combiner only
+     * ever sees whole groups. Counts have to be multiples of the width, which is at most 65,536, and which ranks compare.
+     */
+    static ReduceOp of(String name, int width, Combiner combiner) {
+        return new CustomOp(name, width, combiner);
     }
 
     /** Returns the name that ranks compare, and that errors show. */

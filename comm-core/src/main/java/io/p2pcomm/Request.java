@@ -4,6 +4,7 @@ import io.p2pcomm.internal.engine.AsyncRequest;
 import io.p2pcomm.internal.engine.FinishedRequest;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.Collection;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
@@ -45,4 +46,25 @@ public sealed interface Request<T extends @Nullable Object> permits AsyncRequest
      * communicator. Cancelling the future does not cancel the operation.
      */
     CompletableFuture<T> toCompletableFuture();
+
+    /**
+     * Waits until all are done, and then throws the failure of the first that has failed. An interrupt or {@link #abortWait}
+     * ends the wait at once, and the operations go on.
+     */
+    static void awaitAll(Collection<? extends Request<?>> requests) {
+        RuntimeException first = null;
+        for (Request<?> request : requests) {
+            try {
+                request.await();
+            } catch (RuntimeException e) {
+                if (!request.isDone()) {
+                    throw e;
+                }
+                first = first == null ? e : first;
+            }
+        }
+        if (first != null) {
+            throw first;
+        }
+    }
 }

@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  * <p><b>A result counts only once its request has succeeded.</b> After a failure the stream goes on, with garbage in the
  * receive buffer. Later work on the same stream may reuse a buffer at once; close or free it when its request is done.
  *
- * <p>With host buffers or no GPU, or where the driver cannot order the call, it waits for the stream and is finished when
+ * <p>With host buffers, a concatenation or no GPU, or where the driver cannot order the call, it waits for the stream and is finished when
  * it returns. Either way all ranks have to make it through this class, in the communicator's order of collectives.
  * Calls on different communicators have to be made in one order on all ranks.
  *

@@ -65,6 +65,11 @@ class ContractTest {
                     contract.check(operation, counts[i], (i + ranks) % 2 == 0, i % 4 >= 2);
                 }
             }
+            contract.checkGroups(11);
+            contract.checkGroups(ranks == 2 ? 190_001 : 30_001);
+            if (forced.isEmpty()) {
+                IntStream.of(0, 1, 7, 5000, 300_000).forEach(contract::checkExchange);
+            }
         });
     }
 

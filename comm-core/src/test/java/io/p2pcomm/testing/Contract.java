@@ -7,11 +7,13 @@ import io.p2pcomm.Algorithm;
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.Gathered;
 import io.p2pcomm.P2PComm;
+import io.p2pcomm.Received;
 import io.p2pcomm.ReduceOp;
 import io.p2pcomm.Request;
 import io.p2pcomm.internal.collective.Planner;
 import io.p2pcomm.internal.schedule.Operation;
 import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -25,7 +27,8 @@ import java.util.stream.IntStream;
 
 /**
  * One rank's part in checking collectives against a plain sequential reference. All ranks make the same calls on their
- * contracts. The root, the kinds of memory and whether a rank works in place change from call to call.
+ * contracts. The root, the kinds of memory whether a buffer is a concatenation and whether a rank works in place change from call to call.
+ * Gather, scatter and reduceScatter are each followed by their uneven form.
  */
 public final class Contract {
     /** Composes maps {@code x -> a x + b} of 16 bits: associative, and far from commutative. */
@@ -101,7 +104,23 @@ public final class Contract {
             case EXCLUSIVE_PREFIX_SUM -> current.exclusivePrefixSum();
             case FENCE -> current.fence();
         }
-        return current::finish;
+        if (!List.of(Operation.REDUCE_SCATTER, Operation.GATHER, Operation.SCATTER)
+                .contains(operation)) {
+            return current::finish;
+        }
+        Case uneven = new Case("uneven " + current.title, current.salt, count, async, ordered);
+        switch (operation) {
+            case REDUCE_SCATTER -> uneven.reduceScatterv();
+            case GATHER -> uneven.gatherv();
+            default -> uneven.scatterv();
+        }
+        return () -> {
+            try {
+                current.finish();
+            } finally {
+                uneven.finish();
+            }
+        };
     }
 
     private final class Case {
@@ -215,6 +234,40 @@ public final class Contract {
             CommBuffer recv = send != null && inPlace ? send.slice((long) rank * count, count) : output(count);
             call(() -> comm.scatter(send, recv, root), () -> comm.scatterAsync(send, recv, root));
             expect(recv, values(root, rank * count, count));
+        }
+
+        void reduceScatterv() {
+            long[] counts = counts(owner -> uneven(owner, 0));
+            int before = (int) Arrays.stream(counts, 0, rank).sum();
+            int[] mine = values(rank, 0, (int) Arrays.stream(counts).sum());
+            CommBuffer send = inPlace ? filled(mine) : input(mine);
+            CommBuffer recv = inPlace ? send.slice(before, counts[rank]) : output(uneven(rank, 0));
+            call(
+                    () -> comm.reduceScatterv(send, recv, counts, op),
+                    () -> comm.reduceScattervAsync(send, recv, counts, op));
+            expect(recv, Arrays.copyOf(combined(null, size, before), uneven(rank, 0)));
+        }
+
+        void gatherv() {
+            long[] counts = counts(owner -> uneven(owner, 0));
+            int[] all = joined(owner -> values(owner, 0, uneven(owner, 0)));
+            CommBuffer recv = rank == root ? output(all.length) : null;
+            CommBuffer send = shareOf(recv, Arrays.stream(counts, 0, rank).sum(), uneven(rank, 0));
+            call(() -> comm.gatherv(send, recv, counts, root), () -> comm.gathervAsync(send, recv, counts, root));
+            if (recv != null) {
+                expect(recv, all);
+            }
+        }
+
+        void scatterv() {
+            long[] counts = counts(owner -> uneven(owner, 0));
+            int before = (int) Arrays.stream(counts, 0, rank).sum();
+            CommBuffer send = rank == root
+                    ? input(values(root, 0, (int) Arrays.stream(counts).sum()))
+                    : null;
+            CommBuffer recv = send != null && inPlace ? send.slice(before, counts[rank]) : output(uneven(rank, 0));
+            call(() -> comm.scatterv(send, counts, recv, root), () -> comm.scattervAsync(send, counts, recv, root));
+            expect(recv, values(root, before, uneven(rank, 0)));
         }
 
         void alltoall() {
@@ -364,11 +417,25 @@ public final class Contract {
         }
 
         private CommBuffer filled(int[] values) {
-            CommBuffer buffer =
-                    buffers.make(comm, values.length, arena, salt + 2 * rank + made.size() * (1 + salt / 5));
-            made.add(buffer);
+            int turn = salt + 2 * rank + made.size() * (1 + salt / 5);
+            CommBuffer buffer = turn % 4 == 3 ? concatenated(values.length, turn) : made(values.length, turn);
             CommBuffer.of(values).copyTo(buffer);
             return buffer;
+        }
+
+        private CommBuffer made(int length, int turn) {
+            made.add(buffers.make(comm, length, arena, turn));
+            return made.getLast();
+        }
+
+        /** Parts of uneven lengths and, within one device, of different kinds; one of them empty. */
+        private CommBuffer concatenated(int length, int turn) {
+            int[] cuts = {0, length / 7, length / 7, Math.min(length, length / 7 + 1), length - length / 3, length};
+            List<CommBuffer> parts = new ArrayList<>();
+            for (int i = 1; i < cuts.length; i++) {
+                parts.add(made(cuts[i] - cuts[i - 1], turn + 7 * i));
+            }
+            return CommBuffer.concat(parts);
         }
 
         private void expect(CommBuffer buffer, int[] expected) {
@@ -380,5 +447,62 @@ public final class Contract {
             buffer.copyTo(CommBuffer.of(actual));
             assertEquals(-1, Arrays.mismatch(expected, actual), () -> "the first wrong element of " + title);
         }
+    }
+
+    /** Checks reductions by an operator on triples, whose size divides none that a link or a pass cuts at. */
+    public void checkGroups(int groups) {
+        ReduceOp best = ReduceOp.of("best", 3, (_, left, right, result) -> {
+            assertEquals(0, result.byteSize() % 12);
+            for (long at = 0; at < result.byteSize(); at += 12) {
+                boolean keeps =
+                        left.get(ValueLayout.JAVA_INT_UNALIGNED, at) >= right.get(ValueLayout.JAVA_INT_UNALIGNED, at);
+                MemorySegment.copy(keeps ? left : right, at, result, at, 12);
+            }
+        });
+        IntFunction<int[]> bestOfFirst = ranks -> IntStream.range(0, groups)
+                .flatMap(group -> Arrays.stream(triple(
+                        IntStream.range(0, ranks)
+                                .reduce((a, b) -> triple(a, group)[0] >= triple(b, group)[0] ? a : b)
+                                .orElseThrow(),
+                        group)))
+                .toArray();
+        int[] own = IntStream.range(0, groups)
+                .flatMap(group -> Arrays.stream(triple(rank, group)))
+                .toArray();
+        int[] all = bestOfFirst.apply(size);
+        Case current = new Case("groups of 3 in call " + calls, calls++, own.length, false, true);
+        CommBuffer inPlace = current.filled(own);
+        comm.allreduce(inPlace, inPlace, best);
+        current.expect(inPlace, all);
+        CommBuffer prefix = current.output(own.length);
+        comm.prefixSum(current.input(own), prefix, best);
+        current.expect(prefix, bestOfFirst.apply(rank + 1));
+        long[] counts = current.counts(owner -> 3 * (groups * (owner + 1) / size - groups * owner / size));
+        CommBuffer share = current.output((int) counts[rank]);
+        comm.reduceScatterv(current.input(own), share, counts, best);
+        int before = 3 * (groups * rank / size);
+        current.expect(share, Arrays.copyOfRange(all, before, before + (int) counts[rank]));
+        current.finish();
+    }
+
+    private static int[] triple(int owner, int group) {
+        return new int[] {(owner * 7 + group * (owner + 3)) % 5, owner, group};
+    }
+
+    /** Checks sendrecv round a ring, and probe. */
+    public void checkExchange(int count) {
+        Case current = new Case("exchange of " + count + " in call " + calls, calls++, count, true, false);
+        int next = (rank + 1) % size;
+        int previous = (rank + size - 1) % size;
+        CommBuffer send = current.input(current.values(rank, 0, count));
+        CommBuffer recv = current.output(count);
+        assertEquals(new Received(previous, count), comm.sendrecv(send, next, recv, previous, 4));
+        current.expect(recv, current.values(previous, 0, count));
+        Request<?> sent = comm.sendAsync(send, previous, 5);
+        assertEquals(new Received(next, count), comm.probe(next, 5));
+        CommBuffer probed = current.output((int) comm.probe(next, 5).count());
+        Request.awaitAll(List.of(sent, comm.recvAsync(probed, next, 5)));
+        current.expect(probed, current.values(next, 0, count));
+        current.finish();
     }
 }

@@ -68,7 +68,7 @@ public final class CudaBuffers {
     public static CUdeviceptr pointer(CommBuffer buffer) {
         Buffer checked = (Buffer) buffer;
         checked.requireOpen("given");
-        if (!(checked.memory().device() instanceof CudaMemory memory)) {
+        if (checked.parts() != null || !(checked.memory().device() instanceof CudaMemory memory)) {
             throw new IllegalArgumentException("a buffer of " + buffer + " has no device pointer");
         }
         memory.exposeToCaller();

@@ -65,6 +65,9 @@ final class BenchValues {
             case ALLGATHERV -> Workload.ALLGATHER;
             case ALLTOALLV -> Workload.ALLTOALL;
             case EXCLUSIVE_PREFIX_SUM -> Workload.PREFIX_SUM;
+            case GATHERV -> Workload.GATHER;
+            case REDUCE_SCATTERV -> Workload.REDUCE_SCATTER;
+            case SCATTERV -> Workload.SCATTER;
             case SENDRECV -> throw new TypeConversionException("sendrecv has no algorithms");
             default -> workload;
         };

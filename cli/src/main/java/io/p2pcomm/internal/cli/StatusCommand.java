@@ -40,10 +40,10 @@ final class StatusCommand implements Callable<Integer> {
         if (json) {
             StatusJson.write(jobs, System.out);
         } else if (jobs.isEmpty()) {
-            System.out.println(
-                    pid == null
+            System.out.println((pid == null
                             ? "no job of yours is running on this host"
-                            : "no job of yours is running in process " + pid + " or its children");
+                            : "no job of yours is running in process " + pid + " or its children")
+                    + " (a rank shows once it has joined)");
         } else {
             System.out.println(jobs.stream()
                     .map(job -> String.join("\n", StatusTable.lines(job)))

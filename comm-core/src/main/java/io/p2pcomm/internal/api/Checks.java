@@ -7,6 +7,8 @@ import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.reduce.BuiltInOp;
+import io.p2pcomm.internal.reduce.CustomOp;
+import java.time.Duration;
 import java.util.BitSet;
 import java.util.Collection;
 import org.jspecify.annotations.Nullable;
@@ -53,10 +55,43 @@ public final class Checks {
         return set;
     }
 
+    public static Duration positive(Duration timeout) {
+        if (!timeout.isPositive()) {
+            throw new IllegalArgumentException("a timeout must be positive, but is " + timeout);
+        }
+        return timeout;
+    }
+
     static void operator(@Nullable ReduceOp op, DataType type) {
         if (op == null || (op instanceof BuiltInOp builtIn && !builtIn.accepts(type))) {
             throw new IllegalArgumentException(op + " is not an operator for " + type);
         }
+    }
+
+    /** Refuses a count that would cut one of an operator's groups. */
+    static void wholeGroups(ReduceOp op, long count) {
+        if (op instanceof CustomOp custom && count % custom.width() != 0) {
+            throw new IllegalArgumentException("the operator " + op + " works on groups of " + custom.width()
+                    + " elements, and " + count + " is no multiple of that");
+        }
+    }
+
+    /** Checks that {@code all} holds the counts and {@code share} this rank's, and returns whether that lies in its place there. */
+    static boolean unevenShareOf(
+            Buffer share, String shareName, @Nullable Buffer all, String allName, long[] counts, Members members) {
+        if (all != null) {
+            sameType(share, all);
+        }
+        counts(counts, all, allName, members);
+        if (share.count() != counts[members.rank()]) {
+            throw new IllegalArgumentException("the " + shareName + " buffer has " + share.count()
+                    + " elements, but the count for rank " + members.rank() + " is " + counts[members.rank()]);
+        }
+        long before = 0;
+        for (int rank = 0; rank < members.rank(); rank++) {
+            before += counts[rank];
+        }
+        return all != null && inPlace(share, all, before);
     }
 
     static void sameType(Buffer one, Buffer other) {
@@ -91,7 +126,7 @@ public final class Checks {
         if (!inner.overlaps(outer)) {
             return false;
         }
-        if (inner.address() != outer.address() + offset * part.type().byteSize()) {
+        if (!inner.liesAt(outer, offset * part.type().byteSize())) {
             throw new IllegalArgumentException(
                     "the send and receive buffers overlap; to work in place, one must begin at element " + offset
                             + " of the other");
@@ -106,20 +141,22 @@ public final class Checks {
         }
     }
 
-    static void counts(long[] counts, Buffer buffer, String name, Members members) {
+    /** A rank that has no buffer for all the counts gives none. */
+    static void counts(long[] counts, @Nullable Buffer buffer, String name, Members members) {
         if (counts.length != members.size()) {
             throw new IllegalArgumentException(
                     "there are " + counts.length + " " + name + " counts for " + members.size() + " ranks");
         }
         long total = 0;
         for (int rank = 0; rank < counts.length; rank++) {
-            if (counts[rank] < 0 || counts[rank] > buffer.count()) {
+            if (counts[rank] < 0
+                    || counts[rank] > (buffer == null ? Long.MAX_VALUE / 16 / counts.length : buffer.count())) {
                 throw new IllegalArgumentException("the " + name + " count for rank " + rank + " is " + counts[rank]
-                        + ", and the buffer has " + buffer.count() + " elements");
+                        + (buffer == null ? "" : ", and the buffer has " + buffer.count() + " elements"));
             }
             total += counts[rank];
         }
-        if (total != buffer.count()) {
+        if (buffer != null && total != buffer.count()) {
             throw new IllegalArgumentException(
                     "the " + name + " buffer has " + buffer.count() + " elements, but the counts add up to " + total);
         }

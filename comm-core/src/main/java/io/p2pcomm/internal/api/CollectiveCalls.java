@@ -44,23 +44,62 @@ public final class CollectiveCalls {
             Collective call, Members members, CommBuffer send, CommBuffer recv, long[] counts) {
         Buffer share = Checks.readable("send", send);
         Buffer all = Checks.writable("receive", recv);
-        Checks.sameType(share, all);
-        Checks.counts(counts, all, "receive", members);
-        if (share.count() != counts[members.rank()]) {
-            throw new IllegalArgumentException("the send buffer has " + share.count()
-                    + " elements, but the count for rank " + members.rank() + " is " + counts[members.rank()]);
-        }
-        long before = 0;
-        long checksum = 0;
-        for (int rank = 0; rank < counts.length; rank++) {
-            before += rank < members.rank() ? counts[rank] : 0;
-            checksum = Long.rotateLeft((checksum + counts[rank]) * 0x9E3779B97F4A7C15L, 29);
-        }
-        boolean inPlace = Checks.inPlace(share, all, before);
-        return call.sign(Verb.ALLGATHERV, Operation.ALLGATHERV, share.type(), checksum, NO_ROOT)
+        boolean inPlace = Checks.unevenShareOf(share, "send", all, "receive", counts, members);
+        return call.sign(Verb.ALLGATHERV, Operation.ALLGATHERV, share.type(), checksum(counts), NO_ROOT)
                 .phase(Operation.ALLGATHERV, share.type(), 0, NO_ROOT, share, all)
                 .receiving(counts)
                 .inPlace(inPlace);
+    }
+
+    public static Collective gatherv(
+            Collective call, Members members, CommBuffer send, @Nullable CommBuffer recv, long[] counts, int root) {
+        Checks.rank("root", root, members);
+        Buffer share = Checks.readable("send", send);
+        Buffer all = members.rank() == root ? Checks.writable("receive", recv) : null;
+        boolean inPlace = Checks.unevenShareOf(share, "send", all, "receive", counts, members);
+        return call.sign(Verb.GATHERV, Operation.GATHER, share.type(), checksum(counts), root)
+                .phase(Operation.GATHER, share.type(), 0, root, share, all)
+                .receiving(counts)
+                .inPlace(inPlace);
+    }
+
+    public static Collective scatterv(
+            Collective call, Members members, @Nullable CommBuffer send, long[] counts, CommBuffer recv, int root) {
+        Checks.rank("root", root, members);
+        Buffer share = Checks.writable("receive", recv);
+        Buffer all = members.rank() == root ? Checks.readable("send", send) : null;
+        boolean inPlace = Checks.unevenShareOf(share, "receive", all, "send", counts, members);
+        return call.sign(Verb.SCATTERV, Operation.SCATTER, share.type(), checksum(counts), root)
+                .phase(Operation.SCATTER, share.type(), 0, root, all, share)
+                .exchanging(counts, counts)
+                .inPlace(inPlace);
+    }
+
+    public static Collective reduceScatterv(
+            Collective call, Members members, CommBuffer send, CommBuffer recv, long[] counts, ReduceOp op) {
+        Buffer all = Checks.readable("send", send);
+        Buffer share = Checks.writable("receive", recv);
+        Checks.operator(op, all.type());
+        boolean inPlace = Checks.unevenShareOf(share, "receive", all, "send", counts, members);
+        long longest = 0;
+        for (long count : counts) {
+            Checks.wholeGroups(op, count);
+            longest = Math.max(longest, count);
+        }
+        return call.sign(Verb.REDUCE_SCATTERV, Operation.REDUCE_SCATTER, all.type(), checksum(counts), NO_ROOT)
+                .phase(Operation.REDUCE_SCATTER, all.type(), longest, NO_ROOT, all, share)
+                .exchanging(counts, counts)
+                .reducing(op)
+                .inPlace(inPlace);
+    }
+
+    /** Stands for the counts in a call's header, where ranks compare it. */
+    private static long checksum(long[] counts) {
+        long checksum = 0;
+        for (long count : counts) {
+            checksum = Long.rotateLeft((checksum + count) * 0x9E3779B97F4A7C15L, 29);
+        }
+        return checksum;
     }
 
     public static Collective reduce(
@@ -103,6 +142,7 @@ public final class CollectiveCalls {
         Buffer all = Checks.readable("send", send);
         Buffer share = Checks.writable("receive", recv);
         Checks.operator(op, all.type());
+        Checks.wholeGroups(op, share.count());
         boolean inPlace = Checks.shareOf(share, all, "send", members);
         return fill(call, Verb.REDUCE_SCATTER, Operation.REDUCE_SCATTER, all.type(), share.count(), NO_ROOT, all, share)
                 .reducing(op)
@@ -169,6 +209,7 @@ public final class CollectiveCalls {
             int root) {
         Buffer input = Checks.readable("send", send);
         Checks.operator(op, input.type());
+        Checks.wholeGroups(op, input.count());
         boolean inPlace = false;
         if (output != null) {
             Checks.alike(input, output, "receive");

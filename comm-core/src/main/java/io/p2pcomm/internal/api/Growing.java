@@ -103,6 +103,7 @@ public final class Growing {
             return Optional.empty();
         }
         member.markGrown();
+        next.group().setOperationTimeout(group.operationTimeout());
         try {
             var _ = next.group().start(Generations.barrier(), () -> true);
         } catch (CommException _) {

@@ -7,6 +7,7 @@ import io.p2pcomm.Request;
 import io.p2pcomm.internal.engine.FinishedRequest;
 import io.p2pcomm.internal.engine.GroupHandle;
 import io.p2pcomm.internal.engine.call.Collective;
+import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.engine.call.Message;
 import io.p2pcomm.internal.engine.call.Verb;
 import io.p2pcomm.internal.memory.Buffer;
@@ -59,6 +60,28 @@ public final class Tasks {
         Message message = Message.receive(
                 group.members(), Checks.writable("receive", buffer), Checks.ranks(peers, group.members()), tag);
         return new Task<>(group, message, () -> new Received(message.source(), message.receivedCount()));
+    }
+
+    public static Received sendrecv(GroupHandle group, CommBuffer send, int to, CommBuffer recv, int from, long tag) {
+        Members members = group.members();
+        Buffer source = Checks.readable("send", send);
+        Buffer target = Checks.writable("receive", recv);
+        Checks.rank("destination", to, members);
+        Checks.rank("source", from, members);
+        Checks.apart(source, target);
+        // The receive must not be refused once the message has gone, as one on a device or another thread's may be.
+        if (!target.memory().isDevice() && target.isAccessible() && group.sendAtOnce(source, to, tag, true)) {
+            return recvNow(group, target, from, tag);
+        }
+        Message incoming = Message.receive(members, target, Checks.ranks(List.of(from), members), tag);
+        group.exchange(Message.send(members, Verb.SEND, source, to, tag), incoming);
+        return new Received(from, incoming.receivedCount());
+    }
+
+    public static Received probe(GroupHandle group, int peer, long tag) {
+        Message probe = Message.probe(group.members(), Checks.ranks(List.of(peer), group.members()), tag);
+        group.run(probe);
+        return new Received(peer, probe.receivedCount());
     }
 
     public static Task<byte[]> recvValue(GroupHandle group, int peer, long tag) {

@@ -42,12 +42,13 @@ record Call(Shape shape, Team team) {
 
     /** A segment of every rank's block in a reduce-scatter. */
     Blocks blockSegments(long offset, long count) {
-        return Blocks.strided(SEND.plus(offset), shape.count(), count);
+        return outgoing().segment(offset, count);
     }
 
     /** A segment of this rank's own block in a reduce-scatter. */
     Operands ownSegment(long offset, long count) {
-        Operands operands = operands(offset, count);
+        long own = outgoing().count(team.me());
+        Operands operands = operands(Math.min(offset, own), Math.clamp(own - offset, 0, count));
         return shape.inPlace()
                 ? operands
                 : operands.withInput(blockSegments(offset, count).at(team.me()));

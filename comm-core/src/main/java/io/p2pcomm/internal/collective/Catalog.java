@@ -39,7 +39,7 @@ final class Catalog {
         team = call.team();
         elementBytes = Math.max(shape.elementBytes(), 1); // A barrier has no elements.
         overlap = hosts.count() == 1 ? Plans.HOST_OVERLAP : Plans.NETWORK_OVERLAP;
-        segment = segmentBytes / elementBytes;
+        segment = Math.max(1, segmentBytes / elementBytes);
         partSegment = shape.ordered() ? segment : Long.MAX_VALUE;
     }
 
@@ -120,7 +120,8 @@ final class Catalog {
     }
 
     private Plan segmented(long perPass, Plans.SegmentSteps segment) {
-        return Plans.segmented(algorithm, shape.count(), perPass, overlap, segment);
+        Plan plan = Plans.segmented(algorithm, shape.count(), perPass, overlap, segment);
+        return shape.sendCounts().isEmpty() ? plan : new Plans.Uneven(plan);
     }
 
     private Plan reduction(long perPass, ReductionFactory reduction) {

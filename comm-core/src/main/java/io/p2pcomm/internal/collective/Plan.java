@@ -11,7 +11,7 @@ public interface Plan {
     /** At least one, and the same on every rank. */
     long passes();
 
-    /** Every pass but the last is the one before it, moved on by this many elements in each of the caller's buffers. */
+    /** Every pass but the last is the one before it, moved on by this many elements in each of the caller's buffers. If it is zero, each has a schedule of its own, and none needs more scratch space than the first. */
     long stride();
 
     /** How many passes are worth running at once. */

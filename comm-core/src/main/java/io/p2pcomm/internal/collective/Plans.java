@@ -61,6 +61,34 @@ final class Plans {
         }
     }
 
+    /** Passes over blocks of different lengths, which end one after the other. */
+    record Uneven(Plan segments) implements Plan {
+        @Override
+        public Algorithm algorithm() {
+            return segments.algorithm();
+        }
+
+        @Override
+        public long passes() {
+            return segments.passes();
+        }
+
+        @Override
+        public long stride() {
+            return 0;
+        }
+
+        @Override
+        public int overlap() {
+            return segments.overlap();
+        }
+
+        @Override
+        public Schedule pass(long index) {
+            return segments.pass(index);
+        }
+    }
+
     private Plans() {}
 
     static Plan whole(Algorithm algorithm, Consumer<ScheduleBuilder> all) {

@@ -110,6 +110,11 @@ public final class DeviceQueue implements AutoCloseable {
 
     /** See {@link Accelerator#copy}. */
     public Pending copy(Memory from, long fromOffset, Memory to, long toOffset, long bytes) {
+        if (from.isConcatenation() || to.isConcatenation()) {
+            Memory source = from.slice(fromOffset, bytes);
+            return PiecewiseWork.start(
+                    source, source, to.slice(toOffset, bytes), (run, _, into) -> copy(run, 0, into, 0, run.bytes()));
+        }
         use(from.location());
         use(to.location());
         return thread.start(

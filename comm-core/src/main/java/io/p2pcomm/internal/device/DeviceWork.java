@@ -28,10 +28,15 @@ public final class DeviceWork implements AutoCloseable {
             Memory.copy(from, 0, into, 0, into.bytes());
             return Pending.DONE;
         }
-        if (from.array() != null || into.array() != null) {
+        if (isScatteredOnHost(from) || isScatteredOnHost(into)) {
             return detour.start(from, Memory.EMPTY, into, (source, _, target) -> copy(source, target));
         }
         return into.bytes() == 0 ? Pending.DONE : queue.copy(from, 0, into, 0, into.bytes());
+    }
+
+    /** Memory that the driver cannot reach in one piece, or at all. */
+    private static boolean isScatteredOnHost(Memory memory) {
+        return !memory.isDevice() && !memory.isNative();
     }
 
     /** Starts {@code into = left op right}. {@code onHost} is the same reduction, for where no kernel can do it. */
@@ -39,7 +44,8 @@ public final class DeviceWork implements AutoCloseable {
         if (op instanceof BuiltInOp builtIn && kernelReaches(left, right, into)) {
             return byKernelIfAny(
                     into.location(),
-                    () -> queue.reduce(builtIn, type, left, right, into),
+                    () -> PiecewiseWork.start(
+                            left, right, into, (a, b, result) -> queue.reduce(builtIn, type, a, b, result)),
                     () -> onHost(left, right, into, onHost));
         }
         return onHost(left, right, into, onHost);
@@ -48,7 +54,10 @@ public final class DeviceWork implements AutoCloseable {
     /** Starts dividing floats on a device in place. {@code onHost} is the same division, of its left operand. */
     public Pending divide(DataType type, Memory values, int divisor, HostWork onHost) {
         Supplier<Pending> byHost = () -> onHost(values, Memory.EMPTY, values, onHost);
-        return byKernelIfAny(values.location(), () -> queue.divide(type, values, divisor), byHost);
+        return byKernelIfAny(
+                values.location(),
+                () -> PiecewiseWork.start(values, values, values, (run, _, _) -> queue.divide(type, run, divisor)),
+                byHost);
     }
 
     /** See {@link Accelerator#reduce}. */
@@ -56,8 +65,8 @@ public final class DeviceWork implements AutoCloseable {
         Device device = into.location();
         return device.isCuda()
                 && (left.location().equals(device) || right.location().equals(device))
-                && left.array() == null
-                && right.array() == null;
+                && !isScatteredOnHost(left)
+                && !isScatteredOnHost(right);
     }
 
     private Pending byKernelIfAny(Device device, Supplier<Pending> byKernel, Supplier<Pending> byHost) {

@@ -46,6 +46,10 @@ final class ArenaGuard {
         if (buffer == null) {
             return;
         }
+        Buffer[] parts = buffer.parts();
+        for (int i = 0; parts != null && i < parts.length; i++) {
+            watch(parts[i], blocking);
+        }
         MemorySegment segment = buffer.lifetime();
         if (buffer.watcher() != this) {
             Class<?> kind = segment.scope().getClass();

@@ -4,6 +4,7 @@ import io.p2pcomm.Received;
 import io.p2pcomm.Request;
 import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.call.GroupCall;
+import io.p2pcomm.internal.engine.call.Message;
 import io.p2pcomm.internal.engine.call.Verb;
 import io.p2pcomm.internal.engine.group.Group;
 import io.p2pcomm.internal.engine.group.GroupRegistry;
@@ -53,18 +54,66 @@ final class CallGate {
         try {
             try {
                 groups.issue(group, call);
-                if (!call.isDone() && loop.await(call, Deadlines.NEVER) == WaitOutcome.INTERRUPTED) {
-                    group.onInterrupt(call);
-                }
+                await(group, call);
             } catch (RuntimeException | Error thrown) {
                 contain(group, call, thrown);
             }
-            Failure failure = call.failure();
-            if (failure != null) {
-                throw group.exceptionFor(failure, call.title());
-            }
+            throwIfFailed(group, call);
         } finally {
             loop.leave();
+        }
+    }
+
+    /** Does a send and a receive on this thread, both at once. It returns when both have ended. */
+    void exchange(Group group, Message send, Message receive) {
+        loop.refuseReentry();
+        try {
+            receive.markProducers();
+            enter(group, send, true);
+        } catch (RuntimeException | Error refused) {
+            receive.abandonProducers();
+            throw refused;
+        }
+        try {
+            admitBeside(send, receive);
+            try {
+                groups.issue(group, receive);
+                groups.issue(group, send);
+                await(group, send);
+                if (send.failure() != null) {
+                    group.tryCancel(receive, "its send failed");
+                }
+                await(group, receive);
+            } catch (RuntimeException | Error thrown) {
+                contain(group, send, thrown);
+            }
+            throwIfFailed(group, send);
+            throwIfFailed(group, receive);
+        } finally {
+            loop.leave();
+        }
+    }
+
+    private void admitBeside(GroupCall admitted, GroupCall call) {
+        try {
+            admit(call, true);
+        } catch (RuntimeException | Error refused) {
+            admitted.abandonProducers();
+            call.abandonProducers();
+            throw refused;
+        }
+    }
+
+    private void await(Group group, GroupCall call) {
+        if (!call.isDone() && loop.await(call, Deadlines.NEVER) == WaitOutcome.INTERRUPTED) {
+            group.onInterrupt(call);
+        }
+    }
+
+    private static void throwIfFailed(Group group, GroupCall call) {
+        Failure failure = call.failure();
+        if (failure != null) {
+            throw group.exceptionFor(failure, call.title());
         }
     }
 
@@ -152,12 +201,7 @@ final class CallGate {
             loop.enter();
             entered = true;
             group.requireUsable();
-            if (call.isOnDevice()) {
-                requireGpu();
-                call.watchProducers(devices.queue());
-            }
-            guard.watch(call, blocking);
-            call.reset(blocking);
+            admit(call, blocking);
         } catch (RuntimeException | Error refused) {
             try {
                 call.abandonProducers();
@@ -168,6 +212,15 @@ final class CallGate {
             }
             throw refused;
         }
+    }
+
+    private void admit(GroupCall call, boolean blocking) {
+        if (call.isOnDevice()) {
+            requireGpu();
+            call.watchProducers(devices.queue());
+        }
+        guard.watch(call, blocking);
+        call.reset(blocking);
     }
 
     void requireGpu() {

@@ -107,7 +107,7 @@ public final class Engine {
 
         guard = new ArenaGuard(loop, groups);
         exits = new ExitAnnouncer(loop, groups, ledger, detector, links, messenger, observers);
-        regrouping = new Regrouping(loop, progress, groups, news, detector, tuning.operationTimeout());
+        regrouping = new Regrouping(loop, progress, groups, news, detector);
         CallGate gate = new CallGate(loop, progress, groups, guard, devices, callbacks);
         StreamServices streams =
                 new StreamServices(loop, messenger, devices, tuning.peerTimeout(), tuning.sharesProcess());

@@ -7,8 +7,10 @@ import io.p2pcomm.Request;
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.GroupCall;
 import io.p2pcomm.internal.engine.call.Members;
+import io.p2pcomm.internal.engine.call.Message;
 import io.p2pcomm.internal.engine.call.Tally;
 import io.p2pcomm.internal.engine.group.Group;
+import io.p2pcomm.internal.engine.progress.Deadlines;
 import io.p2pcomm.internal.engine.progress.DeferredEvents;
 import io.p2pcomm.internal.engine.progress.ProgressLoop;
 import io.p2pcomm.internal.memory.Buffer;
@@ -17,6 +19,7 @@ import io.p2pcomm.internal.message.Messenger;
 import io.p2pcomm.internal.message.Peer;
 import io.p2pcomm.internal.message.Shortcut;
 import io.p2pcomm.internal.message.staging.Devices;
+import java.time.Duration;
 import java.util.BitSet;
 import java.util.List;
 import java.util.function.Function;
@@ -93,6 +96,19 @@ public final class GroupHandle {
     public <T extends @Nullable Object> T run(GroupCall call, Supplier<T> result) {
         gate.run(group, call);
         return gate.resultOf(result);
+    }
+
+    /** Does a send and a receive on this thread, both at once. */
+    public void exchange(Message send, Message receive) {
+        gate.exchange(group, send, receive);
+    }
+
+    public Duration operationTimeout() {
+        return Duration.ofNanos(group.operationTimeoutNanos());
+    }
+
+    public void setOperationTimeout(Duration timeout) {
+        group.setOperationTimeoutNanos(Deadlines.nanos(timeout));
     }
 
     /** Starts a call. The result is worked out once it has succeeded, on a thread of the caller's. */

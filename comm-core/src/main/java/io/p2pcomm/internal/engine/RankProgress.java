@@ -67,7 +67,9 @@ final class RankProgress implements Progress {
     @NotInlined
     public int turn() {
         int work = messenger.progress() + devices.progress();
-        if (work == 0 && messenger.awaitsSockets()) {
+        if (work == 0 && ledger.anyProbing()) {
+            work += messenger.sweep() + poller.poll(0);
+        } else if (work == 0 && messenger.awaitsSockets()) {
             work += poller.poll(0);
         }
         work += groups.advance();

@@ -23,21 +23,14 @@ final class Regrouping {
     private final GroupRegistry groups;
     private final GroupNews news;
     private final FailureDetector detector;
-    private final Duration operationTimeout;
 
     Regrouping(
-            ProgressLoop loop,
-            RankProgress progress,
-            GroupRegistry groups,
-            GroupNews news,
-            FailureDetector detector,
-            Duration operationTimeout) {
+            ProgressLoop loop, RankProgress progress, GroupRegistry groups, GroupNews news, FailureDetector detector) {
         this.loop = loop;
         this.progress = progress;
         this.groups = groups;
         this.news = news;
         this.detector = detector;
-        this.operationTimeout = operationTimeout;
     }
 
     /** Returns the group of these ranks, in this order, that the parent's collective of that number has settled on. */
@@ -115,6 +108,7 @@ final class Regrouping {
     }
 
     private Agreement.View agree(Group old, Agreement agreement) {
+        Duration operationTimeout = Duration.ofNanos(old.operationTimeoutNanos());
         WaitOutcome outcome = loop.awaitCondition(
                 () -> old.isAborted() || old.isClosing() || detector.ownFate() != null || agreement.step(),
                 Deadlines.after(operationTimeout));

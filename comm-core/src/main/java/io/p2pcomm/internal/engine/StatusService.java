@@ -30,6 +30,7 @@ final class StatusService {
     private static final Logger LOG = LoggerFactory.getLogger(StatusService.class);
 
     private static final long SURVEY_NANOS = 1_200_000_000;
+    private static final int MAX_FRAMES = 64;
     private static final int MAX_FATE_CHARS = 500;
 
     private final StatusFile.Owner self;
@@ -114,22 +115,32 @@ final class StatusService {
                 : fate.detail().substring(0, Math.min(fate.detail().length(), MAX_FATE_CHARS));
     }
 
+    /** It changes nothing, so a heap too full for it costs the answer and not the job. */
     private byte[] describeSelf() {
+        try {
+            return status().encode(Messenger.MAX_NOTICE_BYTES);
+        } catch (RuntimeException | OutOfMemoryError _) {
+            return new byte[0];
+        }
+    }
+
+    private RankStatus status() {
         long now = System.nanoTime();
         noteActivity(now);
         List<RankStatus.Call> calls = new ArrayList<>();
         groups.all().forEach(group -> group.reportCalls(calls::add, now));
-        calls.sort(Comparator.comparing(RankStatus.Call::background).thenComparing(call -> -call.millis()));
+        calls.sort(Comparator.comparing(RankStatus.Call::background)
+                .thenComparing(call -> !call.collective())
+                .thenComparing(call -> -call.millis()));
         Thread caller = loop.lastCaller();
         return new RankStatus(
-                        Host.name(),
-                        ProcessHandle.current().pid(),
-                        loop.hasWaiters(),
-                        (now - idleSince) / 1_000_000,
-                        calls.subList(0, Math.min(calls.size(), RankStatus.MAX_CALLS)),
-                        caller.getName(),
-                        stackOf(caller))
-                .encode(Messenger.MAX_NOTICE_BYTES);
+                Host.name(),
+                ProcessHandle.current().pid(),
+                loop.hasWaiters(),
+                (now - idleSince) / 1_000_000,
+                calls.subList(0, Math.min(calls.size(), RankStatus.MAX_CALLS)),
+                caller.getName(),
+                stackOf(caller));
     }
 
     /** Begins at the public call if the thread is in the engine, whose own frames would tell a user nothing. */
@@ -143,6 +154,7 @@ final class StatusService {
             }
         }
         return frames.subList(first, frames.size()).stream()
+                .limit(MAX_FRAMES)
                 .map(frame -> frame.getClassName() + "." + frame.getMethodName() + "("
                         + Objects.requireNonNullElse(frame.getFileName(), "unknown source")
                         + (frame.getLineNumber() < 0 ? "" : ":" + frame.getLineNumber()) + ")")

@@ -17,6 +17,7 @@ import io.p2pcomm.internal.engine.stream.StreamChannel;
 import io.p2pcomm.internal.engine.stream.StreamRunner;
 import io.p2pcomm.internal.engine.stream.StreamServices;
 import io.p2pcomm.internal.engine.stream.StreamSetup;
+import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.reduce.CustomOp;
 import java.util.Objects;
@@ -73,7 +74,9 @@ final class StreamGate {
         }
         boolean allOnDevice = devices.isPresent()
                 && devices.accelerator().inspectStream(stream, streamsDevice(device))
-                && input.equals(result);
+                && input.equals(result)
+                && isContiguous(call.sendBuffer())
+                && isContiguous(call.receiveBuffer());
         StreamRunner runner = group.streams();
         runner.callers().lock();
         try {
@@ -82,6 +85,10 @@ final class StreamGate {
         } finally {
             runner.callers().unlock();
         }
+    }
+
+    private static boolean isContiguous(@Nullable Buffer buffer) {
+        return buffer == null || buffer.parts() == null;
     }
 
     private Device streamsDevice(Device buffers) {

@@ -7,6 +7,8 @@ import io.p2pcomm.internal.os.FreeMemory;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -25,15 +27,30 @@ public final class Buffer implements CommBuffer {
 
     private final @Nullable Arena owned;
     private final @Nullable Buffer whole;
+
+    /** For a concatenation and its slices, all the buffers that it was made of. Null for any other. */
+    private final Buffer @Nullable [] parts;
+
     private boolean closed;
 
-    /** How many threads are in {@link #copyByDevice} with this buffer or its slices. Guarded by this object's monitor. */
+    /** How many threads are having a device copy this buffer or its slices. Guarded by this object's monitor. */
     private int deviceCopies;
 
     /** The last arena guard that began to watch this buffer. A racy cache: a stale value costs one look-up. */
     private @Nullable Object watcher;
 
     private Buffer(Memory memory, DataType type, MemorySegment segment, @Nullable Arena owned, @Nullable Buffer whole) {
+        this(memory, type, segment, owned, whole, null);
+    }
+
+    private Buffer(
+            Memory memory,
+            DataType type,
+            MemorySegment segment,
+            @Nullable Arena owned,
+            @Nullable Buffer whole,
+            Buffer @Nullable [] parts) {
+        this.parts = parts;
         this.memory = memory;
         this.type = type;
         this.count = memory.bytes() >> Integer.numberOfTrailingZeros(type.byteSize());
@@ -66,6 +83,52 @@ public final class Buffer implements CommBuffer {
     /** Wraps device memory that stays the caller's. */
     public static Buffer wrap(DeviceMemory device, DataType type) {
         return new Buffer(Memory.of(device), type, MemorySegment.NULL, null, null);
+    }
+
+    /** See {@link CommBuffer#concat}. */
+    public static Buffer concat(List<? extends CommBuffer> buffers) {
+        if (buffers.isEmpty()) {
+            throw new IllegalArgumentException("there are no buffers to concatenate");
+        }
+        CommBuffer first = buffers.getFirst();
+        List<Buffer> parts = new ArrayList<>();
+        for (CommBuffer each : buffers) {
+            if (!(each instanceof Buffer buffer)
+                    || buffer.type != first.type()
+                    || !buffer.device().equals(first.device())) {
+                throw new IllegalArgumentException(
+                        "cannot concatenate " + first + " and " + each + ": type and device must be equal");
+            }
+            buffer.requireOpen("concatenated");
+            parts.addAll(buffer.contiguousParts());
+        }
+        Memory memory = parts.isEmpty()
+                ? ((Buffer) first).memory
+                : Memory.concat(parts.stream().map(Buffer::memory).toList());
+        return new Buffer(memory, first.type(), MemorySegment.NULL, null, null, parts.toArray(new Buffer[0]));
+    }
+
+    /** See {@link #parts}. The array must not be changed. */
+    public Buffer @Nullable [] parts() {
+        return parts;
+    }
+
+    /** Its elements in order, as buffers that are neither concatenations nor empty. */
+    List<Buffer> contiguousParts() {
+        if (parts == null) {
+            return count == 0 ? List.of() : List.of(this);
+        }
+        List<Buffer> covered = new ArrayList<>();
+        long start = -memory.address() / type.byteSize();
+        for (Buffer part : parts) {
+            long first = Math.max(0, -start);
+            long end = Math.min(part.count, count - start);
+            if (first < end) {
+                covered.add(end - first == part.count ? part : part.slice(first, end - first));
+            }
+            start += part.count;
+        }
+        return covered;
     }
 
     /** Allocates ordinary host memory. */
@@ -117,13 +180,24 @@ public final class Buffer implements CommBuffer {
         if (isClosed() || !segment.scope().isAlive()) {
             throw new IllegalArgumentException("the " + name + " buffer is closed");
         }
+        for (int i = 0; parts != null && i < parts.length; i++) {
+            parts[i].requireOpen(name);
+        }
     }
 
     public void requireWritable(String name) {
         requireOpen(name);
+        for (int i = 0; parts != null && i < parts.length; i++) {
+            parts[i].requireWritable(name);
+        }
         if (segment.isReadOnly()) {
             throw new IllegalArgumentException("the " + name + " buffer is read-only");
         }
+    }
+
+    /** Whether it is known not to be confined to another thread. */
+    public boolean isAccessible() {
+        return parts == null && segment.isAccessibleBy(Thread.currentThread());
     }
 
     private boolean isClosed() {
@@ -154,65 +228,27 @@ public final class Buffer implements CommBuffer {
         }
         long start = offset * type.byteSize();
         long bytes = length * type.byteSize();
-        MemorySegment part = memory.isDevice() ? segment : segment.asSlice(start, bytes);
-        return new Buffer(memory.slice(start, bytes), type, part, null, Objects.requireNonNullElse(whole, this));
+        MemorySegment part = memory.isDevice() || parts != null ? segment : segment.asSlice(start, bytes);
+        return new Buffer(memory.slice(start, bytes), type, part, null, Objects.requireNonNullElse(whole, this), parts);
     }
 
     @Override
     public void copyTo(CommBuffer destination) {
-        copy((Buffer) destination, true);
+        BufferCopy.copy(this, (Buffer) destination, true);
+    }
+
+    @Override
+    public void convertTo(CommBuffer destination) {
+        BufferCopy.convert(this, (Buffer) destination);
     }
 
     /** As {@link #copyTo}, without waiting for the buffers' streams. */
     public void copyAtOnce(Buffer to) {
-        copy(to, false);
+        BufferCopy.copy(this, to, false);
     }
 
-    private void copy(Buffer to, boolean afterProducers) {
-        requireOpen("source");
-        to.requireWritable("destination");
-        if (to.type != type || to.count != count) {
-            throw new IllegalArgumentException("cannot copy " + this + " to " + to + ": type and count must be equal");
-        }
-        DeviceMemory device = memory.isDevice() ? memory.device() : to.memory.device();
-        if (device == null) {
-            to.segment.copyFrom(segment);
-        } else if (memory.overlaps(to.memory)) {
-            throw new IllegalArgumentException("cannot copy between overlapping device buffers");
-        } else if (count > 0) {
-            copyByDevice(device, to, afterProducers);
-        }
-    }
-
-    /** The driver reaches both buffers by raw address, so neither may be freed before it has finished. */
-    private void copyByDevice(DeviceMemory device, Buffer to, boolean afterProducers) {
-        beginCopy("source");
-        try {
-            to.beginCopy("destination");
-            try {
-                ArenaHold.during(segment, to.segment, () -> {
-                    if (afterProducers) {
-                        awaitProducer();
-                        to.awaitProducer();
-                    }
-                    device.copy(memory, to.memory);
-                });
-            } finally {
-                to.endCopy();
-            }
-        } finally {
-            endCopy();
-        }
-    }
-
-    private void awaitProducer() {
-        DeviceMemory device = memory.device();
-        if (device != null) {
-            device.producerWork().await();
-        }
-    }
-
-    private void beginCopy(String name) {
+    /** Keeps {@link #close} from freeing the memory until {@link #endCopy}. */
+    void beginCopy(String name) {
         Buffer root = Objects.requireNonNullElse(whole, this);
         synchronized (root) {
             requireOpen(name);
@@ -220,7 +256,7 @@ public final class Buffer implements CommBuffer {
         }
     }
 
-    private void endCopy() {
+    void endCopy() {
         Buffer root = Objects.requireNonNullElse(whole, this);
         synchronized (root) {
             root.deviceCopies--;
@@ -230,6 +266,9 @@ public final class Buffer implements CommBuffer {
 
     @Override
     public MemorySegment segment() {
+        if (parts != null) {
+            throw new IllegalStateException("a concatenation has no segment; use those of its parts, or copyTo");
+        }
         if (memory.isDevice()) {
             throw new IllegalStateException("a buffer on " + device() + " has no segment; copy it to the host first");
         }
@@ -268,6 +307,7 @@ public final class Buffer implements CommBuffer {
 
     @Override
     public String toString() {
-        return count + " " + type + " on " + device();
+        return count + " " + type + " on " + device()
+                + (parts == null ? "" : ", of a concatenation of " + parts.length);
     }
 }

@@ -1,5 +1,6 @@
 package io.p2pcomm.internal.memory;
 
+import io.p2pcomm.DataType;
 import io.p2pcomm.Device;
 
 /** Device memory that was allocated, wrapped, or opened from a peer's handle. Any thread may call; needs no communicator. */
@@ -18,6 +19,13 @@ public interface DeviceMemory {
      * least one is part of this memory; the other may be of any kind, a Java array too.
      */
     void copy(Memory from, Memory to);
+
+    /**
+     * Converts floats to another type by a kernel, as {@link #copy} copies. Both are on this memory's device.
+     *
+     * @return false, having done nothing, if the device runs no kernels
+     */
+    boolean convert(Memory from, DataType fromType, Memory to, DataType toType);
 
     /** Frees allocated memory, or closes an opened handle. Still works once the accelerator is closed. */
     void release();

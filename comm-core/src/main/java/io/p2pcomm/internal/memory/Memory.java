@@ -3,10 +3,13 @@ package io.p2pcomm.internal.memory;
 import io.p2pcomm.Device;
 import io.p2pcomm.internal.jit.NotInlined;
 import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A run of bytes in a Java array, in native host memory or on a device.
+ * A run of bytes in a Java array, in native host memory or on a device; or several such runs, end to end. A concatenation
+ * has no address of its own, so whatever needs one takes it {@link #run} by run.
  *
  * <p>Native memory is reached by its raw address, from any thread and with no check that it is still there. Whoever
  * uses a {@code Memory} sees to its lifetime; for callers' buffers the engine's arena guard does.
@@ -24,6 +27,7 @@ public final class Memory {
     private final @Nullable MemorySegment array;
     private final @Nullable DeviceMemory device;
     private final @Nullable SharedBlock shared;
+    private final @Nullable Concatenation parts;
     private final long address;
     private final long bytes;
     private final boolean mayBeFile;
@@ -32,12 +36,14 @@ public final class Memory {
             @Nullable MemorySegment array,
             @Nullable DeviceMemory device,
             @Nullable SharedBlock shared,
+            @Nullable Concatenation parts,
             long address,
             long bytes,
             boolean mayBeFile) {
         this.array = array;
         this.device = device;
         this.shared = shared;
+        this.parts = parts;
         this.address = address;
         this.bytes = bytes;
         this.mayBeFile = mayBeFile;
@@ -49,7 +55,13 @@ public final class Memory {
 
     static Memory of(MemorySegment segment, boolean mayBeFile) {
         return new Memory(
-                segment.isNative() ? null : segment, null, null, segment.address(), segment.byteSize(), mayBeFile);
+                segment.isNative() ? null : segment,
+                null,
+                null,
+                null,
+                segment.address(),
+                segment.byteSize(),
+                mayBeFile);
     }
 
     public static Memory of(byte[] bytes) {
@@ -57,15 +69,39 @@ public final class Memory {
     }
 
     public static Memory of(DeviceMemory device) {
-        return new Memory(null, device, null, device.address(), device.bytes(), false);
+        return new Memory(null, device, null, null, device.address(), device.bytes(), false);
     }
 
     public static Memory of(SharedBlock block) {
-        return new Memory(null, null, block, block.address(), block.bytes(), false);
+        return new Memory(null, null, block, null, block.address(), block.bytes(), false);
     }
 
     public static Memory ofAddress(long address, long bytes) {
-        return new Memory(null, null, null, address, bytes, false);
+        return new Memory(null, null, null, null, address, bytes, false);
+    }
+
+    /** Joins runs on one device, none of them empty or a concatenation. */
+    static Memory concat(List<Memory> runs) {
+        Concatenation parts = new Concatenation(runs);
+        return new Memory(null, runs.isEmpty() ? null : runs.getFirst().device, null, parts, 0, parts.bytes(), true);
+    }
+
+    public boolean isConcatenation() {
+        return parts != null;
+    }
+
+    /** The contiguous bytes from an offset: as many as are wanted, or fewer where a part of a concatenation ends. */
+    public Memory run(long offset, long wanted) {
+        return parts == null ? slice(offset, wanted) : parts.run(address + offset, wanted);
+    }
+
+    /** How many of the wanted bytes are contiguous in each of three memories. */
+    public static long sharedRun(Memory a, long aAt, Memory b, long bAt, Memory c, long cAt, long wanted) {
+        return c.runBytes(cAt, b.runBytes(bAt, a.runBytes(aAt, wanted)));
+    }
+
+    private long runBytes(long offset, long wanted) {
+        return parts == null ? wanted : parts.run(address + offset, wanted).bytes;
     }
 
     public Memory slice(long offset, long length) {
@@ -73,12 +109,13 @@ public final class Memory {
                 array == null ? null : array.asSlice(offset, length),
                 device,
                 shared,
+                parts,
                 address + offset,
                 length,
                 mayBeFile);
     }
 
-    /** The host or device address of the first byte; for a Java array, its offset in the array. */
+    /** The host or device address of the first byte; for a Java array, its offset in the array, and likewise for a concatenation. */
     public long address() {
         return address;
     }
@@ -92,7 +129,7 @@ public final class Memory {
         return array;
     }
 
-    /** The device memory that these bytes are part of, if any. */
+    /** The device memory that these bytes are part of, if any; for a concatenation, that of some part. */
     public @Nullable DeviceMemory device() {
         return device;
     }
@@ -113,16 +150,19 @@ public final class Memory {
 
     /** Whether this is host memory with a fixed address. */
     public boolean isNative() {
-        return array == null && device == null;
+        return array == null && device == null && parts == null;
     }
 
-    /** Whether this may be a mapped file, whose pages go away if it is truncated. */
+    /** Whether this may be a mapped file, whose pages go away if it is truncated. A concatenation may have one. */
     public boolean mayBeFile() {
         return mayBeFile;
     }
 
     /** A view of part of this host memory. */
     public MemorySegment segment(long offset, long length) {
+        if (parts != null) {
+            throw new IllegalStateException("a concatenation is no one segment");
+        }
         return array != null ? array.asSlice(offset, length) : NATIVE.asSlice(address + offset, length);
     }
 
@@ -135,14 +175,49 @@ public final class Memory {
         return array.asOverlappingSlice(other.array).isPresent();
     }
 
+    /** Whether these are the bytes of another memory from an offset on, in the same order. */
+    public boolean liesAt(Memory other, long offset) {
+        if (Objects.equals(parts, other.parts)) {
+            return address == other.address + offset && (parts != null || sameSpace(other));
+        }
+        long done = 0;
+        while (done < bytes) {
+            long length = other.runBytes(offset + done, runBytes(done, bytes - done));
+            if (!run(done, length).liesAt(other.run(offset + done, length), 0)) {
+                return false;
+            }
+            done += length;
+        }
+        return true;
+    }
+
+    private boolean overlapsPartOf(Concatenation others, long from, long to) {
+        long done = 0;
+        while (done < bytes) {
+            Memory run = run(done, bytes - done);
+            if (others.overlaps(run, from, to)) {
+                return true;
+            }
+            done += run.bytes;
+        }
+        return false;
+    }
+
     public boolean overlaps(Memory other) {
+        if (!Objects.equals(parts, other.parts)) {
+            return other.parts == null
+                    ? other.overlaps(this)
+                    : overlapsPartOf(other.parts, other.address, other.address + other.bytes);
+        }
         return Math.max(address, other.address) < Math.min(address + bytes, other.address + other.bytes)
-                && sameSpace(other);
+                && (parts != null || sameSpace(other));
     }
 
     /** Copies from this host memory to a native address. */
     public void copyTo(long offset, long toAddress, long length) {
-        if (array == null) {
+        if (parts != null) {
+            copyRuns(this, offset, ANYWHERE, toAddress, length);
+        } else if (array == null) {
             copyNative(address + offset, toAddress, length);
         } else {
             copyOut(array, offset, toAddress, length);
@@ -151,7 +226,9 @@ public final class Memory {
 
     /** Copies from a native address to this host memory. */
     public void copyFrom(long fromAddress, long offset, long length) {
-        if (array == null) {
+        if (parts != null) {
+            copyRuns(ANYWHERE, fromAddress, this, offset, length);
+        } else if (array == null) {
             copyNative(fromAddress, address + offset, length);
         } else {
             copyIn(fromAddress, array, offset, length);
@@ -160,12 +237,24 @@ public final class Memory {
 
     /** Copies between two runs of host memory. */
     public static void copy(Memory from, long fromOffset, Memory to, long toOffset, long length) {
-        if (from.array == null) {
+        if (from.parts != null || to.parts != null) {
+            copyRuns(from, fromOffset, to, toOffset, length);
+        } else if (from.array == null) {
             to.copyFrom(from.address + fromOffset, toOffset, length);
         } else if (to.array == null) {
             copyOut(from.array, fromOffset, to.address + toOffset, length);
         } else {
             copyArrays(from.array, fromOffset, to.array, toOffset, length);
+        }
+    }
+
+    @NotInlined
+    private static void copyRuns(Memory from, long fromOffset, Memory to, long toOffset, long length) {
+        long done = 0;
+        while (done < length) {
+            Memory source = from.run(fromOffset + done, to.runBytes(toOffset + done, length - done));
+            copy(source, 0, to.run(toOffset + done, source.bytes), 0, source.bytes);
+            done += source.bytes;
         }
     }
 

@@ -215,7 +215,7 @@ final class Outbound {
         } else if (lendsAddress(send)) {
             region = Wire.PROCESS;
             regionOffset = memory.address();
-        } else if (onDevice != null && send.bytes > 0) {
+        } else if (onDevice != null && send.bytes > 0 && !memory.isConcatenation()) {
             region = device.lend(onDevice);
             regionOffset = memory.address() - onDevice.address();
         }

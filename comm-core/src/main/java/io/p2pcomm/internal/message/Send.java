@@ -60,4 +60,9 @@ public final class Send extends Transfer {
     public long bytesRead() {
         return active && !lent ? sent : bytes;
     }
+
+    /** Whether the peer is known to have matched it. Of a loan, nothing is heard until it has been taken. */
+    public boolean isAccepted() {
+        return accepted;
+    }
 }

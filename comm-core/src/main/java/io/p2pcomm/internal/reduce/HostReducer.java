@@ -5,6 +5,7 @@ import io.p2pcomm.ReduceOp;
 import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.NativeLoops;
+import java.lang.foreign.MemorySegment;
 import java.util.Objects;
 
 /**
@@ -51,15 +52,21 @@ public final class HostReducer {
         requireWithin(right, rightOffset, bytes, type);
         requireWithin(into, intoOffset, bytes, type);
         if (op instanceof CustomOp custom) {
-            if (bytes > 0) {
-                // An operand may be the caller's send buffer, or memory that other ranks are reading too.
-                custom.combiner()
-                        .combine(
-                                type,
-                                left.segment(leftOffset, bytes).asReadOnly(),
-                                right.segment(rightOffset, bytes).asReadOnly(),
-                                into.segment(intoOffset, bytes));
-            }
+            combine(
+                    custom,
+                    type,
+                    left.slice(leftOffset, bytes),
+                    right.slice(rightOffset, bytes),
+                    into.slice(intoOffset, bytes));
+            return;
+        }
+        if (left.isConcatenation() || right.isConcatenation() || into.isConcatenation()) {
+            reduceRuns(
+                    op,
+                    type,
+                    left.slice(leftOffset, bytes),
+                    right.slice(rightOffset, bytes),
+                    into.slice(intoOffset, bytes));
             return;
         }
         BuiltInOp builtIn = (BuiltInOp) op;
@@ -71,6 +78,54 @@ public final class HostReducer {
         } else {
             reduceFromJava(builtIn, type, left, leftOffset, right, rightOffset, into, intoOffset, bytes);
         }
+    }
+
+    @NotInlined
+    private void reduceRuns(ReduceOp op, DataType type, Memory left, Memory right, Memory into) {
+        long done = 0;
+        while (done < into.bytes()) {
+            long length = Memory.sharedRun(left, done, right, done, into, done, into.bytes() - done);
+            reduce(op, type, left.run(done, length), 0, right.run(done, length), 0, into.run(done, length), 0, length);
+            done += length;
+        }
+    }
+
+    /** A group that lies across the end of a concatenation's part is combined in a copy. */
+    private static void combine(CustomOp op, DataType type, Memory left, Memory right, Memory into) {
+        int group = op.width() * type.byteSize();
+        if (into.bytes() % group != 0) {
+            throw new IllegalStateException(into.bytes() + " bytes are not whole groups of the operator " + op);
+        }
+        long done = 0;
+        while (done < into.bytes()) {
+            long length = Memory.sharedRun(left, done, right, done, into, done, into.bytes() - done) / group * group;
+            if (length > 0) {
+                combineRuns(op, type, left.run(done, length), right.run(done, length), into.run(done, length));
+            } else {
+                Memory result = copyOf(left, done, group);
+                combineRuns(op, type, result, copyOf(right, done, group), result);
+                Memory.copy(result, 0, into, done, group);
+            }
+            done += Math.max(length, group);
+        }
+    }
+
+    private static Memory copyOf(Memory memory, long offset, int bytes) {
+        Memory copy = Memory.of(MemorySegment.ofArray(new long[Math.ceilDiv(bytes, Long.BYTES)]))
+                .slice(0, bytes);
+        Memory.copy(memory, offset, copy, 0, bytes);
+        return copy;
+    }
+
+    /** An operand may be the caller's send buffer, or memory that other ranks are reading too. */
+    private static void combineRuns(CustomOp op, DataType type, Memory left, Memory right, Memory into) {
+        long bytes = into.bytes();
+        op.combiner()
+                .combine(
+                        type,
+                        left.segment(0, bytes).asReadOnly(),
+                        right.segment(0, bytes).asReadOnly(),
+                        into.segment(0, bytes));
     }
 
     private void reduceFromJava(

@@ -30,7 +30,8 @@ public record RankStatus(
      *
      * @param group its context, which is the same on all members
      * @param members empty if they are the whole job
-     * @param background whether it is a send or a receive that nobody has waited for
+     * @param background whether it is a send or a receive that no thread is waiting for
+     * @param moving whether it is a receive whose message has begun to come
      * @param progress how far it has come
      */
     public record Call(
@@ -41,6 +42,7 @@ public record RankStatus(
             long millis,
             BitSet waitsFor,
             boolean background,
+            boolean moving,
             String progress) {}
 
     /** Leaves out the outermost frames of the stack, as far as it takes to keep to the limit. */
@@ -61,6 +63,7 @@ public record RankStatus(
                 out.writeLong(call.millis);
                 writeRanks(out, call.waitsFor);
                 out.writeBoolean(call.background);
+                out.writeBoolean(call.moving);
                 writeText(out, call.progress);
             }
             writeText(out, thread);
@@ -90,6 +93,7 @@ public record RankStatus(
                     readRanks(in),
                     in.readLong(),
                     readRanks(in),
+                    in.readBoolean(),
                     in.readBoolean(),
                     in.readUTF()));
         }

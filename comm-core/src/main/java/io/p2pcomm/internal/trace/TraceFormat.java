@@ -29,9 +29,9 @@ public final class TraceFormat {
 
     private TraceFormat() {}
 
-    /** Of the slot's first seven words. That of seven zeroes is not zero. */
-    static long checksum(long[] words, int at) {
-        long sum = MAGIC;
+    /** Of the slot's first seven words and the entry's number, by which one from another lap of the ring is told; -1 for the state. */
+    static long checksum(long[] words, int at, long number) {
+        long sum = MAGIC + number;
         for (int i = 0; i < SLOT_WORDS - 1; i++) {
             sum = Long.rotateLeft((sum ^ words[at + i]) * 0x9E3779B97F4A7C15L, 29);
         }

@@ -43,7 +43,7 @@ public record TraceRecord(Path path, TraceHeader header, long written, long drop
         long[] state = new long[TraceFormat.SLOT_WORDS];
         TraceHeader header =
                 TraceHeader.decode(start.slice(TraceFormat.HEADER_AT, TraceFormat.ENTRIES_AT - TraceFormat.HEADER_AT));
-        if (!readSlot(start.position(TraceFormat.STATE_AT), state)
+        if (!readSlot(start.position(TraceFormat.STATE_AT), state, -1)
                 || state[0] < 0
                 || header.capacity() <= 0
                 || header.size() > Character.MAX_VALUE
@@ -62,18 +62,18 @@ public record TraceRecord(Path path, TraceHeader header, long written, long drop
     public long read(Reader entries) throws IOException {
         long kept = written - overwritten();
         long oldest = overwritten() % header.capacity();
-        return kept - read(oldest, kept - oldest, entries) - read(0, oldest, entries);
+        return kept - read(overwritten(), kept - oldest, entries) - read(written - oldest, oldest, entries);
     }
 
-    private long read(long firstSlot, long slots, Reader entries) throws IOException {
+    private long read(long first, long slots, Reader entries) throws IOException {
         long sound = 0;
         ByteBuffer slot = ByteBuffer.allocate(TraceFormat.SLOT_BYTES);
         long[] words = new long[TraceFormat.SLOT_WORDS];
         try (SeekableByteChannel file = Files.newByteChannel(path)) {
-            file.position(TraceFormat.ENTRIES_AT + firstSlot * TraceFormat.SLOT_BYTES);
+            file.position(TraceFormat.ENTRIES_AT + first % header.capacity() * TraceFormat.SLOT_BYTES);
             InputStream in = new BufferedInputStream(Channels.newInputStream(file));
             for (long i = 0; i < slots && in.readNBytes(slot.array(), 0, slot.capacity()) == slot.capacity(); i++) {
-                boolean intact = readSlot(slot.clear(), words);
+                boolean intact = readSlot(slot.clear(), words, first + i);
                 TraceEntry entry = new TraceEntry(words[0], words[1], words[2], words[3], words[4], words[5], words[6]);
                 if (intact && entry.fits(header)) {
                     entries.accept(entry);
@@ -84,8 +84,8 @@ public record TraceRecord(Path path, TraceHeader header, long written, long drop
         return sound;
     }
 
-    private static boolean readSlot(ByteBuffer from, long[] words) {
+    private static boolean readSlot(ByteBuffer from, long[] words, long number) {
         from.asLongBuffer().get(words);
-        return words[TraceFormat.SLOT_WORDS - 1] == TraceFormat.checksum(words, 0);
+        return words[TraceFormat.SLOT_WORDS - 1] == TraceFormat.checksum(words, 0, number);
     }
 }

@@ -141,7 +141,7 @@ public final class TraceWriter {
 
     /** Returns whether that filled a batch. A batch also ends where the file's ring does. */
     private boolean append(RandomAccessFile file, long[] words, int at) throws IOException {
-        putSlot(batch, words, at);
+        putSlot(batch, words, at, written + batch.position() / TraceFormat.SLOT_BYTES);
         boolean full =
                 !batch.hasRemaining() || (written + batch.position() / TraceFormat.SLOT_BYTES) % header.capacity() == 0;
         if (full) {
@@ -159,14 +159,14 @@ public final class TraceWriter {
 
     private byte[] state(boolean last) {
         ByteBuffer slot = ByteBuffer.allocate(TraceFormat.SLOT_BYTES);
-        putSlot(slot, new long[] {written, dropped.get(), clockOffset.getAsLong(), last ? 1 : 0, 0, 0, 0}, 0);
+        putSlot(slot, new long[] {written, dropped.get(), clockOffset.getAsLong(), last ? 1 : 0, 0, 0, 0}, 0, -1);
         return slot.array();
     }
 
-    private static void putSlot(ByteBuffer into, long[] words, int at) {
+    private static void putSlot(ByteBuffer into, long[] words, int at, long number) {
         for (int i = 0; i < TraceFormat.SLOT_WORDS - 1; i++) {
             into.putLong(words[at + i]);
         }
-        into.putLong(TraceFormat.checksum(words, at));
+        into.putLong(TraceFormat.checksum(words, at, number));
     }
 }

@@ -15,6 +15,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.stream.IntStream;
 
 /** Which ranks share a machine, and whether they have a core each. The same on every rank. */
 final class Census {
@@ -99,6 +100,13 @@ final class Census {
 
     List<Membership.RankOrigin> origins() {
         return cards.stream().map(CensusCard::origin).toList();
+    }
+
+    /** For each rank, the lowest on its host. */
+    List<Integer> hosts() {
+        return IntStream.range(0, cards.size())
+                .mapToObj(rank -> neighbours(rank).getFirst())
+                .toList();
     }
 
     long jobId() {

@@ -4,7 +4,10 @@ import io.p2pcomm.CommAbortedException;
 import io.p2pcomm.internal.engine.GroupHandle;
 import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.memory.NativeLoops;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
@@ -28,12 +31,14 @@ public final class Membership {
      * What joining found out, which holds for all of a rank's groups.
      *
      * @param neighbours the ranks of the job that are on this host
+     * @param hosts for each rank of the job, the lowest on its host
      * @param whyNotShm for each rank of the job, why it is not reached through shared memory, or nothing
      * @param origins for each rank of the job
      */
     public record Placement(
             int localRank,
             List<Integer> neighbours,
+            List<Integer> hosts,
             boolean epoll,
             List<String> whyNotShm,
             NativeLoops loops,
@@ -154,6 +159,17 @@ public final class Membership {
         Members members = current.group.members();
         return members.name(members.ownJobRank()) + " of " + members.size() + ", " + current.group.device() + ", "
                 + current.group.state();
+    }
+
+    /** For each rank of the group, its host's number. Hosts are numbered in the order of their lowest ranks. */
+    public List<Integer> hostIndexes() {
+        Members members = group().members();
+        Map<Integer, Integer> indexes = new HashMap<>();
+        List<Integer> byRank = new ArrayList<>();
+        for (int member = 0; member < members.size(); member++) {
+            byRank.add(indexes.computeIfAbsent(place().hosts.get(members.jobRank(member)), _ -> indexes.size()));
+        }
+        return byRank;
     }
 
     public void abort() {

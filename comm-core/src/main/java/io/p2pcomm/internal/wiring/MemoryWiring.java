@@ -60,6 +60,7 @@ final class MemoryWiring {
         Membership.Placement place = new Membership.Placement(
                 rank,
                 IntStream.range(0, size).boxed().toList(),
+                Collections.nCopies(size, 0),
                 false,
                 Collections.nCopies(size, "the ranks are connected in memory"),
                 loops,

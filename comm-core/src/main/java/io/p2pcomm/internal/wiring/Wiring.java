@@ -189,7 +189,13 @@ final class Wiring {
                 census.sharesProcess(rank),
                 census.jobId());
         Membership.Placement place = new Membership.Placement(
-                localRank, neighbours, network.usesEpoll(), shared.reasonsOf(rank), loops, census.origins());
+                localRank,
+                neighbours,
+                census.hosts(),
+                network.usesEpoll(),
+                shared.reasonsOf(rank),
+                loops,
+                census.origins());
         return new Membership.Joined(
                 Engine.start(new Engine.Connections(rank, lock, network, routes, hub, loops, opened, release), tuning),
                 place);

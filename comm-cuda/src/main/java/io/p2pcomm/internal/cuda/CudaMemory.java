@@ -1,6 +1,7 @@
 package io.p2pcomm.internal.cuda;
 
 import io.p2pcomm.CommException;
+import io.p2pcomm.DataType;
 import io.p2pcomm.Device;
 import io.p2pcomm.internal.cuda.driver.Context;
 import io.p2pcomm.internal.cuda.driver.Event;
@@ -139,6 +140,11 @@ public final class CudaMemory implements DeviceMemory {
     @Override
     public void copy(Memory from, Memory to) {
         BlockingCopy.run(device, from, to);
+    }
+
+    @Override
+    public boolean convert(Memory from, DataType fromType, Memory to, DataType toType) {
+        return BlockingConversion.run(from, fromType, to, toType);
     }
 
     @Override

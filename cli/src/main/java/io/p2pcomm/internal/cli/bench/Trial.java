@@ -5,7 +5,6 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.ReduceOp;
-import io.p2pcomm.Request;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
@@ -71,11 +70,10 @@ final class Trial implements AutoCloseable {
             case REDUCE -> comm.reduce(send, rank == root ? recv : null, op, root);
             case REDUCE_SCATTER -> comm.reduceScatter(send, recv, op);
             case SCATTER -> comm.scatter(rank == root ? send : null, recv, root);
-            case SENDRECV -> {
-                Request<?> sent = comm.sendAsync(send, (rank + 1) % ranks, 0);
-                comm.recv(recv, previous(), 0);
-                sent.await();
-            }
+            case GATHERV -> comm.gatherv(send, rank == root ? recv : null, counts, root);
+            case REDUCE_SCATTERV -> comm.reduceScatterv(send, recv, counts, op);
+            case SCATTERV -> comm.scatterv(rank == root ? send : null, counts, recv, root);
+            case SENDRECV -> comm.sendrecv(send, (rank + 1) % ranks, recv, previous(), 0);
         }
     }
 
@@ -112,11 +110,11 @@ final class Trial implements AutoCloseable {
             case BARRIER -> _ -> UNTOUCHED;
             case BROADCAST -> i -> rank == root ? UNTOUCHED : input(root, i);
             case EXCLUSIVE_PREFIX_SUM -> i -> reduced(rank, i);
-            case GATHER -> i -> rank == root ? input(block, i) : UNTOUCHED;
+            case GATHER, GATHERV -> i -> rank == root ? input(block, i) : UNTOUCHED;
             case PREFIX_SUM -> i -> reduced(rank + 1, i);
             case REDUCE -> i -> rank == root ? reduced(ranks, i) : UNTOUCHED;
-            case REDUCE_SCATTER -> i -> reduced(ranks, mine + i);
-            case SCATTER -> i -> input(root, mine + i);
+            case REDUCE_SCATTER, REDUCE_SCATTERV -> i -> reduced(ranks, mine + i);
+            case SCATTER, SCATTERV -> i -> input(root, mine + i);
             case SENDRECV -> i -> input(previous(), i);
         };
     }

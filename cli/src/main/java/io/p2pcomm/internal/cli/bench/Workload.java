@@ -14,10 +14,13 @@ public enum Workload {
     EXCLUSIVE_PREFIX_SUM,
     FENCE,
     GATHER,
+    GATHERV,
     PREFIX_SUM,
     REDUCE,
     REDUCE_SCATTER,
+    REDUCE_SCATTERV,
     SCATTER,
+    SCATTERV,
     SENDRECV;
 
     /** Returns what turns algbw into busbw, the rate at which the busiest link has to carry data. */
@@ -32,18 +35,21 @@ public enum Workload {
     }
 
     boolean sendsToEach() {
-        return this == ALLTOALL || this == ALLTOALLV || this == REDUCE_SCATTER || this == SCATTER;
+        return switch (this) {
+            case ALLTOALL, ALLTOALLV, REDUCE_SCATTER, REDUCE_SCATTERV, SCATTER, SCATTERV -> true;
+            default -> false;
+        };
     }
 
     boolean receivesFromEach() {
         return switch (this) {
-            case ALLGATHER, ALLGATHERV, ALLTOALL, ALLTOALLV, FENCE, GATHER -> true;
+            case ALLGATHER, ALLGATHERV, ALLTOALL, ALLTOALLV, FENCE, GATHER, GATHERV -> true;
             default -> false;
         };
     }
 
     public boolean reduces() {
-        return this == ALLREDUCE || this == REDUCE || this == REDUCE_SCATTER || isScan();
+        return this == ALLREDUCE || this == REDUCE || this == REDUCE_SCATTER || this == REDUCE_SCATTERV || isScan();
     }
 
     boolean isScan() {

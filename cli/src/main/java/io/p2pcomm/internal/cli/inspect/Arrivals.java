@@ -36,9 +36,14 @@ final class Arrivals {
         }
     }
 
-    /** Goes by the rank's own account for a message, a call that failed, and a call that did without the last rank. */
+    /** Goes by the rank's own account for a receive, a call that failed, and a call that did without the last rank. */
     Wait waitOf(TraceRecord record, TraceEntry entry) {
         long length = entry.end() - entry.start();
+        if (entry.kind() == TraceEntry.Kind.MESSAGE
+                && record.header().operations().get(entry.operation()).startsWith("send")) {
+            // A sender that has lent its memory cannot tell the wait for its peer from the peer's copying.
+            return new Wait(0, -1);
+        }
         Page page = entry.kind() == TraceEntry.Kind.COLLECTIVE && !entry.failed() ? pages.get(keyOf(entry)) : null;
         if (page != null) {
             int slot = Math.floorMod(entry.sequence(), PAGE);

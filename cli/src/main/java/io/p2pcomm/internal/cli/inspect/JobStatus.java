@@ -32,7 +32,13 @@ public final class JobStatus {
             RankStatus status = decode(reply.status());
             LocalRank process = here.get(rank);
             long pid = process != null ? process.pid() : status != null ? status.pid() : 0;
-            ranks.add(new RankView(rank, status, pid, process != null && process.stopped(), reply.fate()));
+            ranks.add(new RankView(
+                    rank,
+                    status,
+                    pid,
+                    process != null && process.stopped(),
+                    process != null || !replies.isEmpty(),
+                    reply.fate()));
         }
         return new JobStatus(any.jobId(), ranks);
     }

@@ -68,12 +68,17 @@ public final class JobSurvey {
         return !replies.isEmpty() || (asked.isEmpty() && unasked.isEmpty());
     }
 
-    /** Returns whether the rank is still there. */
+    /** Returns whether the rank is still worth waiting for. */
     private boolean collect(LocalRank rank, long serial) {
         try (StatusFile file = StatusFile.open(rank.link())) {
-            if (replies.isEmpty()) {
-                replies = file.answerAfter(serial);
+            List<StatusFile.Reply> answer = file.answerAfter(serial);
+            // A rank that the job has given up sees nothing of it any more.
+            boolean outcast = rank.owner().rank() < answer.size()
+                    && !answer.get(rank.owner().rank()).fate().isEmpty();
+            if (outcast && !unasked.isEmpty()) {
+                return false;
             }
+            replies = replies.isEmpty() ? answer : replies;
             return true;
         } catch (IOException _) {
             return false;

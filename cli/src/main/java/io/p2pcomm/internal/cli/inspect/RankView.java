@@ -9,28 +9,32 @@ import org.jspecify.annotations.Nullable;
  *
  * @param status null if it did not answer
  * @param pid 0 if unknown
+ * @param asked false for a rank of another host, if no rank on this one has passed the question on
  * @param fate why the job has given it up, if so
  */
-record RankView(int rank, @Nullable RankStatus status, long pid, boolean stopped, String fate) {
+record RankView(int rank, @Nullable RankStatus status, long pid, boolean stopped, boolean asked, String fate) {
     /** A call that is younger is part of a job that is running. */
     private static final long NOTABLE_MILLIS = 100;
+
+    private static final long STILL_MILLIS = 2000;
 
     enum State {
         /** One of its threads is in a call that has lasted. */
         WAITING,
         /** Its calls are ending. */
         RUNNING,
-        /** It waits in the library for no call, as in a shutdown or a shrink. */
+        /** It waits in the library for no call, as in a shutdown. */
         INSIDE,
         OUTSIDE,
         STOPPED,
         SILENT,
+        UNASKED,
         GONE
     }
 
     State state() {
         if (status == null) {
-            return stopped ? State.STOPPED : fate.isEmpty() ? State.SILENT : State.GONE;
+            return stopped ? State.STOPPED : !asked ? State.UNASKED : fate.isEmpty() ? State.SILENT : State.GONE;
         }
         if (status.inside() && call() != null) {
             return State.WAITING;
@@ -44,8 +48,28 @@ record RankView(int rank, @Nullable RankStatus status, long pid, boolean stopped
                 ? null
                 : status.calls().stream()
                         .filter(call -> call.millis() >= NOTABLE_MILLIS && !call.background())
+                        // A thread may listen for a message all the time that the others work.
+                        .filter(call -> call.collective() || status.idleMillis() >= NOTABLE_MILLIS)
                         .findFirst()
                         .orElse(null);
+    }
+
+    /** Whether nothing has ended on this rank for long, or since its call began. */
+    boolean standsStill() {
+        RankStatus.Call call = call();
+        return status != null
+                && status.idleMillis() + 2 * NOTABLE_MILLIS
+                        >= Math.min(STILL_MILLIS, call == null ? STILL_MILLIS : call.millis());
+    }
+
+    /** A message that it has started, and may be waiting for by a future or by polling. */
+    RankStatus.@Nullable Call unawaited() {
+        return status == null
+                        || call() != null
+                        || !standsStill()
+                        || status.calls().isEmpty()
+                ? null
+                : status.calls().getFirst();
     }
 
     /** Goes on from "which". */
@@ -53,11 +77,12 @@ record RankView(int rank, @Nullable RankStatus status, long pid, boolean stopped
         return switch (state()) {
             case WAITING -> "is in " + title(Objects.requireNonNull(call()));
             case RUNNING -> "is busy with other calls";
-            case INSIDE -> "is in the library, shutting down, regrouping or freeing memory";
+            case INSIDE -> "is in the library, shutting down or freeing memory";
             case OUTSIDE -> "is outside the library";
             case STOPPED -> "is stopped";
             case SILENT ->
                 "does not answer: it is stopped, cut off, or held up by its collector or a reduction operator";
+            case UNASKED -> "is on another host, where it has to be asked, as no rank here answers";
             case GONE -> "is gone: " + fate;
         };
     }

@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** A job's status for people. Ranks in one state share a line, and it never has more than 24. */
 public final class StatusTable {
@@ -64,11 +65,15 @@ public final class StatusTable {
 
     /** All that a line says but the time and whom it waits for, which a collective's ranks know only roughly alike. */
     private static String state(RankView view) {
-        RankStatus.Call call = view.call();
+        RankStatus.Call call = shownCall(view);
         return view.state() + " " + view.fate()
                 + (call == null
                         ? ""
                         : " " + call.group() + " " + call.title() + (call.collective() ? "" : " " + call.waitsFor()));
+    }
+
+    private static RankStatus.@Nullable Call shownCall(RankView view) {
+        return view.call() != null ? view.call() : view.unawaited();
     }
 
     private static String describe(List<RankView> views) {
@@ -78,14 +83,14 @@ public final class StatusTable {
         BitSet awaited = new BitSet();
         for (RankView view : views) {
             RankStatus status = view.status();
-            RankStatus.Call call = view.call();
+            RankStatus.Call call = shownCall(view);
             idle = Math.max(idle, status == null ? 0 : status.idleMillis());
             if (call != null) {
                 waited = Math.max(waited, call.millis());
                 awaited.or(call.waitsFor());
             }
         }
-        RankStatus.Call call = first.call();
+        RankStatus.Call call = shownCall(first);
         String inCall = call == null
                 ? ""
                 : RankView.title(call) + " for " + Wording.millis(waited) + ", "
@@ -97,6 +102,7 @@ public final class StatusTable {
             case OUTSIDE -> "outside the library; the last call ended " + Wording.millis(idle) + " ago" + besides;
             case STOPPED -> "stopped" + (views.size() == 1 ? " (process " + first.pid() + ")" : "");
             case SILENT -> "no answer";
+            case UNASKED -> "on another host: ask there";
             case INSIDE, GONE -> first.condition().substring("is ".length());
         };
     }

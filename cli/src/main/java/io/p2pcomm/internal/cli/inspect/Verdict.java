@@ -26,6 +26,7 @@ record Verdict(String text, List<RankView> culprits) {
         RankView first = job.ranks.stream()
                 .filter(view -> view.call() != null)
                 .max(Comparator.comparing((RankView view) -> view.state() == RankView.State.WAITING)
+                        .thenComparing(view -> callOf(view).collective())
                         .thenComparingLong(view -> callOf(view).millis()))
                 .orElse(null);
         if (first == null) {
@@ -44,7 +45,13 @@ record Verdict(String text, List<RankView> culprits) {
                         List.of());
             }
         }
-        return new Verdict("no rank is waiting for another", List.of());
+        BitSet unfinished = job.where(view -> view.unawaited() != null);
+        return new Verdict(
+                unfinished.isEmpty()
+                        ? "no rank is waiting for another"
+                        : "no thread is waiting in the library, but async messages stand still on "
+                                + Wording.ranks(unfinished),
+                List.of());
     }
 
     /** The shortest, or none if every rank on the way is waiting too. */
@@ -74,12 +81,15 @@ record Verdict(String text, List<RankView> culprits) {
     private static boolean isCulprit(JobStatus job, RankView waiter, RankView awaited) {
         return awaited.state() == RankView.State.WAITING
                 ? job.awaitedBy(awaited).isEmpty()
-                : !inOneCollective(waiter, awaited);
+                : !areExchanging(waiter, awaited);
     }
 
     /** Those exchange data with each other, and neither is late. */
-    private static boolean inOneCollective(RankView one, RankView other) {
-        return one.sharesCallWith(other) && callOf(one).collective();
+    private static boolean areExchanging(RankView one, RankView other) {
+        RankStatus.Call others = other.call();
+        return (one.sharesCallWith(other) && callOf(one).collective())
+                || (callOf(one).moving() && other.status() != null)
+                || (others != null && others.moving() && others.waitsFor().get(one.rank()));
     }
 
     private static Verdict along(JobStatus job, List<RankView> path) {
@@ -88,7 +98,7 @@ record Verdict(String text, List<RankView> culprits) {
                 .filter(view -> view.condition().equals(last.condition()))
                 .toList();
         List<RankView> between = IntStream.range(1, path.size() - 1)
-                .filter(i -> !inOneCollective(path.get(i - 1), path.get(i)))
+                .filter(i -> !areExchanging(path.get(i - 1), path.get(i)))
                 .mapToObj(path::get)
                 .toList();
         StringBuilder text = new StringBuilder(opening(job, path.getFirst(), "waited"));
@@ -111,7 +121,7 @@ record Verdict(String text, List<RankView> culprits) {
             RankView waiter = next;
             walk.add(waiter);
             next = job.awaitedBy(waiter).stream()
-                    .filter(view -> !inOneCollective(waiter, view))
+                    .filter(view -> !areExchanging(waiter, view))
                     .findFirst()
                     .orElse(null);
         }
@@ -123,6 +133,9 @@ record Verdict(String text, List<RankView> culprits) {
                     List.of());
         }
         List<RankView> cycle = walk.subList(walk.indexOf(next), walk.size());
+        if (!cycle.stream().allMatch(RankView::standsStill)) {
+            return withoutWaits(job);
+        }
         StringJoiner hops = new StringJoiner("; ");
         for (int i = 0; i < Math.min(cycle.size(), HOPS_SHOWN); i++) {
             RankView view = cycle.get(i);

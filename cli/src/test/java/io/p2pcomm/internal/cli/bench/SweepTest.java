@@ -19,10 +19,24 @@ class SweepTest {
     /** Four ranks and 48,000 bytes of float32. */
     @ParameterizedTest
     @CsvSource({
-        "ALLGATHER, 3000, 0.75", "ALLGATHERV, 3000, 0.75", "ALLREDUCE, 12000, 1.5", "ALLTOALL, 3000, 0.75",
-        "ALLTOALLV, 3000, 0.75", "BARRIER, 0, 1", "BROADCAST, 12000, 1", "EXCLUSIVE_PREFIX_SUM, 12000, 1",
-        "FENCE, 3000, 0.75", "GATHER, 3000, 0.75", "PREFIX_SUM, 12000, 1", "REDUCE, 12000, 1",
-        "REDUCE_SCATTER, 3000, 0.75", "SCATTER, 3000, 0.75", "SENDRECV, 12000, 1"
+        "ALLGATHER, 3000, 0.75",
+        "ALLGATHERV, 3000, 0.75",
+        "ALLREDUCE, 12000, 1.5",
+        "ALLTOALL, 3000, 0.75",
+        "ALLTOALLV, 3000, 0.75",
+        "BARRIER, 0, 1",
+        "BROADCAST, 12000, 1",
+        "EXCLUSIVE_PREFIX_SUM, 12000, 1",
+        "FENCE, 3000, 0.75",
+        "GATHER, 3000, 0.75",
+        "PREFIX_SUM, 12000, 1",
+        "REDUCE, 12000, 1",
+        "REDUCE_SCATTER, 3000, 0.75",
+        "SCATTER, 3000, 0.75",
+        "SENDRECV, 12000, 1",
+        "GATHERV, 3000, 0.75",
+        "REDUCE_SCATTERV, 3000, 0.75",
+        "SCATTERV, 3000, 0.75"
     })
     void everyOperationHasItsCountAndFactorAndNothingWrong(Workload workload, long count, double factor) {
         LocalJob.run(4, LocalJob.Network.IN_MEMORY, comm -> {

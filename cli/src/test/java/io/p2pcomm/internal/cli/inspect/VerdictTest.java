@@ -110,7 +110,7 @@ class VerdictTest {
 
     @Test
     void aReceiveThatWasOnlyPostedIsNoWait() throws InterruptedException {
-        assertVerdict("no rank is waiting for another", 2, comm -> {
+        assertVerdict("no thread is waiting in the library, but async messages stand still on ranks 0, 1", 2, comm -> {
             comm.recvAsync(CommBuffer.of(new long[1]), 1 - comm.rank(), 0);
             loadData();
         });
@@ -130,18 +130,58 @@ class VerdictTest {
         });
     }
 
+    private static RankView waiting(int rank, int peer, long idleMillis, boolean moving) {
+        var call = new RankStatus.Call(
+                moving ? "recv with tag 0" : "send with tag 0",
+                false,
+                0,
+                new BitSet(),
+                9000,
+                BitSet.valueOf(new long[] {1 << peer}),
+                false,
+                moving,
+                "half way");
+        return new RankView(
+                rank, new RankStatus("n", 1, true, idleMillis, List.of(call), "main", List.of()), 1, false, true, "");
+    }
+
+    private static String verdict(RankView... ranks) {
+        return Verdict.of(new JobStatus(1, List.of(ranks))).text();
+    }
+
+    @Test
+    void neitherALongTransferNorListenersInAWorkingJobAreADeadlock() {
+        assertTrue(
+                verdict(waiting(0, 1, 9000, false), waiting(1, 0, 9000, false)).startsWith("deadlock"));
+        assertTrue(
+                verdict(waiting(0, 1, 9000, false), waiting(1, 0, 9000, true)).contains("where no rank is missing"));
+        assertEquals("no rank is waiting for another", verdict(waiting(0, 1, 300, false), waiting(1, 0, 300, false)));
+        assertTrue(verdict(waiting(0, 1, 9000, true), new RankView(1, null, 1, true, true, ""))
+                .endsWith("rank 1, which is stopped"));
+    }
+
+    @Test
+    void aRankThatDoesNotCallShrinkIsNamed() throws InterruptedException {
+        assertVerdict("ranks 0, 1 have waited TIME in shrink for rank 2, which is outside the library", 3, comm -> {
+            if (comm.rank() == 2) {
+                loadData();
+            }
+            comm.shrink().close();
+        });
+    }
+
     @Test
     void aLargeJobInManyStatesFitsOnAScreen() {
         List<RankView> ranks = new ArrayList<>();
         for (int rank = 0; rank < 128; rank++) {
             BitSet next = new BitSet();
             next.set(Math.min(rank + 1, 127));
-            var call =
-                    new RankStatus.Call("recv with tag " + rank, false, 0, new BitSet(), 9000 - rank, next, false, "");
+            var call = new RankStatus.Call(
+                    "recv with tag " + rank, false, 0, new BitSet(), 9000 - rank, next, false, false, "");
             List<String> stack = Collections.nCopies(40, "Train.step(Train.java:1)");
             var status = new RankStatus(
                     "n" + rank / 8, 1, rank < 127, 9000, rank < 127 ? List.of(call) : List.of(), "main", stack);
-            ranks.add(new RankView(rank, status, 1, false, ""));
+            ranks.add(new RankView(rank, status, 1, false, true, ""));
         }
         List<String> lines = StatusTable.lines(new JobStatus(1, ranks));
         assertEquals(24, lines.size());

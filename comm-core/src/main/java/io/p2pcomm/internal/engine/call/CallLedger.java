@@ -14,6 +14,7 @@ public final class CallLedger {
     private int inFlight;
     private int inFlightOnDevice;
     private int followingFlags;
+    private int probing;
 
     public CallLedger(Signatures signatures, @Nullable TraceWriter trace) {
         this.trace = trace;
@@ -32,6 +33,11 @@ public final class CallLedger {
         return followingFlags > 0;
     }
 
+    /** Whether a call waits for a message that no link expects, as nothing is posted for it. */
+    public boolean anyProbing() {
+        return probing > 0;
+    }
+
     /** Needs no lock. */
     public DeviceCalls deviceCalls() {
         return deviceCalls;
@@ -44,6 +50,7 @@ public final class CallLedger {
 
     public void begin(GroupCall call) {
         inFlight++;
+        probing += call.verb == Verb.PROBE ? 1 : 0;
         followingFlags += call.followsFlags() ? 1 : 0;
         if (call.isOnDevice()) {
             inFlightOnDevice++;
@@ -62,6 +69,7 @@ public final class CallLedger {
     /** Ends a call: well, if the outcome is null. */
     public void end(GroupCall call, long context, Members members, @Nullable Failure outcome) {
         inFlight--;
+        probing -= call.verb == Verb.PROBE ? 1 : 0;
         followingFlags -= call.followsFlags() ? 1 : 0;
         if (call.isOnDevice()) {
             inFlightOnDevice--;
@@ -98,6 +106,7 @@ public final class CallLedger {
     /** For when every group has been aborted, as an error may have come between a count and its call. */
     public void clear() {
         inFlight = 0;
+        probing = 0;
         followingFlags = 0;
         if (inFlightOnDevice != 0) {
             deviceCalls.clear();

@@ -9,6 +9,7 @@ import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Pending;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -65,6 +66,7 @@ public abstract sealed class GroupCall extends Awaitable permits Collective, Mes
     @Nullable
     Algorithm algorithm;
 
+    private long timeoutNanos;
     private long longestWait;
     private long firstSeen;
     private boolean blocking;
@@ -132,6 +134,15 @@ public abstract sealed class GroupCall extends Awaitable permits Collective, Mes
 
     /** Its size, which for a collective is that of the larger buffer. It is asked before the call ends. */
     abstract long bytes();
+
+    /** For how long it may wait, which is set at its issue. */
+    public final long timeoutNanos() {
+        return timeoutNanos;
+    }
+
+    public final void timeOutAfter(long nanos) {
+        timeoutNanos = nanos;
+    }
 
     public final boolean isRecorded() {
         return recorded;
@@ -206,7 +217,15 @@ public abstract sealed class GroupCall extends Awaitable permits Collective, Mes
     }
 
     private void markProducer(@Nullable Buffer buffer) {
-        DeviceMemory device = buffer == null ? null : buffer.memory().device();
+        Buffer[] parts = buffer == null ? null : buffer.parts();
+        if (parts == null) {
+            markProducer(buffer == null ? null : buffer.memory().device());
+        } else {
+            Arrays.stream(parts).map(part -> part.memory().device()).distinct().forEach(this::markProducer);
+        }
+    }
+
+    private void markProducer(@Nullable DeviceMemory device) {
         if (device != null) {
             if (producers == null) {
                 producers = new ArrayList<>(3);
@@ -247,6 +266,9 @@ public abstract sealed class GroupCall extends Awaitable permits Collective, Mes
     }
 
     private static boolean uses(@Nullable Buffer buffer, MemorySegment.Scope scope) {
-        return buffer != null && buffer.lifetime().scope().equals(scope);
+        Buffer[] parts = buffer == null ? null : buffer.parts();
+        return parts != null
+                ? Arrays.stream(parts).anyMatch(part -> uses(part, scope))
+                : buffer != null && buffer.lifetime().scope().equals(scope);
     }
 }

@@ -22,8 +22,8 @@ public final class Message extends GroupCall implements Transfer.Owner {
     public interface Watcher {
         void onFinished(Message message);
 
-        /** A thread waits for it for the first time. */
-        void onAwaited(Message message);
+        /** A thread has begun or ceased to wait for it. */
+        void onAwaited(Message message, boolean byAny);
 
         /** A receive has matched a message that is too long or, if it {@code fits}, of another type. */
         void onMismatch(Message receive, Envelope sent, boolean fits);
@@ -35,7 +35,7 @@ public final class Message extends GroupCall implements Transfer.Owner {
     private final Transfer transfer;
     private @Nullable Watcher watcher;
     private byte[] value = {};
-    private boolean awaited;
+    private int waiters;
 
     private Message(Members members, Verb verb, @Nullable Buffer buffer, BitSet peers, long tag) {
         this.members = members;
@@ -73,13 +73,22 @@ public final class Message extends GroupCall implements Transfer.Owner {
         return new Message(members, Verb.RECV_VALUE, null, peers, tag);
     }
 
+    /** A receive that is never posted. It ends when its message is in the mailbox. */
+    public static Message probe(Members members, BitSet peer, long tag) {
+        return new Message(members, Verb.PROBE, null, peer, tag);
+    }
+
+    public void onProbed(Envelope message) {
+        signedCount = message.count();
+    }
+
     /** The rank that a finished receive heard from. */
     public int source() {
         return members.rankOf(transfer.peer());
     }
 
     public long receivedCount() {
-        return transfer.bytes() / type.byteSize();
+        return verb == Verb.PROBE ? signedCount : transfer.bytes() / type.byteSize();
     }
 
     public byte[] receivedValue() {
@@ -154,15 +163,10 @@ public final class Message extends GroupCall implements Transfer.Owner {
     }
 
     @Override
-    protected void onAwaited() {
-        if (!awaited && watcher != null && !isDone()) {
-            watcher.onAwaited(this);
-            awaited = true;
+    protected void onWaiters(int change) {
+        waiters += change;
+        if (watcher != null && !isDone()) {
+            watcher.onAwaited(this, waiters > 0);
         }
-    }
-
-    /** Whether a thread has ever waited for it, or is waiting. */
-    public boolean wasAwaited() {
-        return awaited;
     }
 }

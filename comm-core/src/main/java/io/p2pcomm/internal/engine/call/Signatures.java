@@ -6,6 +6,7 @@ import io.p2pcomm.Algorithm;
 import io.p2pcomm.DataType;
 import io.p2pcomm.ReduceOp;
 import io.p2pcomm.internal.reduce.BuiltInOp;
+import io.p2pcomm.internal.reduce.CustomOp;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.StringJoiner;
@@ -44,7 +45,7 @@ public final class Signatures {
             return builtIn.ordinal() + 1;
         }
         CRC32 checksum = new CRC32();
-        checksum.update(op.name().getBytes(UTF_8));
+        checksum.update(((CustomOp) op).label().getBytes(UTF_8));
         return (int) checksum.getValue() | CUSTOM;
     }
 

@@ -34,7 +34,11 @@ public enum Verb {
     STREAM_ALLREDUCE("onStream.allreduce", Count.ELEMENTS),
     STREAM_REDUCE_SCATTER("onStream.reduceScatter", Count.ELEMENTS),
     STREAM_ALLTOALL("onStream.alltoall", Count.ELEMENTS),
-    GROW("grow", Count.NONE);
+    GROW("grow", Count.NONE),
+    GATHERV("gatherv", Count.CHECKSUM),
+    SCATTERV("scatterv", Count.CHECKSUM),
+    REDUCE_SCATTERV("reduceScatterv", Count.CHECKSUM),
+    PROBE("probe", Count.NONE);
 
     /** What the count in a call's header stands for. */
     enum Count {

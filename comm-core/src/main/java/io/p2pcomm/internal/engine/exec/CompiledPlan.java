@@ -23,15 +23,18 @@ final class CompiledPlan {
 
     private final Plan plan;
     private final int elementBytes;
+    private final boolean grouped;
     private final Members members;
     private final long strideBytes;
 
     /** Two for each lane: the last pass, and any other. */
     private final @Nullable CompiledSchedule[] schedules;
 
-    CompiledPlan(Plan plan, int elementBytes, Members members, CompiledSchedule.Executor firstLane) {
+    /** @param grouped whether an element is a group of the caller's, which a link may deliver in parts */
+    CompiledPlan(Plan plan, int elementBytes, boolean grouped, Members members, CompiledSchedule.Executor firstLane) {
         this.plan = plan;
         this.elementBytes = elementBytes;
+        this.grouped = grouped;
         this.members = members;
         this.passes = plan.passes();
         this.strideBytes = plan.stride() * elementBytes;
@@ -39,8 +42,15 @@ final class CompiledPlan {
         CompiledSchedule first = schedule(0, 0, firstLane);
         CompiledSchedule last = schedule(passes - 1, 0, firstLane);
         this.scratchBytes = aligned(Math.max(first.scratchBytes, last.scratchBytes));
-        this.bytesSent = (passes - 1) * first.bytesSent + last.bytesSent;
-        this.bytesReceived = (passes - 1) * first.bytesReceived + last.bytesReceived;
+        long sent = last.bytesSent;
+        long received = last.bytesReceived;
+        for (long pass = 0; pass < passes - 1; pass++) {
+            CompiledSchedule each = schedule(pass, 0, firstLane);
+            sent += each.bytesSent;
+            received += each.bytesReceived;
+        }
+        this.bytesSent = sent;
+        this.bytesReceived = received;
     }
 
     private static long aligned(long bytes) {
@@ -61,6 +71,9 @@ final class CompiledPlan {
         boolean last = pass == passes - 1;
         int index = 2 * lane + (last ? 0 : 1);
         CompiledSchedule schedule = schedules[index];
+        if (strideBytes == 0 && !last) {
+            return compile(index, pass, executor);
+        }
         return schedule != null ? schedule : compile(index, last ? pass : 0, executor);
     }
 
@@ -70,7 +83,8 @@ final class CompiledPlan {
 
     @NotInlined
     private CompiledSchedule compile(int index, long pass, CompiledSchedule.Executor executor) {
-        CompiledSchedule schedule = new CompiledSchedule(plan.pass(pass), elementBytes, members, executor);
+        CompiledSchedule schedule = new CompiledSchedule(
+                grouped ? plan.pass(pass).unfused() : plan.pass(pass), elementBytes, members, executor);
         schedules[index] = schedule;
         return schedule;
     }

@@ -45,6 +45,7 @@ public final class HostBounce implements CollectiveRunner {
     /** The call has to be of one phase, with one input and an output that is written whole. */
     public boolean suits(Collective call) {
         return call.count() > 0
+                && call.sendCounts().length == 0
                 && devices.sendsEagerly(call.count() * call.type().byteSize())
                 && call.sequel() == null
                 && call.initialBuffer() == null

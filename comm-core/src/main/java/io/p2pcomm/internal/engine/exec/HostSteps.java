@@ -7,6 +7,7 @@ import io.p2pcomm.internal.engine.exec.CompiledSchedule.Spot;
 import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.reduce.CustomOp;
 import io.p2pcomm.internal.reduce.HostReducer;
 import java.util.Objects;
 
@@ -49,7 +50,9 @@ final class HostSteps {
         long budget = STEP_BYTES;
         while (stepsLeft > 0 && budget > 0) {
             Local local = locals[locals.length - stepsLeft];
-            long step = Math.min(budget, allowance(local) - bytesDone);
+            // The caller's operator gets a step whole, which is never long, so that none of its groups is cut.
+            boolean whole = local.right() != null && call.reduceOp() instanceof CustomOp;
+            long step = whole ? local.bytes() : Math.min(budget, allowance(local) - bytesDone);
             if (step > 0) {
                 apply(call, local, bytesDone, step);
                 bytesDone += step;

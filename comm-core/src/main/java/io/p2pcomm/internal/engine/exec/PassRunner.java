@@ -270,7 +270,7 @@ final class PassRunner implements CompiledSchedule.Executor {
         }
     }
 
-    /** A send does not show whether its peer has begun to take it, so it counts only if nothing is being received. */
+    /** A send need not show whether its peer has begun to take it, so it counts only if nothing is being received. */
     void addLate(BitSet jobRanks) {
         Round current = currentRound();
         if (current == null) {
@@ -285,7 +285,7 @@ final class PassRunner implements CompiledSchedule.Executor {
             }
         }
         for (Outgoing out : current.sends()) {
-            if (!receiving && out.send().isActive()) {
+            if (!receiving && out.send().isActive() && !out.send().isAccepted()) {
                 jobRanks.set(out.send().peer());
             }
         }

@@ -70,7 +70,13 @@ final class PlanCache {
                 | (call.reduceOp() instanceof CustomOp ? 1 << 16 : 0)
                 | (call.isInPlace() ? 1 << 17 : 0)
                 | (call.initialBuffer() != null ? 1 << 18 : 0)
-                | (call.root() + 1L) << 20;
+                | (call.recvCounts().length > 0 ? 1 << 19 : 0)
+                | (call.root() + 1L) << 20
+                | (long) widthOf(call) << 32;
+    }
+
+    private static int widthOf(Collective call) {
+        return call.reduceOp() instanceof CustomOp custom ? custom.width() : 1;
     }
 
     private final class Entry {
@@ -85,21 +91,23 @@ final class PlanCache {
             this.traits = traits;
             this.count = call.count();
             this.wholeCount = call.wholeCount();
-            int elementBytes = call.type().byteSize();
+            // To a plan, an operator's group is one element.
+            int width = widthOf(call);
+            int elementBytes = call.type().byteSize() * width;
             this.sendCounts = call.sendCounts().clone();
             this.recvCounts = call.recvCounts().clone();
             Plan chosen = planner.plan(new Shape(
                     call.operation(),
                     elementBytes,
-                    count,
+                    count / width,
                     call.root(),
                     call.reduceOp() instanceof CustomOp,
                     call.isInPlace(),
                     call.initialBuffer() != null,
-                    boxed(sendCounts),
-                    boxed(recvCounts),
-                    wholeCount));
-            this.plan = new CompiledPlan(chosen, elementBytes, members, firstLane);
+                    boxed(sendCounts, width),
+                    boxed(recvCounts, width),
+                    wholeCount / width));
+            this.plan = new CompiledPlan(chosen, elementBytes, width > 1, members, firstLane);
         }
 
         private boolean hasCountsOf(Collective call) {
@@ -107,10 +115,10 @@ final class PlanCache {
                     || (Arrays.equals(recvCounts, call.recvCounts()) && Arrays.equals(sendCounts, call.sendCounts()));
         }
 
-        private static List<Long> boxed(long[] counts) {
+        private static List<Long> boxed(long[] counts, int width) {
             return counts.length == 0
                     ? List.of()
-                    : Arrays.stream(counts).boxed().toList();
+                    : Arrays.stream(counts).map(each -> each / width).boxed().toList();
         }
     }
 }

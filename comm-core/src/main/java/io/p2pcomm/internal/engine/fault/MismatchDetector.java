@@ -33,7 +33,6 @@ public final class MismatchDetector {
     private final Signatures signatures;
     private final DeferredEvents events;
     private final FaultSink faults;
-    private final Duration operationTimeout;
     private final Members members;
 
     /** By rank, the questions about collectives that this rank has not begun. */
@@ -55,8 +54,7 @@ public final class MismatchDetector {
             CollectiveMailbox mailbox,
             Signatures signatures,
             DeferredEvents events,
-            FaultSink faults,
-            Duration operationTimeout) {
+            FaultSink faults) {
         this.channel = channel;
         this.members = channel.members();
         this.roster = roster;
@@ -65,7 +63,6 @@ public final class MismatchDetector {
         this.signatures = signatures;
         this.events = events;
         this.faults = faults;
-        this.operationTimeout = operationTimeout;
     }
 
     /** Compares what peers have sent and said with what this rank has called since. */
@@ -84,7 +81,7 @@ public final class MismatchDetector {
      */
     public void watch(Collective call, BitSet awaited, long now) {
         long waited = call.nanosWaited(now);
-        long timeout = Deadlines.nanos(operationTimeout);
+        long timeout = call.timeoutNanos();
         long suspectAfter = Math.min(SUSPECT_AFTER_NANOS, timeout / 4);
         if (askedAbout != call.sequence()) {
             if (waited >= Math.min(members.size() * ASK_AFTER_NANOS_PER_MEMBER, suspectAfter)) {
@@ -231,6 +228,7 @@ public final class MismatchDetector {
         return new Failure(
                 Failure.Kind.TIMEOUT,
                 members.ownJobRank(),
-                call.title() + " timed out after " + Deadlines.format(operationTimeout) + ": " + why);
+                call.title() + " timed out after " + Deadlines.format(Duration.ofNanos(call.timeoutNanos())) + ": "
+                        + why);
     }
 }

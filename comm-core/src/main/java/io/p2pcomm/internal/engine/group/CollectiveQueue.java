@@ -93,8 +93,7 @@ final class CollectiveQueue implements Mishaps {
         this.bounce = new HostBounce(rank.execution(), schedules, members.rank());
         this.streams = new StreamRunner(schedules, events, planner);
         this.runner = schedules;
-        this.mismatches = new MismatchDetector(
-                channel, roster, history, mailbox, signatures, events, faults, tuning.operationTimeout());
+        this.mismatches = new MismatchDetector(channel, roster, history, mailbox, signatures, events, faults);
         this.warning = new WaitWarning(channel, tuning.observation().warnAfter());
         this.tally = tally;
         this.waits = new WaitClock(tally);
@@ -127,15 +126,15 @@ final class CollectiveQueue implements Mishaps {
 
     /** Tells the members an operator's name, once, so that their errors can show it. Returns its code. */
     private int announce(CustomOp op) {
-        Integer known = announcedOperators.get(op.name());
+        Integer known = announcedOperators.get(op.label());
         if (known != null) {
             return known;
         }
         int code = Signatures.operatorCode(op);
         if (announcedOperators.size() < MAX_OPERATORS) {
-            announcedOperators.put(op.name(), code);
-            signatures.learn(code, op.name());
-            channel.tellAll(Notice.of(Notice.Topic.OPERATOR, channel.context(), code, op.name()));
+            announcedOperators.put(op.label(), code);
+            signatures.learn(code, op.label());
+            channel.tellAll(Notice.of(Notice.Topic.OPERATOR, channel.context(), code, op.label()));
         }
         return code;
     }
@@ -222,7 +221,15 @@ final class CollectiveQueue implements Mishaps {
             }
             long millis = head.wasSeen() ? head.nanosWaited(now) / 1_000_000 : 0;
             calls.accept(new RankStatus.Call(
-                    head.title(), true, channel.context(), members.partOfJob(), millis, late, false, describeHead()));
+                    head.title(),
+                    true,
+                    channel.context(),
+                    members.partOfJob(),
+                    millis,
+                    late,
+                    false,
+                    false,
+                    describeHead()));
         }
     }
 

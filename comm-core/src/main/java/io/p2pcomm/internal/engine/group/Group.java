@@ -13,6 +13,7 @@ import io.p2pcomm.internal.engine.fault.FaultSink;
 import io.p2pcomm.internal.engine.fault.GroupChannel;
 import io.p2pcomm.internal.engine.fault.Notice;
 import io.p2pcomm.internal.engine.fault.Roster;
+import io.p2pcomm.internal.engine.progress.Deadlines;
 import io.p2pcomm.internal.engine.stream.StreamRunner;
 import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.status.RankStatus;
@@ -51,6 +52,9 @@ public final class Group implements FaultSink {
 
     private final Set<Group> children = new LinkedHashSet<>(0);
 
+    /** For calls that are issued from now on. Any thread may set it. */
+    private volatile long operationTimeoutNanos;
+
     /** What it was shrunk to. */
     private @Nullable Group successor;
 
@@ -62,6 +66,7 @@ public final class Group implements FaultSink {
     private boolean aborted;
     private boolean abortedFully;
     private boolean shrunk;
+    private long shrunkAt;
     private boolean closing;
     private boolean closed;
 
@@ -72,6 +77,9 @@ public final class Group implements FaultSink {
         this.lineage = lineage;
         this.members = members;
         this.parent = parent;
+        this.operationTimeoutNanos = parent != null
+                ? parent.operationTimeoutNanos
+                : Deadlines.nanos(rank.tuning().operationTimeout());
         this.channel = new GroupChannel(lineage.context(), members, rank.links());
         this.roster = new Roster(members);
         this.agreement = new Agreement(channel, roster, rank.detector());
@@ -201,7 +209,16 @@ public final class Group implements FaultSink {
         return messages.shortMessages();
     }
 
+    public long operationTimeoutNanos() {
+        return isSubset() && parent != null ? parent.operationTimeoutNanos : operationTimeoutNanos;
+    }
+
+    public void setOperationTimeoutNanos(long nanos) {
+        operationTimeoutNanos = nanos;
+    }
+
     void issue(GroupCall call) {
+        call.timeOutAfter(operationTimeoutNanos());
         switch (call) {
             case Collective collective -> collectives.issue(collective);
             case Message message -> messages.issue(message);
@@ -236,10 +253,23 @@ public final class Group implements FaultSink {
         return tally.totals();
     }
 
-    /** Passes on the collective under way, and the message that has been waited for longest. */
+    /** Passes on the collective under way, a message, and a shrink that has yet to be decided. */
     public void reportCalls(Consumer<RankStatus.Call> calls, long now) {
         collectives.reportCall(calls, now);
         messages.reportCall(calls, now);
+        if (shrunk && agreement.decision() == null && !aborted && !closing) {
+            long millis = (now - shrunkAt) / 1_000_000;
+            calls.accept(new RankStatus.Call(
+                    "shrink",
+                    true,
+                    context(),
+                    members.partOfJob(),
+                    millis,
+                    members.jobRanks(agreement.absent()),
+                    false,
+                    false,
+                    "agreeing on who is left"));
+        }
     }
 
     /** In a few words. Needs no lock, at the price of being a little out of date, so that a debugger can ask. */
@@ -316,6 +346,7 @@ public final class Group implements FaultSink {
     /** Notes what the group has been shrunk to. */
     public void succeedBy(Group shrunkTo) {
         successor = shrunkTo;
+        shrunkTo.operationTimeoutNanos = operationTimeoutNanos;
         warnSuccessor();
     }
 
@@ -403,6 +434,7 @@ public final class Group implements FaultSink {
     /** Fails the group, unless it has failed, in a way that names the member whose leaving the shrink is about. */
     public void endForShrink() {
         shrunk = true;
+        shrunkAt = System.nanoTime();
         Failure shrinking = new Failure(Failure.Kind.SHRINKING, members.ownJobRank(), "");
         fail(Objects.requireNonNullElse(roster.firstDeparture(), shrinking));
         markFailureReported();

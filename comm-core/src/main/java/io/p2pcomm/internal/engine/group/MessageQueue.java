@@ -6,6 +6,7 @@ import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.engine.call.Message;
 import io.p2pcomm.internal.engine.call.Signatures;
 import io.p2pcomm.internal.engine.call.Tally;
+import io.p2pcomm.internal.engine.call.Verb;
 import io.p2pcomm.internal.engine.call.WaitClock;
 import io.p2pcomm.internal.engine.fault.FaultSink;
 import io.p2pcomm.internal.engine.fault.GroupChannel;
@@ -21,6 +22,7 @@ import io.p2pcomm.internal.status.RankStatus;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -43,7 +45,6 @@ final class MessageQueue implements Message.Watcher {
     private final DeferredEvents events;
     private final Signatures signatures;
     private final CallLedger ledger;
-    private final Duration operationTimeout;
     private final TaggedMailbox mailbox;
 
     /** All that have not ended, oldest first. */
@@ -53,19 +54,22 @@ final class MessageQueue implements Message.Watcher {
     private final ArrayDeque<Message> unstarted = new ArrayDeque<>(0);
 
     private final ArrayDeque<Message> finished = new ArrayDeque<>(0);
+    private final List<Message> probes = new ArrayList<>(0);
     private final MessageHistory history = new MessageHistory();
     private final ShortMessages shortMessages;
     private final Tally tally;
     private final WaitClock waits;
     private final long context;
 
-    /** Those pending that a thread has waited for. A receive that was posted ahead keeps nobody waiting. */
+    /** Those pending that a thread is waiting for. A receive that was posted ahead keeps nobody waiting. */
     private final SequencedSet<Message> awaited = new LinkedHashSet<>(0);
 
     private boolean needsAdvance;
 
+    /** Whether a pending call may time out before an older one. */
+    private boolean timeoutsDiffer;
+
     MessageQueue(RankServices rank, GroupChannel channel, Roster roster, FaultSink faults, Tally tally) {
-        Tuning tuning = rank.tuning();
         this.members = channel.members();
         this.roster = roster;
         this.faults = faults;
@@ -73,7 +77,6 @@ final class MessageQueue implements Message.Watcher {
         this.events = rank.events();
         this.signatures = rank.signatures();
         this.ledger = rank.ledger();
-        this.operationTimeout = tuning.operationTimeout();
         this.mailbox = messenger.taggedMailbox(channel.context());
         this.context = channel.context();
         this.tally = tally;
@@ -92,6 +95,8 @@ final class MessageQueue implements Message.Watcher {
     void issue(Message message) {
         message.stamp(history.nextSequence(), mailbox.context(), this);
         ledger.begin(message);
+        timeoutsDiffer =
+                !pending.isEmpty() && (timeoutsDiffer || pending.getLast().timeoutNanos() != message.timeoutNanos());
         pending.add(message);
         unstarted.add(message);
         needsAdvance = true;
@@ -104,8 +109,12 @@ final class MessageQueue implements Message.Watcher {
     }
 
     @Override
-    public void onAwaited(Message message) {
-        awaited.add(message);
+    public void onAwaited(Message message, boolean byAny) {
+        if (byAny) {
+            awaited.add(message);
+        } else if (awaited.remove(message)) {
+            waits.stop();
+        }
     }
 
     /** Returns whether a thread is waiting for a peer. */
@@ -113,15 +122,16 @@ final class MessageQueue implements Message.Watcher {
         if (awaited.isEmpty()) {
             return false;
         }
-        Message oldest = awaited.getFirst();
+        // An older one is likely to be a listener's, which waits all the time.
+        Message message = awaited.getLast();
         BitSet late = waits.awaited();
-        if (oldest.isUnmatchedReceive() || oldest.transfer() instanceof Send) {
-            BitSet peers = oldest.peers();
+        if (message.isUnmatchedReceive() || (message.transfer() instanceof Send send && !send.isAccepted())) {
+            BitSet peers = message.peers();
             for (int rank = peers.nextSetBit(0); rank >= 0; rank = peers.nextSetBit(rank + 1)) {
                 late.set(members.jobRank(rank), rank != members.rank());
             }
         }
-        return waits.sample(oldest, false, now);
+        return waits.sample(message, false, now);
     }
 
     void bookWait() {
@@ -132,23 +142,24 @@ final class MessageQueue implements Message.Watcher {
         if (pending.isEmpty()) {
             return;
         }
-        Message oldest = awaited.isEmpty() ? pending.getFirst() : awaited.getFirst();
-        BitSet late = members.jobRanks(oldest.peers());
-        if (!oldest.isUnmatchedReceive()) {
+        Message message = awaited.isEmpty() ? pending.getFirst() : awaited.getLast();
+        BitSet late = members.jobRanks(message.peers());
+        if (!message.isUnmatchedReceive()) {
             late.clear();
-            late.set(oldest.transfer().peer());
+            late.set(message.transfer().peer());
         } else if (late.cardinality() > 1) {
             late.clear(members.ownJobRank());
         }
         calls.accept(new RankStatus.Call(
-                oldest.verb().label() + " with tag " + oldest.tag(),
+                message.verb().label() + " with tag " + message.tag(),
                 false,
                 context,
                 members.partOfJob(),
-                oldest.wasSeen() ? oldest.nanosWaited(now) / 1_000_000 : 0,
+                message.wasSeen() ? message.nanosWaited(now) / 1_000_000 : 0,
                 late,
                 awaited.isEmpty(),
-                oldest.title()));
+                message.transfer() instanceof Receive receive && receive.isMatched(),
+                message.title()));
     }
 
     @Override
@@ -180,11 +191,32 @@ final class MessageQueue implements Message.Watcher {
         for (; !finished.isEmpty() && !events.isUrgent(); work++) {
             end(finished.remove(), null);
         }
-        needsAdvance = !unstarted.isEmpty() || !finished.isEmpty();
+        if (!probes.isEmpty() && probes.removeIf(this::endProbe)) {
+            work++;
+        }
+        needsAdvance = !unstarted.isEmpty() || !finished.isEmpty() || !probes.isEmpty();
         return work;
     }
 
+    /** Returns whether the probe has ended, now or before. */
+    private boolean endProbe(Message probe) {
+        Envelope message =
+                probe.isDone() ? null : mailbox.oldest(probe.transfer().peer(), probe.tag());
+        Failure departure = departureOfPeers(probe);
+        if (message != null) {
+            probe.onProbed(message);
+            end(probe, null);
+        } else if (departure != null) {
+            end(probe, departure);
+        }
+        return probe.isDone();
+    }
+
     private void start(Message message) {
+        if (message.verb() == Verb.PROBE) {
+            probes.add(message);
+            return;
+        }
         switch (message.transfer()) {
             case Send _ when departureOfPeers(message) != null -> {}
             case Send send -> messenger.send(send);
@@ -286,7 +318,13 @@ final class MessageQueue implements Message.Watcher {
         if (roster.anyExited()) {
             List.copyOf(pending).forEach(message -> failIfCutShort(message, now));
         }
-        while (!pending.isEmpty() && pending.getFirst().nanosWaited(now) >= Deadlines.nanos(operationTimeout)) {
+        for (Message message : timeoutsDiffer ? List.copyOf(pending) : List.<Message>of()) {
+            if (!message.isDone() && message.nanosWaited(now) >= message.timeoutNanos()) {
+                timeOut(message);
+            }
+        }
+        while (!pending.isEmpty()
+                && pending.getFirst().nanosWaited(now) >= pending.getFirst().timeoutNanos()) {
             timeOut(pending.getFirst());
         }
     }
@@ -303,7 +341,7 @@ final class MessageQueue implements Message.Watcher {
     private void timeOut(Message message) {
         String silent = message.isUnmatchedReceive() ? Members.list(message.peers()) : "rank " + message.source();
         String text = message.title() + " timed out on rank " + members.rank() + " after "
-                + Deadlines.format(operationTimeout) + ": " + silent + " did not answer";
+                + Deadlines.format(Duration.ofNanos(message.timeoutNanos())) + ": " + silent + " did not answer";
         Failure timeout = new Failure(Failure.Kind.TIMEOUT, members.ownJobRank(), text);
         if (message.isUnmatchedReceive()) {
             cancel(message, timeout);
@@ -314,13 +352,14 @@ final class MessageQueue implements Message.Watcher {
 
     private void end(Message message, @Nullable Failure outcome) {
         if (pending.contains(message)) {
-            if (message.wasAwaited()) {
-                waits.stop();
-                awaited.remove(message);
+            if (!awaited.isEmpty()) {
+                onAwaited(message, false);
             }
             long bytes = outcome == null ? message.transfer().bytes() : 0;
             boolean sent = message.transfer() instanceof Send;
-            tally.addCall(sent ? bytes : 0, sent ? 0 : bytes);
+            if (message.verb() != Verb.PROBE) {
+                tally.addCall(sent ? bytes : 0, sent ? 0 : bytes);
+            }
             ledger.end(message, context, members, outcome);
             pending.remove(message);
             history.add(message.verb(), message.sequence(), message.peers(), message.tag(), outcome == null);

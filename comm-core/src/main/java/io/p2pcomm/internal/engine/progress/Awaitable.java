@@ -22,8 +22,8 @@ public abstract class Awaitable {
         return completion;
     }
 
-    /** Hears that a thread begins to wait for it. */
-    protected void onAwaited() {}
+    /** Hears that a thread begins to wait for it, by 1, or has ceased to, by -1. */
+    protected void onWaiters(int change) {}
 
     /** Wakes whoever waits. It may be repeated. */
     protected final void markDone() {

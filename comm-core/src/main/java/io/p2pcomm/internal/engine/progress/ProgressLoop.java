@@ -235,14 +235,17 @@ public final class ProgressLoop {
             throw new IllegalStateException("a reduction operator must not wait for the communicator");
         }
         while (true) {
-            waiters++;
             try {
-                awaited.onAwaited();
-                return driveOrPark(awaited, deadline);
+                waiters++;
+                try {
+                    awaited.onWaiters(1);
+                    return driveOrPark(awaited, deadline);
+                } finally {
+                    waiters--;
+                    awaited.onWaiters(-1);
+                }
             } catch (RuntimeException | Error thrown) {
                 contain(thrown);
-            } finally {
-                waiters--;
             }
             if (awaited.isDone() || stopped || Deadlines.nanosLeft(deadline) <= 0) {
                 return awaited.isDone() ? WaitOutcome.DONE : WaitOutcome.TIMED_OUT;

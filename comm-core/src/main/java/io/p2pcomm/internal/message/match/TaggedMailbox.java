@@ -64,6 +64,11 @@ public final class TaggedMailbox extends Mailbox {
         return oldest;
     }
 
+    /** The oldest message that is kept from this source with this tag. */
+    public @Nullable Envelope oldest(int source, long tag) {
+        return open(source, tag).firstKept;
+    }
+
     /** Whether no message with this source and tag is kept here, and no receive waits for one. */
     public boolean isClear(int source, long tag) {
         if (lanes.size() > 1 || !wildcards.isEmpty()) {
