@@ -1,9 +1,10 @@
 package io.p2pcomm.internal.cli;
 
-import io.p2pcomm.Device;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.internal.cli.gather.FileGather;
+import io.p2pcomm.internal.cli.gather.JoinOptions;
 import io.p2pcomm.internal.cli.gather.ProgressBar;
+import io.p2pcomm.internal.cli.gather.ShardFinder;
 import io.p2pcomm.internal.cli.rank.Failures;
 import io.p2pcomm.internal.cli.rank.RankProperties;
 import java.io.IOException;
@@ -22,11 +23,13 @@ import picocli.CommandLine.Option;
         },
         description = {
             "Joins a file from each rank, and gives every rank the result.",
-            "NumPy .npy files are joined along their first axis, as numpy.concatenate joins them, and all others as"
-                    + " bytes. In a path, {rank} stands for the rank. The output appears whole or not at all."
+            "The arrays in .npy, .npz and .safetensors files are joined along their first axis, as numpy.concatenate"
+                    + " joins them, and other files as bytes. In a path, {rank} or {rank:05d} stands for the rank. The"
+                    + " output appears whole or not at all."
         },
         footer = {
             "  p2pcomm allgather -n 4 --input 'part-{rank}.npy' --output all.npy",
+            "  p2pcomm allgather -n 8 --input '*.safetensors' --output ../all.safetensors",
             "  p2pcomm allgather --self n1:7000 --peers n1:7000,n2:7000 \\",
             "      --input /scratch/mine.bin --output /scratch/all.bin"
         })
@@ -38,7 +41,7 @@ final class AllgatherCommand extends JobCommand {
     @Nullable
     Integer ranks;
 
-    @Option(names = "--input", required = true, paramLabel = "IN", description = "This rank's shard.")
+    @Option(names = "--input", required = true, paramLabel = "IN", description = "This rank's shard, or a pattern that matches one file for each rank.")
     String input = "";
 
     @Option(names = "--output", required = true, paramLabel = "OUT", description = "Where this rank's result goes.")
@@ -46,6 +49,9 @@ final class AllgatherCommand extends JobCommand {
 
     @Option(names = "--device", paramLabel = "cpu|cuda", description = "Where the data is gathered. Default: cpu.")
     DeviceChoice device = DeviceChoice.CPU;
+
+    @Option(names = "--bytes", description = "Joins the files as bytes, whatever they are.")
+    boolean asBytes;
 
     @Override
     @Nullable
@@ -55,22 +61,22 @@ final class AllgatherCommand extends JobCommand {
 
     @Override
     int work(P2PComm comm) throws IOException {
-        Device place = device.on(comm);
-        Path from = Path.of(RankProperties.forRank(input, comm.rank()));
+        JoinOptions options = new JoinOptions(device.on(comm), JoinOptions.CHUNK_BYTES, asBytes);
         Path to = Path.of(RankProperties.forRank(output, comm.rank()));
         boolean speaks = comm.rank() == 0 || !RankProperties.isSupervised();
         PrintStream terminal =
                 speaks && RankProperties.onTerminal() ? System.err : new PrintStream(OutputStream.nullOutputStream());
-        String result;
+        FileGather.JoinReport report;
         try (ProgressBar bar = new ProgressBar(terminal)) {
-            result = FileGather.run(comm, from, to, place, FileGather.CHUNK_BYTES, bar);
+            report = FileGather.run(comm, ShardFinder.find(comm, input), to, options, bar);
         } catch (IllegalArgumentException e) {
             Failures.noteShared(e);
             throw e;
         }
         if (speaks) {
+            report.warnings().forEach(warning -> System.err.println("p2pcomm: warning: " + warning));
             String shards = comm.worldSize() == 1 ? "1 shard" : comm.worldSize() + " shards";
-            System.out.println((RankProperties.isSupervised() ? output : to) + ": " + result + ", from " + shards);
+            System.out.println((RankProperties.isSupervised() ? output : to) + ": " + report.description() + ", from " + shards);
         }
         return 0;
     }

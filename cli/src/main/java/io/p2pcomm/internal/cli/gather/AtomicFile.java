@@ -9,7 +9,6 @@ import io.p2pcomm.internal.cli.rank.Libc;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
-import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -67,10 +66,8 @@ final class AtomicFile implements AutoCloseable {
                 : UUID.randomUUID().toString();
     }
 
-    void write(ByteBuffer bytes) throws IOException {
-        while (bytes.hasRemaining()) {
-            channel.write(bytes);
-        }
+    FileChannel channel() {
+        return channel;
     }
 
     /** Makes the contents durable. A full disk shows here at the latest. */

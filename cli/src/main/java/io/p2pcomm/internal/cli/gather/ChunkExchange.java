@@ -23,9 +23,9 @@ final class ChunkExchange implements AutoCloseable {
         recv = device.isCuda() ? comm.allocate(DataType.UINT8, bytes, device) : hostRecv;
     }
 
-    /** Returns the place for this rank's part of the next chunk. */
-    MemorySegment outgoing(long bytes) {
-        return hostSend.segment().asSlice(0, bytes);
+    /** Returns a place in this rank's part of the next chunk. */
+    MemorySegment outgoing(long offset, long bytes) {
+        return hostSend.segment().asSlice(offset, bytes);
     }
 
     /** A collective. Returns all parts in rank order, valid until the next call. */

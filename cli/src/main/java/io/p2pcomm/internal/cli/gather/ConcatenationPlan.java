@@ -1,87 +1,182 @@
 package io.p2pcomm.internal.cli.gather;
 
-import io.p2pcomm.internal.cli.npy.Dtype;
+import static java.util.Objects.requireNonNull;
+
 import io.p2pcomm.internal.cli.npy.NpyHeader;
+import io.p2pcomm.internal.cli.npy.NpzIndex;
+import io.p2pcomm.internal.cli.safetensors.SafetensorsHeader;
+import io.p2pcomm.internal.cli.safetensors.TensorEntry;
 import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Locale;
-import java.util.Optional;
-import org.jspecify.annotations.Nullable;
+import java.util.Map;
+import java.util.function.Supplier;
 
 /**
  * How the shards become the output. Every rank makes the same plan from the same shards, or throws the same exception.
  *
- * @param array the output's header; null when files are joined as bytes
+ * @param header what the output has before its first array
+ * @param comment of an output that is a zip file
+ * @param arrays in the output's order
  */
-record ConcatenationPlan(@Nullable NpyHeader array, Layout layout) {
-    static ConcatenationPlan of(List<Shard> shards) {
-        boolean arrays = shards.stream()
-                        .anyMatch(shard -> shard.name().toLowerCase(Locale.ROOT).endsWith(".npy"))
-                || shards.stream().allMatch(shard -> NpyHeader.hasMagic(shard.head()));
-        if (arrays) {
-            return ofArrays(
-                    shards, shards.stream().map(ConcatenationPlan::header).toList());
-        }
-        return new ConcatenationPlan(
-                null, new Layout(1, shards.stream().mapToLong(Shard::bytes).toArray(), 1));
-    }
+@SuppressWarnings("ArrayRecordComponent") // Never compared.
+record ConcatenationPlan(JoinFormat format, byte[] header, String comment, List<JoinedArray> arrays) {
+    private static final String COMMENT = "zip comment";
+    private static final int MAX_QUOTED_CHARS = 100;
 
-    private static NpyHeader header(Shard shard) {
-        try {
-            NpyHeader header = NpyHeader.parse(shard.head());
-            long found = shard.bytes() - NpyHeader.length(shard.head());
-            if (header.shape().isEmpty()) {
-                throw new IllegalArgumentException("it holds a single value, with no axis to join along");
-            } else if (found != header.dataBytes()) {
-                throw new IllegalArgumentException(
-                        (found < header.dataBytes() ? "it is truncated" : "it holds more than one array")
-                                + ": shape " + header.shapeText() + " takes " + header.dataBytes()
-                                + " bytes, and there are " + found);
-            }
-            return header;
-        } catch (IllegalArgumentException e) {
-            throw new IllegalArgumentException("cannot use " + shard + ": " + e.getMessage(), e);
-        }
-    }
-
-    private static ConcatenationPlan ofArrays(List<Shard> shards, List<NpyHeader> headers) {
-        NpyHeader first = headers.getFirst();
-        Dtype type = first.type();
-        long rows = 0;
+    static ConcatenationPlan ofBytes(List<Shard> shards) {
+        List<ArrayShare> shares = new ArrayList<>();
         for (Shard shard : shards) {
-            NpyHeader header = headers.get(shard.rank());
-            Optional<Dtype> joined = type.join(header.type());
-            if (joined.isEmpty()) {
-                throw new IllegalArgumentException(
-                        shard + " has type " + header.type() + ", but " + shards.getFirst() + " has " + first.type());
-            } else if (!otherAxes(header).equals(otherAxes(first))) {
-                throw new IllegalArgumentException(shard + " has shape " + header.shapeText() + ", but "
-                        + shards.getFirst() + " has " + first.shapeText() + "; only the first axis may differ");
-            }
-            type = joined.get();
-            rows += header.shape().getFirst();
-            if (rows < 0) {
-                throw new IllegalArgumentException("with " + shard + " there are too many rows for any array");
-            }
+            long bytes = shard.ends().bytes();
+            shares.add(new ArrayShare(shard, new StoredArray("", "bytes", List.of(bytes), bytes, null), 0, false));
         }
-        List<Long> shape = new ArrayList<>(first.shape());
-        shape.set(0, rows);
-
-        // As in NumPy, the result is in Fortran order if the shards agree on that, empty ones included.
-        List<NpyHeader> ordered = headers.stream()
-                .filter(header ->
-                        header.shape().stream().filter(length -> length != 1).count() > 1)
-                .toList();
-        boolean fortran = ordered.stream().anyMatch(NpyHeader::orderMatters)
-                && ordered.stream().allMatch(NpyHeader::fortranOrder);
-        NpyHeader array = new NpyHeader(type, fortran, shape);
-        long[] runs = headers.stream()
-                .mapToLong(header -> fortran ? header.shape().getFirst() : header.items())
-                .toArray();
-        return new ConcatenationPlan(array, new Layout(type.bytes(), runs, fortran ? array.items() / rows : 1));
+        return new ConcatenationPlan(JoinFormat.BYTES, new byte[0], "", List.of(JoinedArray.of(shares)));
     }
 
-    private static List<Long> otherAxes(NpyHeader header) {
-        return header.shape().subList(1, header.shape().size());
+    static ConcatenationPlan ofNpy(List<Shard> shards) {
+        List<ArrayShare> shares = new ArrayList<>();
+        for (Shard shard : shards) {
+            byte[] head = shard.ends().head();
+            NpyHeader npy = using(shard, () -> npyHeader(head, shard.ends().bytes()));
+            if (npy.shape().isEmpty()) {
+                throw new IllegalArgumentException(
+                        "cannot use " + shard + ": it holds a single value, with no axis to join along");
+            }
+            shares.add(new ArrayShare(shard, StoredArray.of("", npy), NpyHeader.length(head), false));
+        }
+        JoinedArray joined = JoinedArray.of(shares);
+        return new ConcatenationPlan(JoinFormat.NPY, requireNonNull(joined.array().npy()).encode(), "", List.of(joined));
+    }
+
+    /** Takes an index for each shard. */
+    static ConcatenationPlan ofNpz(List<Shard> shards, List<NpzIndex> indexes) {
+        List<ArrayShare> shares = new ArrayList<>();
+        List<Map<String, String>> metadata = new ArrayList<>();
+        for (Shard shard : shards) {
+            NpzIndex index = indexes.get(shard.rank());
+            metadata.add(index.comment().isEmpty() ? Map.of() : Map.of(COMMENT, index.comment()));
+            for (NpzIndex.Member member : index.members()) {
+                String name = member.name();
+                StoredArray array = member.head().length == 0
+                        ? new StoredArray(name, member.bytes() + " bytes", List.of(), member.bytes(), null)
+                        : StoredArray.of(
+                                name,
+                                using("'" + name + "' in " + shard, () -> npyHeader(member.head(), member.bytes())));
+                shares.add(new ArrayShare(shard, array, member.head().length, member.compressed()));
+            }
+        }
+        String comment = merge(shards, metadata).getOrDefault(COMMENT, "");
+        return new ConcatenationPlan(JoinFormat.NPZ, new byte[0], comment, byName(shares));
+    }
+
+    static ConcatenationPlan ofSafetensors(List<Shard> shards) {
+        List<ArrayShare> shares = new ArrayList<>();
+        List<Map<String, String>> metadata = new ArrayList<>();
+        for (Shard shard : shards) {
+            FileEnds ends = shard.ends();
+            SafetensorsHeader header = using(shard, () -> SafetensorsHeader.parse(ends.head(), ends.bytes()));
+            metadata.add(header.metadata());
+            long data = SafetensorsHeader.length(ends.head());
+            for (TensorEntry tensor : header.tensors()) {
+                StoredArray array = new StoredArray(
+                        tensor.name(), tensor.type(), tensor.shape(), tensor.end() - tensor.begin(), null);
+                shares.add(new ArrayShare(shard, array, data + tensor.begin(), false));
+            }
+        }
+
+        // With the widest types first, every tensor is aligned for a reader that maps the file.
+        List<JoinedArray> arrays = byName(shares).stream()
+                .sorted(Comparator.comparingInt(joined -> -TensorEntry.bits(joined.array().type())))
+                .toList();
+        List<TensorEntry> tensors = new ArrayList<>();
+        long end = 0;
+        for (JoinedArray joined : arrays) {
+            StoredArray array = joined.array();
+            tensors.add(new TensorEntry(array.name(), array.type(), array.shape(), end, end + array.bytes()));
+            end += array.bytes();
+        }
+        byte[] header = new SafetensorsHeader(merge(shards, metadata), tensors).encode();
+        return new ConcatenationPlan(JoinFormat.SAFETENSORS, header, "", arrays);
+    }
+
+    ConcatenationPlan {
+        try {
+            var _ = dataBytes(arrays);
+        } catch (ArithmeticException e) {
+            throw new IllegalArgumentException("the shards' arrays are too large for any one file", e);
+        }
+    }
+
+    long dataBytes() {
+        return dataBytes(arrays);
+    }
+
+    boolean joinsByName() {
+        return format == JoinFormat.NPZ || format == JoinFormat.SAFETENSORS;
+    }
+
+    String description() {
+        return switch (format) {
+            case BYTES -> dataBytes() + " bytes";
+            case NPY -> "shape " + arrays.getFirst().array().shapeText() + " of "
+                    + arrays.getFirst().array().type();
+            case NPZ, SAFETENSORS -> arrays.size() + (format == JoinFormat.NPZ ? " array" : " tensor")
+                    + (arrays.size() == 1 ? "" : "s") + " of " + dataBytes() + " bytes";
+        };
+    }
+
+    private static long dataBytes(List<JoinedArray> arrays) {
+        return arrays.stream().mapToLong(joined -> joined.array().bytes()).reduce(0, Math::addExact);
+    }
+
+    private static <T> T using(Object file, Supplier<T> parser) {
+        try {
+            return parser.get();
+        } catch (IllegalArgumentException e) {
+            throw new IllegalArgumentException("cannot use " + file + ": " + e.getMessage(), e);
+        }
+    }
+
+    private static NpyHeader npyHeader(byte[] head, long fileBytes) {
+        NpyHeader header = NpyHeader.parse(head);
+        long found = fileBytes - NpyHeader.length(head);
+        if (found != header.dataBytes()) {
+            throw new IllegalArgumentException(
+                    (found < header.dataBytes() ? "it is truncated" : "it holds more than one array") + ": shape "
+                            + header.shapeText() + " takes " + header.dataBytes() + " bytes, and there are " + found);
+        }
+        return header;
+    }
+
+    /** Returns the arrays in the order in which their names first occur. */
+    private static List<JoinedArray> byName(List<ArrayShare> shares) {
+        Map<String, List<ArrayShare>> named = new LinkedHashMap<>();
+        for (ArrayShare share : shares) {
+            named.computeIfAbsent(share.array().name(), _ -> new ArrayList<>()).add(share);
+        }
+        return named.values().stream().map(JoinedArray::of).toList();
+    }
+
+    private static Map<String, String> merge(List<Shard> shards, List<Map<String, String>> metadata) {
+        Map<String, String> merged = new LinkedHashMap<>();
+        for (Shard shard : shards) {
+            metadata.get(shard.rank()).forEach((key, value) -> {
+                String earlier = merged.putIfAbsent(key, value);
+                if (earlier != null && !earlier.equals(value)) {
+                    Shard first = shards.stream()
+                            .filter(other -> metadata.get(other.rank()).containsKey(key))
+                            .findFirst()
+                            .orElseThrow();
+                    throw new IllegalArgumentException("the shards' metadata conflict: " + quote(key) + " is "
+                            + quote(value) + " in " + shard + ", but " + quote(earlier) + " in " + first);
+                }
+            });
+        }
+        return merged;
+    }
+
+    private static String quote(String text) {
+        return "'" + (text.length() > MAX_QUOTED_CHARS ? text.substring(0, MAX_QUOTED_CHARS) + "..." : text) + "'";
     }
 }

@@ -3,19 +3,19 @@ package io.p2pcomm.internal.cli.gather;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
-import io.p2pcomm.Device;
 import io.p2pcomm.P2PComm;
-import io.p2pcomm.internal.cli.npy.NpyHeader;
+import io.p2pcomm.internal.cli.npy.NpzIndex;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
-import java.nio.channels.FileChannel;
-import java.nio.file.Files;
+import java.nio.LongBuffer;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Optional;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -23,119 +23,204 @@ import org.jspecify.annotations.Nullable;
  * an output may be an input. Of the ranks on a host that name the same output, the first writes it.
  */
 public final class FileGather implements AutoCloseable {
-    /** How much of the output is in memory at a time. */
-    public static final int CHUNK_BYTES = 8 << 20;
+    /** What the output holds, and what the user should know about it. Both are the same on all ranks. */
+    public record JoinReport(String description, List<String> warnings) {}
 
     private final P2PComm comm;
     private final Path input;
     private final Path output;
+    private final JoinOptions options;
     private final SharedFileErrors errors;
-    private final Arena arena = Arena.ofConfined();
-    private @Nullable FileChannel source;
-    private @Nullable Shard shard;
-    private @Nullable ShardReader reader;
+    private final List<String> warnings = new ArrayList<>();
+    private @Nullable ShardFile source;
     private @Nullable Path target;
     private String targetIdentity = "";
     private @Nullable AtomicFile sink;
+    private @Nullable JoinedFile writer;
 
-    private FileGather(P2PComm comm, Path input, Path output) {
+    /** What this rank tells the others next about its input. */
+    private byte[] news = new byte[0];
+
+    private FileGather(P2PComm comm, Path input, Path output, JoinOptions options) {
         this.comm = comm;
         this.input = input;
         this.output = output;
+        this.options = options;
         this.errors = new SharedFileErrors(comm);
     }
 
-    /**
-     * A collective. Returns a description of the output. Trouble with any rank's files is the same
-     * {@code IllegalArgumentException} on all ranks.
-     */
-    public static String run(
-            P2PComm comm, Path input, Path output, Device device, int chunkBytes, ProgressListener progress)
+    /** A collective. Trouble with any rank's files is the same {@code IllegalArgumentException} on all ranks. */
+    public static JoinReport run(P2PComm comm, Path input, Path output, JoinOptions options, ProgressListener progress)
             throws IOException {
-        try (FileGather gather = new FileGather(comm, input, output)) {
-            ConcatenationPlan plan = gather.plan();
-            gather.prepare(plan);
-            gather.transfer(plan.layout(), device, chunkBytes, progress);
+        try (FileGather gather = new FileGather(comm, input, output, options)) {
+            ConcatenationPlan plan = gather.plan(gather.shards());
+            gather.compareSingleValues(plan);
+            gather.createOutput(plan);
+            gather.transfer(plan, progress);
             gather.commit();
-            NpyHeader array = plan.array();
-            return array == null
-                    ? plan.layout().items() + " bytes"
-                    : "shape " + array.shapeText() + " of " + array.type();
+            return new JoinReport(plan.description(), gather.warnings);
+        } catch (IllegalArgumentException e) {
+            throw new IllegalArgumentException(printable(String.valueOf(e.getMessage())), e);
         }
     }
 
-    private ConcatenationPlan plan() throws IOException {
+    /** Names inside a file are anybody's text, and must not steer the terminal that shows them. */
+    private static String printable(String text) {
+        return text.replaceAll("\\p{Cc}", "?");
+    }
+
+    private List<Shard> shards() throws IOException {
         errors.attempt("read", input, () -> {
-            if (Files.exists(input) && !Files.isRegularFile(input)) {
-                throw new IOException(Files.isDirectory(input) ? "it is a folder" : "it is not a regular file");
-            }
-            source = FileChannel.open(input);
-            shard = Shard.read(comm.rank(), input, source);
+            source = new ShardFile(input);
+            news = source.describe(comm.rank(), options.asBytes()).encode();
         });
         errors.attempt("write", output, () -> {
             target = AtomicFile.resolve(output);
             targetIdentity = AtomicFile.identity(target);
         });
+        if (comm.fence(new byte[options.asBytes() ? 1 : 0]).stream().map(flag -> flag.length).distinct().count() > 1) {
+            errors.refuse("some ranks were given --bytes and others were not");
+        }
         errors.check();
-
         List<Shard> shards = new ArrayList<>();
-        for (byte[] encoded : comm.fence(requireNonNull(shard).encode())) {
+        for (byte[] encoded : comm.fence(news)) {
             shards.add(Shard.decode(encoded));
         }
-        return ConcatenationPlan.of(shards);
+        return shards;
     }
 
-    private void prepare(ConcatenationPlan plan) {
-        byte[] mine = targetIdentity.getBytes(UTF_8);
-        if (comm.fence(mine).stream().limit(comm.rank()).noneMatch(other -> Arrays.equals(other, mine))) {
-            errors.attempt("write", output, () -> sink = new AtomicFile(requireNonNull(target)));
+    private ConcatenationPlan plan(List<Shard> shards) throws IOException {
+        if (options.asBytes()) {
+            return ConcatenationPlan.ofBytes(shards);
         }
-        errors.attempt(
-                "read",
-                input,
-                () -> reader = ShardReader.of(requireNonNull(shard), requireNonNull(source), plan, arena));
-        NpyHeader array = plan.array();
-        if (array != null) {
-            write(ByteBuffer.wrap(array.encode()));
-        }
+        return switch (JoinFormat.of(shards)) {
+            case BYTES -> {
+                JoinFormat.doubtsAboutBytes(shards).forEach(this::warn);
+                yield ConcatenationPlan.ofBytes(shards);
+            }
+            case NPY -> ConcatenationPlan.ofNpy(shards);
+            case NPZ -> ConcatenationPlan.ofNpz(shards, indexes());
+            case SAFETENSORS -> ConcatenationPlan.ofSafetensors(shards);
+        };
+    }
+
+    private List<NpzIndex> indexes() throws IOException {
+        errors.attempt("read", input, () -> news = requireNonNull(source).openArchive().encode());
         errors.check();
+        List<NpzIndex> indexes = new ArrayList<>();
+        for (byte[] encoded : comm.fence(news)) {
+            indexes.add(NpzIndex.decode(encoded));
+        }
+        return indexes;
     }
 
-    private void transfer(Layout layout, Device device, int chunkBytes, ProgressListener progress) {
-        if (layout.items() == 0) {
-            return;
-        }
-        int itemBytes = layout.itemBytes();
-        long chunkItems = Math.clamp(chunkBytes / itemBytes, 1, layout.items());
-        MemorySegment ordered = arena.allocate(layout.interleaves() ? chunkItems * itemBytes : 0);
-        try (ChunkExchange exchange = new ChunkExchange(comm, chunkItems * itemBytes, device)) {
-            for (long from = 0; from < layout.items(); from += chunkItems) {
-                long to = Math.min(from + chunkItems, layout.items());
-                long first = layout.before(comm.rank(), from);
-                long[] counts = layout.byteCounts(from, to);
-                MemorySegment mine = exchange.outgoing(counts[comm.rank()]);
-                errors.attempt("read", input, () -> requireNonNull(reader).read(first, mine));
-                errors.check();
-
-                MemorySegment chunk = exchange.gather(counts);
-                if (layout.interleaves() && sink != null) {
-                    layout.interleave(chunk, from, to, ordered);
-                    chunk = ordered.asSlice(0, chunk.byteSize());
+    /** Comes before the transfer, so that shards of different steps are refused at once and not after an hour. */
+    private void compareSingleValues(ConcatenationPlan plan) {
+        List<JoinedArray> values = plan.arrays().stream()
+                .filter(joined -> joined.isKeptOnce() && joined.shares().size() > 1)
+                .toList();
+        List<LongBuffer> prints = exchange(values.stream().mapToLong(this::fingerprint).toArray());
+        for (int i = 0; i < values.size(); i++) {
+            ArrayShare first = values.get(i).shares().getFirst();
+            for (ArrayShare share : values.get(i).shares()) {
+                if (prints.get(share.shard().rank()).get(i) != prints.get(first.shard().rank()).get(i)) {
+                    throw new IllegalArgumentException(share + " differs from the one in " + first.shard()
+                            + "; it has no axis to join along, so it has to be alike in all shards");
                 }
-                write(chunk.asByteBuffer());
-                progress.advance(to * itemBytes, layout.items() * itemBytes);
             }
         }
     }
 
-    private void write(ByteBuffer bytes) {
-        AtomicFile file = sink;
+    private long fingerprint(JoinedArray value) {
+        DataFingerprint print = new DataFingerprint();
+        StoredArray array = value.array();
+        try (Arena arena = Arena.ofConfined();
+                ShardReader reader = reader(value).orElse(null)) {
+            MemorySegment buffer = arena.allocate(Math.min(array.bytes(), Math.max(array.itemBytes(), options.chunkBytes())));
+            for (long left = array.bytes(); reader != null && left > 0; left -= buffer.byteSize()) {
+                MemorySegment next = buffer.asSlice(0, Math.min(left, buffer.byteSize()));
+                errors.attempt("read", input, () -> reader.read(next));
+                print.add(next);
+            }
+        }
+        return print.value();
+    }
+
+    /** A collective. Returns each rank's fingerprints, unless some rank could not read the data for them. */
+    private List<LongBuffer> exchange(long[] fingerprints) {
+        errors.check();
+        ByteBuffer encoded = ByteBuffer.allocate(fingerprints.length * Long.BYTES);
+        encoded.asLongBuffer().put(fingerprints);
+        return comm.fence(encoded.array()).stream()
+                .map(bytes -> ByteBuffer.wrap(bytes).asLongBuffer())
+                .toList();
+    }
+
+    private Optional<ShardReader> reader(JoinedArray joined) {
+        return joined.shareOf(comm.rank())
+                .map(share -> new ShardReader(requireNonNull(source), share, joined.array(), requireNonNull(target)));
+    }
+
+    private void createOutput(ConcatenationPlan plan) {
+        byte[] mine = targetIdentity.getBytes(UTF_8);
+        if (comm.fence(mine).stream().limit(comm.rank()).noneMatch(other -> Arrays.equals(other, mine))) {
+            errors.attempt("write", output, () -> {
+                sink = new AtomicFile(requireNonNull(target));
+                writer = new JoinedFile(sink.channel(), plan);
+            });
+        }
+        errors.check();
+    }
+
+    private void transfer(ConcatenationPlan plan, ProgressListener progress) {
+        List<String> suspects = new ArrayList<>();
+        long[] fingerprints = new long[plan.arrays().size()];
+        try (ChunkedCopy copy = new ChunkedCopy(comm, errors, plan, options, this::write, progress)) {
+            for (JoinedArray joined : plan.arrays()) {
+                boolean suspect = plan.joinsByName() && joined.mayBeReplica(comm.worldSize());
+                DataFingerprint print = new DataFingerprint();
+                try (ShardReader reader = reader(joined).orElse(null)) {
+                    copy.add(joined, place -> {
+                        errors.attempt("read", input, () -> requireNonNull(reader).read(place));
+                        if (suspect) {
+                            print.add(place);
+                        }
+                    });
+                }
+                if (suspect) {
+                    fingerprints[suspects.size()] = print.value();
+                    suspects.add(joined.array().label());
+                }
+            }
+            copy.flush();
+        }
+        warnOfReplicas(suspects, exchange(Arrays.copyOf(fingerprints, suspects.size())));
+    }
+
+    private void warnOfReplicas(List<String> suspects, List<LongBuffer> prints) {
+        List<String> replicas = IntStream.range(0, suspects.size())
+                .filter(i -> prints.stream().allMatch(print -> print.get(i) == prints.getFirst().get(i)))
+                .mapToObj(suspects::get)
+                .toList();
+        if (!replicas.isEmpty()) {
+            warn("these arrays are identical in every shard and may be replicas, of which the output now has "
+                    + prints.size() + " copies end to end: " + String.join(", ", replicas));
+        }
+    }
+
+    private void warn(String text) {
+        warnings.add(printable(text));
+    }
+
+    private void write(ChunkedCopy.Writing writing) {
+        JoinedFile file = writer;
         if (file != null) {
-            errors.attempt("write", output, () -> file.write(bytes));
+            errors.attempt("write", output, () -> writing.to(file));
         }
     }
 
     private void commit() {
+        write(JoinedFile::finish);
         if (sink != null) {
             errors.attempt("write", output, sink::flush);
         }
@@ -148,8 +233,7 @@ public final class FileGather implements AutoCloseable {
 
     @Override
     public void close() throws IOException {
-        try (arena;
-                FileChannel _ = source) {
+        try (ShardFile _ = source) {
             if (sink != null) {
                 sink.close();
             }

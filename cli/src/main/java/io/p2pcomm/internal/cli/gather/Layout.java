@@ -2,9 +2,10 @@ package io.p2pcomm.internal.cli.gather;
 
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
+import java.util.List;
 
 /**
- * Where each rank's items lie in the output. It is {@code cycles} times a run from each rank in turn: one cycle for
+ * Where each rank's items lie in an array of the output. It is {@code cycles} times a run from each rank in turn: one cycle for
  * bytes and for C order, and one for each column in Fortran order.
  *
  * <pre>
@@ -46,7 +47,7 @@ final class Layout {
 
     /** Returns how many of a rank's items lie before a position in the output. */
     long before(int rank, long position) {
-        return position / cycleItems * runs[rank] + Math.clamp(position % cycleItems - starts[rank], 0, runs[rank]);
+        return position == 0 ? 0 : position / cycleItems * runs[rank] + Math.clamp(position % cycleItems - starts[rank], 0, runs[rank]);
     }
 
     /** Returns how many bytes each rank gives to a stretch of the output. */
@@ -56,16 +57,16 @@ final class Layout {
         return counts;
     }
 
-    /** Puts the ranks' parts of a stretch, which lie one after another in {@code gathered}, in the output's order. */
-    void interleave(MemorySegment gathered, long from, long to, MemorySegment ordered) {
-        long read = 0;
+    /** Puts the ranks' parts of a stretch, one for each rank, in the output's order. */
+    void interleave(List<MemorySegment> parts, long from, long to, MemorySegment ordered) {
         for (int rank = 0; rank < runs.length; rank++) {
+            long read = 0;
             long end = before(rank, to);
             for (long item = before(rank, from); item < end; ) {
                 long inRun = item % runs[rank];
                 long length = Math.min(runs[rank] - inRun, end - item);
                 long position = item / runs[rank] * cycleItems + starts[rank] + inRun;
-                MemorySegment.copy(gathered, read, ordered, (position - from) * itemBytes, length * itemBytes);
+                MemorySegment.copy(parts.get(rank), read, ordered, (position - from) * itemBytes, length * itemBytes);
                 read += length * itemBytes;
                 item += length;
             }

@@ -5,47 +5,70 @@ import io.p2pcomm.internal.cli.npy.NpyHeader;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.nio.ByteBuffer;
-import java.nio.channels.FileChannel;
+import java.nio.file.Path;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
-/** Reads this rank's shard as items of the output's type, in the output's order. */
-@FunctionalInterface
-interface ShardReader {
-    /** Fills {@code into} with the items from number {@code first} on. */
-    void read(long first, MemorySegment into) throws IOException;
+/** Reads this rank's share of an array from start to end, as items of the output's type and in the output's order. */
+final class ShardReader implements AutoCloseable {
+    private static final int BATCH_BYTES = 1 << 20;
 
-    static ShardReader of(Shard shard, FileChannel file, ConcatenationPlan plan, Arena arena) throws IOException {
-        NpyHeader output = plan.array();
-        if (output == null) {
-            return (first, into) -> readFully(file, first, into);
-        }
-        NpyHeader input = NpyHeader.parse(shard.head());
-        long offset = NpyHeader.length(shard.head());
-        if (input.orderMatters() && input.fortranOrder() != output.fortranOrder()) {
-            MemorySegment data = file.map(FileChannel.MapMode.READ_ONLY, offset, input.dataBytes(), arena);
-            return (first, into) -> transpose(data, input, first, output.type(), into);
-        }
-        if (input.type().equals(output.type())) {
-            return (first, into) ->
-                    readFully(file, offset + first * input.type().bytes(), into);
-        }
-        return converting(file, offset, input.type(), output.type(), arena);
+    private final ShardFile file;
+    private final ArrayShare share;
+    private final StoredArray joined;
+    private final Path output;
+    private final Arena arena = Arena.ofConfined();
+    private @Nullable MemorySegment mapped;
+    private @Nullable MemorySegment batch;
+    private long itemsRead;
+
+    ShardReader(ShardFile file, ArrayShare share, StoredArray joined, Path output) {
+        this.file = file;
+        this.share = share;
+        this.joined = joined;
+        this.output = output;
     }
 
-    private static ShardReader converting(FileChannel file, long offset, Dtype from, Dtype to, Arena arena) {
-        long batch = Math.max(1, (1 << 20) / Math.max(1, from.bytes()));
-        MemorySegment raw = arena.allocate(batch * from.bytes());
-        return (first, into) -> {
-            long items = into.byteSize() / to.bytes();
-            for (long done = 0; done < items; done += batch) {
-                long count = Math.min(batch, items - done);
-                readFully(file, offset + (first + done) * from.bytes(), raw.asSlice(0, count * from.bytes()));
-                for (long i = 0; i < count; i++) {
-                    from.convert(raw, i * from.bytes(), to, into, (done + i) * to.bytes());
-                }
+    /** Fills {@code into}, which has room for at least one, with the next items. */
+    void read(MemorySegment into) throws IOException {
+        NpyHeader from = share.array().npy();
+        NpyHeader to = joined.npy();
+        if (from != null && to != null && from.orderMatters() && from.fortranOrder() != to.fortranOrder()) {
+            if (mapped == null) {
+                mapped = file.map(share, output, arena);
             }
-        };
+            transpose(mapped, from, itemsRead, to.type(), into);
+        } else {
+            if (itemsRead == 0) {
+                file.seek(share);
+            }
+            if (from == null || to == null || from.type().equals(to.type())) {
+                file.read(into);
+            } else {
+                convert(from.type(), to.type(), into);
+            }
+        }
+        itemsRead += into.byteSize() / joined.itemBytes();
+    }
+
+    @Override
+    public void close() {
+        arena.close();
+    }
+
+    private void convert(Dtype from, Dtype to, MemorySegment into) throws IOException {
+        long batchItems = Math.clamp(BATCH_BYTES / Math.max(1, from.bytes()), 1, share.array().items());
+        if (batch == null) {
+            batch = arena.allocate(batchItems * from.bytes());
+        }
+        long items = into.byteSize() / to.bytes();
+        for (long done = 0; done < items; done += batchItems) {
+            long count = Math.min(batchItems, items - done);
+            file.read(batch.asSlice(0, count * from.bytes()));
+            for (long i = 0; i < count; i++) {
+                from.convert(batch, i * from.bytes(), to, into, (done + i) * to.bytes());
+            }
+        }
     }
 
     /** Reads a Fortran-order array in C order, down one column at a time, which is how it lies in the file. */
@@ -72,14 +95,5 @@ interface ShardReader {
             rest /= length;
         }
         return result;
-    }
-
-    private static void readFully(FileChannel file, long position, MemorySegment into) throws IOException {
-        ByteBuffer buffer = into.asByteBuffer();
-        while (buffer.hasRemaining()) {
-            if (file.read(buffer, position + buffer.position()) < 0) {
-                throw new IOException("it was truncated while it was being read");
-            }
-        }
     }
 }

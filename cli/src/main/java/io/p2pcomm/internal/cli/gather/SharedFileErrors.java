@@ -35,11 +35,19 @@ final class SharedFileErrors {
         }
     }
 
+    /** Keeps a failure that is already put into words for {@link #check}. */
+    void refuse(String reason) {
+        if (problem.isEmpty()) {
+            problem = reason;
+        }
+    }
+
     /** A collective. Throws on all ranks if any has had a failure. */
     void check() {
         List<String> problems = comm.fence(problem.getBytes(UTF_8)).stream()
                 .filter(bytes -> bytes.length > 0)
                 .map(bytes -> new String(bytes, UTF_8))
+                .distinct()
                 .toList();
         if (!problems.isEmpty()) {
             int named = Math.min(MAX_NAMED, problems.size());

@@ -1,5 +1,8 @@
 /**
- * NumPy's .npy format: its header, its data types, and conversion between layouts of one type.
+ * NumPy's formats: the .npy header, its data types, conversion between layouts of one type, and .npz archives.
  * It needs no communicator.
  */
+@NullMarked
 package io.p2pcomm.internal.cli.npy;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,11 +1,15 @@
 package io.p2pcomm.internal.cli.rank;
 
+import static java.util.Objects.requireNonNullElse;
+
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Locale;
+import java.util.regex.Pattern;
 
 /**
  * What the command line tells a rank's JVM, as system properties. Unlike variables, they do not reach its children.
@@ -19,6 +23,7 @@ public record RankProperties(String logFile, String logLevel) {
     private static final String TERMINAL = "p2pcomm.terminal";
     private static final String LOG_FILE = "p2pcomm.log.file";
     private static final String LOG_LEVEL = "p2pcomm.log.level";
+    private static final Pattern RANK_FIELD = Pattern.compile("\\{rank(?::(0[1-9]\\d?)d?)?}");
 
     /** Returns the JVM options for one rank. */
     public List<String> options(int rank, boolean supervised) {
@@ -48,9 +53,11 @@ public record RankProperties(String logFile, String logLevel) {
         }
     }
 
-    /** Fills the rank into a path. */
+    /** Fills the rank in for {@code {rank}}, and with leading zeros for the likes of {@code {rank:05d}}. */
     public static String forRank(String path, int rank) {
-        return path.replace("{rank}", Integer.toString(rank));
+        return RANK_FIELD
+                .matcher(path)
+                .replaceAll(field -> String.format(Locale.ROOT, "%" + requireNonNullElse(field.group(1), "") + "d", rank));
     }
 
     /** Returns whether this JVM was started as a rank. */

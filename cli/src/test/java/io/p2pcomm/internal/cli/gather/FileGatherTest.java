@@ -150,8 +150,7 @@ class FileGatherTest {
                         comm,
                         input.apply(comm.rank()),
                         output.apply(comm.rank()),
-                        Device.CPU,
-                        chunkBytes,
+new JoinOptions(Device.CPU, chunkBytes, false),
                         (_, _) -> {}));
     }
 
@@ -163,7 +162,7 @@ class FileGatherTest {
             Path to = output.apply(comm.rank());
             messages.add(assertThrows(
                             IllegalArgumentException.class,
-                            () -> FileGather.run(comm, from, to, Device.CPU, 16, progress))
+                            () -> FileGather.run(comm, from, to, new JoinOptions(Device.CPU, 16, false), progress))
                     .getMessage());
         });
         assertEquals(1, messages.size(), messages::toString);
