@@ -13,6 +13,7 @@
     <module>comm-core</module>
     <module>shaded</module>
     <module>comm-cuda</module>
+    <module>comm-djl</module>
     <module>cli</module>
     <module>gpu-kit</module>
   </modules>
@@ -21,6 +22,7 @@
     <maven.compiler.release>25</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <java25>${java.home}/bin/java</java25>
+    <djl.version>0.36.0</djl.version>
     <netty.version>4.2.21.Final</netty.version>
     <slf4j.version>2.0.20</slf4j.version>
     <logback.version>1.5.38</logback.version>

@@ -33,7 +33,11 @@ public class RegrowingTraining {
         try (P2PComm comm = training.comm) {
             System.out.printf(
                     "rank %d of %d%s finished %.0f steps with the weight %.6f%n",
-                    comm.rank(), comm.worldSize(), comm.joinedLate() ? ", a newcomer," : "", training.state[0], training.state[1]);
+                    comm.rank(),
+                    comm.worldSize(),
+                    comm.joinedLate() ? ", a newcomer," : "",
+                    training.state[0],
+                    training.state[1]);
         }
     }
 
@@ -67,7 +71,10 @@ public class RegrowingTraining {
     /** A newcomer has no state, and a step that failed on one survivor may have completed on another. */
     void catchUp() {
         long[] progress = comm.allgather((long) state[0]);
-        int leader = Arrays.stream(progress).boxed().toList().indexOf(Arrays.stream(progress).max().orElseThrow());
+        int leader = Arrays.stream(progress)
+                .boxed()
+                .toList()
+                .indexOf(Arrays.stream(progress).max().orElseThrow());
         double[] latest = state.clone();
         comm.broadcast(CommBuffer.of(latest), leader);
         state = latest;

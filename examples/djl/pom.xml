@@ -12,7 +12,6 @@
   <name>P2PComm DJL example</name>
 
   <properties>
-    <djl.version>0.36.0</djl.version>
     <pytorch.version>2.7.1</pytorch.version>
   </properties>
 
@@ -25,9 +24,9 @@
       <scope>provided</scope>
     </dependency>
     <dependency>
-      <groupId>ai.djl</groupId>
-      <artifactId>api</artifactId>
-      <version>${djl.version}</version>
+      <groupId>io.p2pcomm</groupId>
+      <artifactId>comm-djl</artifactId>
+      <version>${project.version}</version>
     </dependency>
     <dependency>
       <groupId>ai.djl.pytorch</groupId>

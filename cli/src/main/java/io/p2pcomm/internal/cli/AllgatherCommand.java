@@ -41,7 +41,11 @@ final class AllgatherCommand extends JobCommand {
     @Nullable
     Integer ranks;
 
-    @Option(names = "--input", required = true, paramLabel = "IN", description = "This rank's shard, or a pattern that matches one file for each rank.")
+    @Option(
+            names = "--input",
+            required = true,
+            paramLabel = "IN",
+            description = "This rank's shard, or a pattern that matches one file for each rank.")
     String input = "";
 
     @Option(names = "--output", required = true, paramLabel = "OUT", description = "Where this rank's result goes.")
@@ -76,7 +80,8 @@ final class AllgatherCommand extends JobCommand {
         if (speaks) {
             report.warnings().forEach(warning -> System.err.println("p2pcomm: warning: " + warning));
             String shards = comm.worldSize() == 1 ? "1 shard" : comm.worldSize() + " shards";
-            System.out.println((RankProperties.isSupervised() ? output : to) + ": " + report.description() + ", from " + shards);
+            System.out.println(
+                    (RankProperties.isSupervised() ? output : to) + ": " + report.description() + ", from " + shards);
         }
         return 0;
     }

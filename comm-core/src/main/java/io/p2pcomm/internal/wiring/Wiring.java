@@ -103,8 +103,8 @@ final class Wiring {
             if (limit.isPresent()) {
                 throw limit.get();
             }
-            if (e instanceof LinkageError linkage) {
-                NettyVersion.explain(linkage);
+            if (e instanceof LinkageError || e instanceof ClassCastException) {
+                NettyVersion.explain(e);
             }
             throw e;
         }

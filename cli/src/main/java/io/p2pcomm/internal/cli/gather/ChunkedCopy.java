@@ -128,7 +128,8 @@ final class ChunkedCopy implements AutoCloseable {
             ordered = arena.allocate(capacity);
         }
         stretch.layout().interleave(parts, stretch.from(), stretch.to(), ordered);
-        return ordered.asSlice(0, (stretch.to() - stretch.from()) * stretch.layout().itemBytes());
+        return ordered.asSlice(
+                0, (stretch.to() - stretch.from()) * stretch.layout().itemBytes());
     }
 
     @Override

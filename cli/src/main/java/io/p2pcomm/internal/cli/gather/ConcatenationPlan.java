@@ -46,7 +46,8 @@ record ConcatenationPlan(JoinFormat format, byte[] header, String comment, List<
             shares.add(new ArrayShare(shard, StoredArray.of("", npy), NpyHeader.length(head), false));
         }
         JoinedArray joined = JoinedArray.of(shares);
-        return new ConcatenationPlan(JoinFormat.NPY, requireNonNull(joined.array().npy()).encode(), "", List.of(joined));
+        return new ConcatenationPlan(
+                JoinFormat.NPY, requireNonNull(joined.array().npy()).encode(), "", List.of(joined));
     }
 
     /** Takes an index for each shard. */
@@ -87,7 +88,8 @@ record ConcatenationPlan(JoinFormat format, byte[] header, String comment, List<
 
         // With the widest types first, every tensor is aligned for a reader that maps the file.
         List<JoinedArray> arrays = byName(shares).stream()
-                .sorted(Comparator.comparingInt(joined -> -TensorEntry.bits(joined.array().type())))
+                .sorted(Comparator.comparingInt(
+                        joined -> -TensorEntry.bits(joined.array().type())))
                 .toList();
         List<TensorEntry> tensors = new ArrayList<>();
         long end = 0;
@@ -119,10 +121,12 @@ record ConcatenationPlan(JoinFormat format, byte[] header, String comment, List<
     String description() {
         return switch (format) {
             case BYTES -> dataBytes() + " bytes";
-            case NPY -> "shape " + arrays.getFirst().array().shapeText() + " of "
-                    + arrays.getFirst().array().type();
-            case NPZ, SAFETENSORS -> arrays.size() + (format == JoinFormat.NPZ ? " array" : " tensor")
-                    + (arrays.size() == 1 ? "" : "s") + " of " + dataBytes() + " bytes";
+            case NPY ->
+                "shape " + arrays.getFirst().array().shapeText() + " of "
+                        + arrays.getFirst().array().type();
+            case NPZ, SAFETENSORS ->
+                arrays.size() + (format == JoinFormat.NPZ ? " array" : " tensor") + (arrays.size() == 1 ? "" : "s")
+                        + " of " + dataBytes() + " bytes";
         };
     }
 

@@ -61,7 +61,8 @@ record FileEnds(long bytes, byte[] head, byte[] tail) {
 
     /** Returns these ends with only as much of the tail as is worth sending to every rank. */
     FileEnds withShortTail() {
-        return new FileEnds(bytes, head, Arrays.copyOfRange(tail, Math.max(0, tail.length - SAMPLE_BYTES), tail.length));
+        return new FileEnds(
+                bytes, head, Arrays.copyOfRange(tail, Math.max(0, tail.length - SAMPLE_BYTES), tail.length));
     }
 
     /** Returns whether the file has these bytes, given as Latin-1, at an offset. */

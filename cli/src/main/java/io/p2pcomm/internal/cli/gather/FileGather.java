@@ -78,7 +78,11 @@ public final class FileGather implements AutoCloseable {
             target = AtomicFile.resolve(output);
             targetIdentity = AtomicFile.identity(target);
         });
-        if (comm.fence(new byte[options.asBytes() ? 1 : 0]).stream().map(flag -> flag.length).distinct().count() > 1) {
+        if (comm.fence(new byte[options.asBytes() ? 1 : 0]).stream()
+                        .map(flag -> flag.length)
+                        .distinct()
+                        .count()
+                > 1) {
             errors.refuse("some ranks were given --bytes and others were not");
         }
         errors.check();
@@ -105,7 +109,8 @@ public final class FileGather implements AutoCloseable {
     }
 
     private List<NpzIndex> indexes() throws IOException {
-        errors.attempt("read", input, () -> news = requireNonNull(source).openArchive().encode());
+        errors.attempt(
+                "read", input, () -> news = requireNonNull(source).openArchive().encode());
         errors.check();
         List<NpzIndex> indexes = new ArrayList<>();
         for (byte[] encoded : comm.fence(news)) {
@@ -119,11 +124,13 @@ public final class FileGather implements AutoCloseable {
         List<JoinedArray> values = plan.arrays().stream()
                 .filter(joined -> joined.isKeptOnce() && joined.shares().size() > 1)
                 .toList();
-        List<LongBuffer> prints = exchange(values.stream().mapToLong(this::fingerprint).toArray());
+        List<LongBuffer> prints =
+                exchange(values.stream().mapToLong(this::fingerprint).toArray());
         for (int i = 0; i < values.size(); i++) {
             ArrayShare first = values.get(i).shares().getFirst();
             for (ArrayShare share : values.get(i).shares()) {
-                if (prints.get(share.shard().rank()).get(i) != prints.get(first.shard().rank()).get(i)) {
+                if (prints.get(share.shard().rank()).get(i)
+                        != prints.get(first.shard().rank()).get(i)) {
                     throw new IllegalArgumentException(share + " differs from the one in " + first.shard()
                             + "; it has no axis to join along, so it has to be alike in all shards");
                 }
@@ -136,7 +143,8 @@ public final class FileGather implements AutoCloseable {
         StoredArray array = value.array();
         try (Arena arena = Arena.ofConfined();
                 ShardReader reader = reader(value).orElse(null)) {
-            MemorySegment buffer = arena.allocate(Math.min(array.bytes(), Math.max(array.itemBytes(), options.chunkBytes())));
+            MemorySegment buffer =
+                    arena.allocate(Math.min(array.bytes(), Math.max(array.itemBytes(), options.chunkBytes())));
             for (long left = array.bytes(); reader != null && left > 0; left -= buffer.byteSize()) {
                 MemorySegment next = buffer.asSlice(0, Math.min(left, buffer.byteSize()));
                 errors.attempt("read", input, () -> reader.read(next));
@@ -181,7 +189,8 @@ public final class FileGather implements AutoCloseable {
                 DataFingerprint print = new DataFingerprint();
                 try (ShardReader reader = reader(joined).orElse(null)) {
                     copy.add(joined, place -> {
-                        errors.attempt("read", input, () -> requireNonNull(reader).read(place));
+                        errors.attempt(
+                                "read", input, () -> requireNonNull(reader).read(place));
                         if (suspect) {
                             print.add(place);
                         }
@@ -199,7 +208,8 @@ public final class FileGather implements AutoCloseable {
 
     private void warnOfReplicas(List<String> suspects, List<LongBuffer> prints) {
         List<String> replicas = IntStream.range(0, suspects.size())
-                .filter(i -> prints.stream().allMatch(print -> print.get(i) == prints.getFirst().get(i)))
+                .filter(i -> prints.stream()
+                        .allMatch(print -> print.get(i) == prints.getFirst().get(i)))
                 .mapToObj(suspects::get)
                 .toList();
         if (!replicas.isEmpty()) {

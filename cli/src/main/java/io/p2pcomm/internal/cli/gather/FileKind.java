@@ -42,9 +42,7 @@ enum FileKind {
             return ZIP;
         } else if (isBetween(file, "PAR1", "PAR1") || isBetween(file, "PARE", "PARE")) {
             return PARQUET;
-        } else if (isBetween(file, "ARROW1", "ARROW1")
-                || isBetween(file, "FEA1", "FEA1")
-                || isArrowStream(file)) {
+        } else if (isBetween(file, "ARROW1", "ARROW1") || isBetween(file, "FEA1", "FEA1") || isArrowStream(file)) {
             return ARROW;
         } else if (IntStream.of(0, 512, 1024, 2048).anyMatch(userBlock -> file.has(userBlock, HDF5_MAGIC))) {
             return HDF5;

@@ -14,7 +14,8 @@ enum JoinFormat {
     /** Goes by the shards' names and contents, and refuses containers that it cannot join. */
     static JoinFormat of(List<Shard> shards) {
         if (shards.stream().anyMatch(shard -> shard.isNamed(".npy"))
-                || shards.stream().allMatch(shard -> NpyHeader.hasMagic(shard.ends().head()))) {
+                || shards.stream()
+                        .allMatch(shard -> NpyHeader.hasMagic(shard.ends().head()))) {
             return NPY;
         } else if (areOneFile(shards)) {
             return BYTES;
@@ -25,9 +26,10 @@ enum JoinFormat {
         }
         List<Shard> filled = notEmpty(shards);
         if (filled.size() > 1 && filled.stream().noneMatch(shard -> shard.kind() == FileKind.OTHER)) {
-            throw new IllegalArgumentException(filled.getFirst() + " is a whole " + filled.getFirst().kind()
-                    + " file, and the other shards are containers too: one after another they would make a corrupt"
-                    + " file. Merge them with a tool for their format, or give --bytes to join them all the same");
+            throw new IllegalArgumentException(
+                    filled.getFirst() + " is a whole " + filled.getFirst().kind()
+                            + " file, and the other shards are containers too: one after another they would make a corrupt"
+                            + " file. Merge them with a tool for their format, or give --bytes to join them all the same");
         }
         return BYTES;
     }

@@ -44,7 +44,11 @@ record JoinedArray(StoredArray array, List<ArrayShare> shares) {
                 && shares.size() == ranks
                 && !isKeptOnce()
                 && array.bytes() > 0
-                && shares.stream().map(share -> share.array().shape()).distinct().count() == 1;
+                && shares.stream()
+                                .map(share -> share.array().shape())
+                                .distinct()
+                                .count()
+                        == 1;
     }
 
     Optional<ArrayShare> shareOf(int rank) {
@@ -53,7 +57,8 @@ record JoinedArray(StoredArray array, List<ArrayShare> shares) {
 
     Layout layout(int ranks) {
         NpyHeader npy = array.npy();
-        long cycles = npy != null && npy.fortranOrder() ? npy.items() / npy.shape().getFirst() : 1;
+        long cycles =
+                npy != null && npy.fortranOrder() ? npy.items() / npy.shape().getFirst() : 1;
         long[] runs = new long[ranks];
         for (ArrayShare share : isKeptOnce() ? shares.subList(0, 1) : shares) {
             runs[share.shard().rank()] = share.array().items() / cycles;
@@ -82,8 +87,9 @@ record JoinedArray(StoredArray array, List<ArrayShare> shares) {
             List<Long> other = share.array().shape();
             if (other.size() != shape.size()
                     || !(shape.isEmpty() || other.subList(1, other.size()).equals(shape.subList(1, shape.size())))) {
-                throw new IllegalArgumentException(share + " has shape " + share.array().shapeText() + ", but " + first
-                        + " has " + first.array().shapeText() + "; only the first axis may differ");
+                throw new IllegalArgumentException(
+                        share + " has shape " + share.array().shapeText() + ", but " + first + " has "
+                                + first.array().shapeText() + "; only the first axis may differ");
             }
         }
         if (!shape.isEmpty()) {
@@ -107,7 +113,8 @@ record JoinedArray(StoredArray array, List<ArrayShare> shares) {
     private static boolean inFortranOrder(List<ArrayShare> shares) {
         List<NpyHeader> ordered = shares.stream()
                 .map(share -> requireNonNull(share.array().npy()))
-                .filter(npy -> npy.shape().stream().filter(length -> length != 1).count() > 1)
+                .filter(npy ->
+                        npy.shape().stream().filter(length -> length != 1).count() > 1)
                 .toList();
         return ordered.stream().anyMatch(NpyHeader::orderMatters)
                 && ordered.stream().allMatch(NpyHeader::fortranOrder);

@@ -23,7 +23,8 @@ final class JoinedFile {
             NpyHeader npy = joined.array().npy();
             byte[] header = npy == null ? new byte[0] : npy.encode();
             boolean compressed = joined.shares().stream().anyMatch(ArrayShare::compressed);
-            archive.beginMember(joined.array().name(), header.length + joined.array().bytes(), compressed);
+            archive.beginMember(
+                    joined.array().name(), header.length + joined.array().bytes(), compressed);
             archive.write(ByteBuffer.wrap(header));
         }
     }

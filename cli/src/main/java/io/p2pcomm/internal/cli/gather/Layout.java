@@ -47,7 +47,9 @@ final class Layout {
 
     /** Returns how many of a rank's items lie before a position in the output. */
     long before(int rank, long position) {
-        return position == 0 ? 0 : position / cycleItems * runs[rank] + Math.clamp(position % cycleItems - starts[rank], 0, runs[rank]);
+        return position == 0
+                ? 0
+                : position / cycleItems * runs[rank] + Math.clamp(position % cycleItems - starts[rank], 0, runs[rank]);
     }
 
     /** Returns how many bytes each rank gives to a stretch of the output. */

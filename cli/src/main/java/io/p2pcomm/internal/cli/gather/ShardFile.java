@@ -39,7 +39,8 @@ final class ShardFile implements Closeable {
 
     Shard describe(int rank, boolean asBytes) throws IOException {
         if (asBytes) {
-            return new Shard(rank, path.toString(), FileKind.OTHER, new FileEnds(file.size(), new byte[0], new byte[0]));
+            return new Shard(
+                    rank, path.toString(), FileKind.OTHER, new FileEnds(file.size(), new byte[0], new byte[0]));
         }
         FileEnds ends = FileEnds.read(file);
         FileKind kind = FileKind.of(ends);

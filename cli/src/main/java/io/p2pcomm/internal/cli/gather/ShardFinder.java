@@ -40,7 +40,9 @@ public final class ShardFinder {
         errors.check();
 
         // Hosts may have the folder in different places, but if they see different files, some are left out.
-        String names = files.size() == 1 ? "" : list(files.stream().map(Path::getFileName).toList(), files.size());
+        String names = files.size() == 1
+                ? ""
+                : list(files.stream().map(Path::getFileName).toList(), files.size());
         byte[] mine = (names.isEmpty() ? "" : Integer.toString(names.hashCode())).getBytes(UTF_8);
         List<byte[]> seen = comm.fence(mine);
         for (int rank = 0; rank < comm.rank() && mine.length > 0; rank++) {

@@ -57,7 +57,8 @@ final class ShardReader implements AutoCloseable {
     }
 
     private void convert(Dtype from, Dtype to, MemorySegment into) throws IOException {
-        long batchItems = Math.clamp(BATCH_BYTES / Math.max(1, from.bytes()), 1, share.array().items());
+        long batchItems = Math.clamp(
+                BATCH_BYTES / Math.max(1, from.bytes()), 1, share.array().items());
         if (batch == null) {
             batch = arena.allocate(batchItems * from.bytes());
         }

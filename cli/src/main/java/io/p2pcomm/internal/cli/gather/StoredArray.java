@@ -13,7 +13,12 @@ import org.jspecify.annotations.Nullable;
  * @param bytes the length of the data, without a header
  * @param npy for NumPy's arrays, whose layout may differ between shards; null for data that is moved as it is
  */
-record StoredArray(String name, String type, List<Long> shape, long bytes, @Nullable NpyHeader npy) {
+record StoredArray(
+        String name,
+        String type,
+        List<Long> shape,
+        long bytes,
+        @Nullable NpyHeader npy) {
     static StoredArray of(String name, NpyHeader npy) {
         return new StoredArray(name, npy.type().toString(), npy.shape(), npy.dataBytes(), npy);
     }

@@ -65,7 +65,8 @@ public final class NpzWriter {
         entry.setCrc(checksum.getValue());
         zip.closeEntry();
         zip.flush();
-        ByteBuffer field = ByteBuffer.allocate(Integer.BYTES).order(LITTLE_ENDIAN).putInt(0, (int) checksum.getValue());
+        ByteBuffer field =
+                ByteBuffer.allocate(Integer.BYTES).order(LITTLE_ENDIAN).putInt(0, (int) checksum.getValue());
         while (entry.getMethod() == ZipEntry.STORED && field.hasRemaining()) {
             file.write(field, entryOffset + CHECKSUM_OFFSET + field.position());
         }

@@ -57,7 +57,8 @@ public record RankProperties(String logFile, String logLevel) {
     public static String forRank(String path, int rank) {
         return RANK_FIELD
                 .matcher(path)
-                .replaceAll(field -> String.format(Locale.ROOT, "%" + requireNonNullElse(field.group(1), "") + "d", rank));
+                .replaceAll(
+                        field -> String.format(Locale.ROOT, "%" + requireNonNullElse(field.group(1), "") + "d", rank));
     }
 
     /** Returns whether this JVM was started as a rank. */

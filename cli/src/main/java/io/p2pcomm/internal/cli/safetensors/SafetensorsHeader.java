@@ -179,7 +179,10 @@ public record SafetensorsHeader(Map<String, String> metadata, List<TensorEntry> 
     private static List<Long> numbers(JsonParser json, String what, int most) throws IOException {
         List<Long> numbers = new ArrayList<>();
         boolean list = json.nextToken() == JsonToken.START_ARRAY;
-        while (list && json.nextToken() == JsonToken.VALUE_NUMBER_INT && json.getLongValue() >= 0 && numbers.size() < most) {
+        while (list
+                && json.nextToken() == JsonToken.VALUE_NUMBER_INT
+                && json.getLongValue() >= 0
+                && numbers.size() < most) {
             numbers.add(json.getLongValue());
         }
         require(

@@ -61,7 +61,8 @@ class CheckpointGatherTest {
             Map<String, byte[]> joined = unzip(join(".npz", shards));
             assertEquals(names.size(), joined.size());
             for (String name : names) {
-                assertArrayEquals(Files.readAllBytes(FIXTURES.resolve(name + "-all.npy")), joined.get(name + ".npy"), name);
+                assertArrayEquals(
+                        Files.readAllBytes(FIXTURES.resolve(name + "-all.npy")), joined.get(name + ".npy"), name);
             }
         }
         try (ZipFile output = new ZipFile(folder.resolve("out").toFile())) {

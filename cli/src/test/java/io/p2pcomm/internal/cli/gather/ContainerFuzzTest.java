@@ -49,7 +49,8 @@ public class ContainerFuzzTest {
                 plan = ConcatenationPlan.ofNpz(shards, List.of(index, index));
             } else {
                 plan = ConcatenationPlan.ofSafetensors(shards);
-                SafetensorsHeader written = SafetensorsHeader.parse(plan.header(), plan.header().length + plan.dataBytes());
+                SafetensorsHeader written =
+                        SafetensorsHeader.parse(plan.header(), plan.header().length + plan.dataBytes());
                 assertEquals(plan.arrays().size(), written.tensors().size());
             }
             read(file, plan, path);

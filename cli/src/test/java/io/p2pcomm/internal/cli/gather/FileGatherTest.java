@@ -150,7 +150,7 @@ class FileGatherTest {
                         comm,
                         input.apply(comm.rank()),
                         output.apply(comm.rank()),
-new JoinOptions(Device.CPU, chunkBytes, false),
+                        new JoinOptions(Device.CPU, chunkBytes, false),
                         (_, _) -> {}));
     }
 

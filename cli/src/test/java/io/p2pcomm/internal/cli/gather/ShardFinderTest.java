@@ -53,7 +53,8 @@ class ShardFinderTest {
     void ranksThatSeeOtherFilesAreRefused() throws IOException {
         create("0/a", "0/b", "1/b", "1/c");
         LocalJob.run(2, LocalJob.Network.IN_MEMORY, comm -> {
-            assertEquals(folder.resolve(List.of("0/a", "0/b").get(comm.rank())), ShardFinder.find(comm, folder + "/0/*"));
+            assertEquals(
+                    folder.resolve(List.of("0/a", "0/b").get(comm.rank())), ShardFinder.find(comm, folder + "/0/*"));
             String pattern = folder + "/" + comm.rank() + "/*";
             String message = assertThrows(IllegalArgumentException.class, () -> ShardFinder.find(comm, pattern))
                     .getMessage();

@@ -7,14 +7,14 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Properties;
 
-/** Explains the linkage errors that come of an application's older Netty. It loads none of Netty's classes itself. */
+/** Explains the linkage errors and failed casts that come of an application's older Netty. It loads none of Netty's classes itself. */
 public final class NettyVersion {
     private static final String OLDEST = "4.2.13";
 
     private NettyVersion() {}
 
     /** Throws an error that says what to do, if the first Netty on the class path is too old. */
-    public static void explain(LinkageError error) {
+    public static void explain(Throwable error) {
         for (String part : List.of("netty-transport", "netty-common", "netty-buffer")) {
             String found = firstVersionOf(part);
             if (!found.isEmpty() && Arrays.compare(numbers(found), numbers(OLDEST)) < 0) {

@@ -1,25 +1,21 @@
 package io.p2pcomm.examples.djl;
 
-import ai.djl.ndarray.NDArray;
+import ai.djl.ndarray.NDList;
 import ai.djl.ndarray.NDManager;
-import ai.djl.ndarray.types.DataType;
-import ai.djl.ndarray.types.Shape;
+import ai.djl.training.dataset.ArrayDataset;
+import ai.djl.training.dataset.RandomAccessDataset;
+import ai.djl.training.dataset.Record;
+import ai.djl.util.Progress;
 import java.io.DataInputStream;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Collections;
-import java.util.List;
-import java.util.Random;
-import java.util.stream.IntStream;
 import java.util.zip.GZIPInputStream;
 
 /** One part of Fashion-MNIST, read from its two gzipped IDX files. */
-final class Images {
+final class Images extends RandomAccessDataset {
     static final int PIXELS = 28 * 28;
     static final int CLASSES = 10;
 
@@ -28,6 +24,7 @@ final class Images {
 
     /** {@code part} is {@code train} or {@code t10k}. */
     Images(Path folder, String part) {
+        super(new ArrayDataset.Builder().setSampling(1, false));
         labels = read(folder.resolve(part + "-labels-idx1-ubyte.gz"), 1);
         Path images = folder.resolve(part + "-images-idx3-ubyte.gz");
         pixels = read(images, 3);
@@ -36,33 +33,22 @@ final class Images {
         }
     }
 
-    int size() {
+    @Override
+    protected long availableSize() {
         return labels.length;
     }
 
-    int label(int index) {
-        return labels[index];
-    }
+    @Override
+    public void prepare(Progress progress) {}
 
-    /** Returns every index once, in an order that depends on the seed alone. */
-    List<Integer> shuffled(long seed) {
-        List<Integer> order = new ArrayList<>(IntStream.range(0, size()).boxed().toList());
-        Collections.shuffle(order, new Random(seed));
-        return order;
-    }
-
-    /** Returns a row for each index, scaled to lie between -1 and 1. */
-    NDArray pixels(NDManager manager, List<Integer> indices) {
-        ByteBuffer rows = manager.allocateDirect(indices.size() * PIXELS);
-        indices.forEach(index -> rows.put(pixels, index * PIXELS, PIXELS));
-        return manager.create(rows.flip(), new Shape(indices.size(), PIXELS), DataType.UINT8)
-                .toType(DataType.FLOAT32, false)
-                .divi(127.5f)
-                .subi(1);
-    }
-
-    NDArray labels(NDManager manager, List<Integer> indices) {
-        return manager.create(indices.stream().mapToLong(this::label).toArray());
+    /** The pixels are scaled to lie between -1 and 1. */
+    @Override
+    public Record get(NDManager manager, long index) {
+        float[] row = new float[PIXELS];
+        for (int i = 0; i < PIXELS; i++) {
+            row[i] = Byte.toUnsignedInt(pixels[(int) index * PIXELS + i]) / 127.5f - 1;
+        }
+        return new Record(new NDList(manager.create(row)), new NDList(manager.create((long) labels[(int) index])));
     }
 
     private static byte[] read(Path file, int axes) {
