@@ -34,7 +34,7 @@ import org.jspecify.annotations.Nullable;
  * to stay readable.
  *
  * <pre>
- * big-endian:     "P2PTRAIN", version (int), steps (long), epoch (int), examples done (long),
+ * big-endian:     "P2PTRAIN", version (int), steps (long), epoch (int), examples done (long), seed (long),
  *                 the rule's name and the model's layout (each an int length and UTF-8)
  * little-endian:  each parameter's weights; then for each trained parameter, each slot of its state in float32
  * big-endian:     the CRC-32 of all that (int)
@@ -53,13 +53,15 @@ final class Checkpoint {
     private final P2PComm comm;
     private final Replica replica;
     private final @Nullable RuleState state;
+    private final long seed;
     private final Path file;
     private final byte[] chunk = new byte[CHUNK_BYTES];
     private DataOutputStream out = new DataOutputStream(OutputStream.nullOutputStream());
     private DataInputStream in = new DataInputStream(InputStream.nullInputStream());
     private @Nullable IOException trouble;
 
-    Checkpoint(P2PComm comm, Replica replica, @Nullable RuleState state, Path file) {
+    Checkpoint(P2PComm comm, Replica replica, @Nullable RuleState state, long seed, Path file) {
+        this.seed = seed;
         this.comm = comm;
         this.replica = replica;
         this.state = state;
@@ -101,6 +103,7 @@ final class Checkpoint {
         out.writeLong(replica.steps);
         out.writeInt(replica.epoch);
         out.writeLong(replica.examplesDone);
+        out.writeLong(seed);
         for (String text : List.of(ruleName(), replica.layout())) {
             byte[] bytes = text.getBytes(StandardCharsets.UTF_8);
             out.writeInt(bytes.length);
@@ -125,8 +128,8 @@ final class Checkpoint {
         }
     }
 
-    /** Changes nothing unless the file is sound and fits. */
-    void load() {
+    /** Changes nothing unless the file is sound and fits, and says when it begins to. */
+    void load(Runnable beforeChanges) {
         long[] position = new long[3];
         try {
             onRoot(() -> {
@@ -134,6 +137,7 @@ final class Checkpoint {
                 readHeader(position);
             });
             throwIfTroubled("load");
+            beforeChanges.run();
             comm.broadcast(CommBuffer.of(position), 0);
             replica.forEachWeights(weights -> {
                 onRoot(() -> read(weights));
@@ -164,6 +168,11 @@ final class Checkpoint {
         position[0] = in.readLong();
         position[1] = in.readInt();
         position[2] = in.readLong();
+        long storedSeed = in.readLong();
+        if (storedSeed != seed && position[2] > 0) {
+            throw new IOException(
+                    "it is in the middle of an epoch that was shuffled by the seed " + storedSeed + ", not " + seed);
+        }
         String rule = new String(in.readNBytes(in.readInt()), StandardCharsets.UTF_8);
         if (!rule.equals(ruleName())) {
             throw new IOException("it was trained with " + rule + ", and this job uses " + ruleName());

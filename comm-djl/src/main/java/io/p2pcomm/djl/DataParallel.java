@@ -9,7 +9,6 @@ import ai.djl.training.dataset.Batch;
 import ai.djl.training.dataset.RandomAccessDataset;
 import ai.djl.training.listener.TrainingListener;
 import ai.djl.translate.TranslateException;
-import io.p2pcomm.CommException;
 import io.p2pcomm.DataType;
 import io.p2pcomm.P2PComm;
 import java.io.IOException;
@@ -17,6 +16,7 @@ import java.nio.file.Path;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -46,7 +46,21 @@ public final class DataParallel implements AutoCloseable {
     /** The rest of the epoch that {@link #trainStep} is in. */
     private @Nullable Pass pass;
 
-    private record Pass(RandomAccessDataset dataset, NDManager scope, Iterator<Batch> batches) {}
+    private record Pass(RandomAccessDataset dataset, NDManager scope, Iterator<Batch> batches, AtomicBoolean ended)
+            implements AutoCloseable {
+        /** Batches that an executor is fetching ahead are waited for, as they are made in the scope. */
+        @Override
+        public void close() {
+            ended.set(true);
+            try (scope) {
+                while (batches.hasNext()) {
+                    batches.next().close();
+                }
+            } catch (IllegalStateException _) {
+                // A batch that nobody wants could not be loaded.
+            }
+        }
+    }
 
     private DataParallel(Builder settings) {
         this.settings = settings;
@@ -94,24 +108,28 @@ public final class DataParallel implements AutoCloseable {
                             .resumeAt(epoch(), replica.examplesDone));
             pass = current;
         }
-        for (int i = 0; i < settings.accumulation && current.batches.hasNext(); i++) {
-            try (Batch batch = current.batches.next()) {
-                backward(batch);
+        try {
+            for (int i = 0; i < settings.accumulation && current.batches.hasNext(); i++) {
+                try (Batch batch = current.batches.next()) {
+                    backward(batch);
+                }
             }
+        } catch (RuntimeException thrown) {
+            // So that another try begins with the same batch.
+            discardWork();
+            throw thrown;
         }
-        step();
-        if (replica.examplesDone >= dataset.size()) {
+        if (!step() || replica.examplesDone >= dataset.size()) {
             endEpoch();
         }
     }
 
     private Pass begin(RandomAccessDataset dataset, DistributedSampler sampler) throws IOException, TranslateException {
         NDManager scope = replica.newScope();
-        return new Pass(
-                dataset,
-                scope,
-                dataset.getData(scope, sampler, trainer.getExecutorService().orElse(null))
-                        .iterator());
+        AtomicBoolean ended = new AtomicBoolean();
+        Iterable<Batch> batches = dataset.getData(
+                scope, sampler.until(ended::get), trainer.getExecutorService().orElse(null));
+        return new Pass(dataset, scope, batches.iterator(), ended);
     }
 
     /** Adds a batch to this rank's gradients, for a loop of your own. Call it any number of times before a {@link #step}. */
@@ -158,8 +176,7 @@ public final class DataParallel implements AutoCloseable {
     /** Returns the trainer's loss and evaluators by name, as means that count every example once. A collective. */
     public Map<String, Double> evaluate(RandomAccessDataset dataset) throws IOException, TranslateException {
         Metrics metrics = new Metrics(trainer.getEvaluators());
-        Pass all = begin(dataset, DistributedSampler.inOrder(comm, settings.batchSize));
-        try (NDManager _ = all.scope) {
+        try (Pass all = begin(dataset, DistributedSampler.inOrder(comm, settings.batchSize))) {
             while (all.batches.hasNext()) {
                 try (Batch batch = all.batches.next()) {
                     NDList predictions = trainer.evaluate(batch.getData().toDevice(trainer.getDevices()[0], false));
@@ -198,21 +215,16 @@ public final class DataParallel implements AutoCloseable {
      */
     public void save(Path file) {
         requireState();
-        new Checkpoint(comm, replica, stepper.state, file).save();
+        new Checkpoint(comm, replica, stepper.state, settings.seed, file).save();
     }
 
     /**
      * Goes back to what {@link #save} wrote, on any number of ranks. A collective.
      *
-     * @throws UncheckedIOException on every rank, with nothing changed, if the file is missing, damaged or of another model
+     * @throws UncheckedIOException on every rank, with nothing changed if the file is missing, damaged, or of another model or seed
      */
     public void load(Path file) {
-        try {
-            new Checkpoint(comm, replica, stepper.state, file).load();
-        } catch (CommException halfWay) {
-            stepper.intact = false;
-            throw halfWay;
-        }
+        new Checkpoint(comm, replica, stepper.state, settings.seed, file).load(() -> stepper.intact = false);
         stepper.intact = true;
         discardWork();
     }
@@ -238,15 +250,19 @@ public final class DataParallel implements AutoCloseable {
 
     private static Stepper takeOver(P2PComm comm, Replica replica, Builder settings, @Nullable Stepper old) {
         RuleState held = old != null && old.intact ? old.state : null;
-        Handover handover = new Handover(comm, replica, settings.describe(), held == null ? null : held.shard, old == null || old.intact);
+        Handover handover = new Handover(
+                comm, replica, settings.describe(), held == null ? null : held.shard, old == null || old.intact);
         if (settings.rule == null && handover.isAnyBehind()) {
             throw new IllegalStateException(
                     "a rank is behind, and DJL's optimisers keep their state private; train with a StepRule");
         }
         Stepper next = new Stepper(comm, replica, settings.rule, settings.sharded, settings.bfloat16, settings.maxNorm);
         try {
+            if (old != null && handover.isBehind()) {
+                old.intact = false;
+            }
             handover.shareWeights(replica);
-            next.intact = next.state == null || handover.shareState(replica.buckets, held, next.state);
+            next.intact = handover.shareState(replica.buckets, held, next.state);
             handover.sharePosition(replica);
             return next;
         } catch (RuntimeException | Error thrown) {
@@ -257,19 +273,21 @@ public final class DataParallel implements AutoCloseable {
 
     private void requireState() {
         if (needsCheckpoint()) {
-            throw new IllegalStateException("a part of the optimiser's state was lost with a rank; call load() first");
+            throw new IllegalStateException(
+                    "a part of the state was lost with a rank or in loading; call load() first");
         }
     }
 
     private void discardWork() {
         endPass();
         replica.clearGradients();
+        trainingMetrics.clear();
         examplesSinceStep = 0;
     }
 
     private void endPass() {
         if (pass != null) {
-            pass.scope.close();
+            pass.close();
             pass = null;
         }
     }

@@ -8,6 +8,7 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.OptionalLong;
 import java.util.Random;
+import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 
@@ -20,6 +21,7 @@ public final class DistributedSampler implements Sampler {
     private final int ranks;
     private final int batchSize;
     private final OptionalLong seed;
+    private BooleanSupplier ended = () -> false;
     private int epoch;
     private long skipped;
 
@@ -53,6 +55,12 @@ public final class DistributedSampler implements Sampler {
         return this;
     }
 
+    /** Has passes end early once something holds. */
+    DistributedSampler until(BooleanSupplier holds) {
+        ended = holds;
+        return this;
+    }
+
     @Override
     public Iterator<List<Long>> sample(RandomAccessDataset dataset) {
         if (dataset.size() >= Integer.MAX_VALUE) {
@@ -63,7 +71,8 @@ public final class DistributedSampler implements Sampler {
         long first = skipped;
         epoch++;
         skipped = 0;
-        return LongStream.iterate(first, start -> start < order.length, start -> start + batchSize)
+        return LongStream.iterate(
+                        first, start -> start < order.length && !ended.getAsBoolean(), start -> start + batchSize)
                 .mapToObj(start -> share(order, (int) start))
                 .filter(share -> !share.isEmpty())
                 .iterator();

@@ -35,7 +35,8 @@ final class Handover {
             replica.epoch,
             replica.examplesDone,
             held == null ? 0 : held.index(),
-            held == null ? 0 : held.parts(), intact ? 1 : 0
+            held == null ? 0 : held.parts(),
+            intact ? 1 : 0
         };
         long[] all = new long[own.length * comm.worldSize()];
         comm.allgather(CommBuffer.of(own), CommBuffer.of(all));
@@ -47,13 +48,23 @@ final class Handover {
                                 : "their models' parameters"));
             }
             reports.add(new Report(
-                    all[at + 1], (int) all[at + 2], all[at + 3], new Shard((int) all[at + 4], (int) all[at + 5]), all[at + 6] == 1));
+                    all[at + 1],
+                    (int) all[at + 2],
+                    all[at + 3],
+                    new Shard((int) all[at + 4], (int) all[at + 5]),
+                    all[at + 6] == 1));
         }
-        this.furthest = Collections.max(reports, Comparator.comparingLong(Report::steps).thenComparing(Report::intact));
+        this.furthest =
+                Collections.max(reports, Comparator.comparingLong(Report::steps).thenComparing(Report::intact));
     }
 
     boolean isAnyBehind() {
         return reports.stream().anyMatch(report -> report.steps < furthest.steps);
+    }
+
+    /** Whether this rank's weights will change, so that they are of no use if the handover is broken off. */
+    boolean isBehind() {
+        return reports.get(comm.rank()).steps < furthest.steps;
     }
 
     void shareWeights(Replica replica) {
@@ -69,8 +80,8 @@ final class Handover {
     }
 
     /** Fills a new state from the ranks' old ones. Returns false, on every rank, if a shard of it is lost. */
-    boolean shareState(List<Bucket> buckets, @Nullable RuleState old, RuleState next) {
-        if (!furthest.intact || furthest.steps == 0 || next.rule.slots() == 0) {
+    boolean shareState(List<Bucket> buckets, @Nullable RuleState old, @Nullable RuleState next) {
+        if (next == null || !furthest.intact || furthest.steps == 0 || next.rule.slots() == 0) {
             return furthest.intact;
         }
         // Of ranks that hold the same shard, the lowest gives it.

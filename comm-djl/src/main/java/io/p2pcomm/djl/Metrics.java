@@ -35,11 +35,15 @@ final class Metrics {
         sums[evaluators.size()] += examples;
     }
 
+    void clear() {
+        Arrays.fill(sums, 0);
+    }
+
     /** Returns the means by name, and begins anew. A collective. */
     Map<String, Double> take(P2PComm comm) {
         double[] all = new double[sums.length];
         comm.allreduce(CommBuffer.of(sums), CommBuffer.of(all), ReduceOp.SUM);
-        Arrays.fill(sums, 0);
+        clear();
         Map<String, Double> means = new LinkedHashMap<>();
         for (int i = 0; i < evaluators.size(); i++) {
             means.put(evaluators.get(i).getName(), all[i] / all[evaluators.size()]);

@@ -15,6 +15,7 @@ import org.jspecify.annotations.Nullable;
  * advances the oldest. Needs the rank's lock.
  */
 public final class HostDetour {
+    /** No less than a reduction's segment, so that no group of a caller's operator is cut. */
     private static final int CHUNK_BYTES = 1 << 20;
 
     /** Works on equally long runs of host memory. The result may be the left operand. */

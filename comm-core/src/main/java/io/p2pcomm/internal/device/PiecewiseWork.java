@@ -2,7 +2,7 @@ package io.p2pcomm.internal.device;
 
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
-import java.util.ArrayDeque;
+import java.util.ArrayList;
 
 /** Work on concatenated memory, which a device can only be given one contiguous run at a time. */
 final class PiecewiseWork implements Pending {
@@ -11,7 +11,10 @@ final class PiecewiseWork implements Pending {
         Pending start(Memory left, Memory right, Memory into);
     }
 
-    private final ArrayDeque<Pending> pieces = new ArrayDeque<>();
+    private final ArrayList<Pending> pieces = new ArrayList<>();
+
+    /** How many have been seen to end. */
+    private int ended;
 
     private PiecewiseWork() {}
 
@@ -25,6 +28,8 @@ final class PiecewiseWork implements Pending {
             long done = 0;
             while (done < into.bytes()) {
                 long length = Memory.sharedRun(left, done, right, done, into, done, into.bytes() - done);
+                // First, so that a full heap cannot lose a piece that has started.
+                work.pieces.ensureCapacity(work.pieces.size() + 1);
                 work.pieces.add(piece.start(left.run(done, length), right.run(done, length), into.run(done, length)));
                 done += length;
             }
@@ -37,23 +42,23 @@ final class PiecewiseWork implements Pending {
 
     @Override
     public boolean isDone() {
-        while (!pieces.isEmpty() && pieces.element().isDone()) {
-            pieces.remove();
+        while (ended < pieces.size() && pieces.get(ended).isDone()) {
+            ended++;
         }
-        return pieces.isEmpty();
+        return ended == pieces.size();
     }
 
     @Override
     public void await() {
-        for (; !pieces.isEmpty(); pieces.remove()) {
-            pieces.element().await();
+        for (; ended < pieces.size(); ended++) {
+            pieces.get(ended).await();
         }
     }
 
     @Override
     public void settle() {
-        for (; !pieces.isEmpty(); pieces.remove()) {
-            pieces.element().settle();
+        for (; ended < pieces.size(); ended++) {
+            pieces.get(ended).settle();
         }
     }
 }

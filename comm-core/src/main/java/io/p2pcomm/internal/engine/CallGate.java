@@ -77,8 +77,7 @@ final class CallGate {
         try {
             admitBeside(send, receive);
             try {
-                groups.issue(group, receive);
-                groups.issue(group, send);
+                groups.issueBoth(group, receive, send);
                 await(group, send);
                 if (send.failure() != null) {
                     group.tryCancel(receive, "its send failed");

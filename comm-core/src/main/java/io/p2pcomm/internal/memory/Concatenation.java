@@ -24,6 +24,9 @@ final class Concatenation {
     /** Read-only segments do not tell which array they lie in, so these are compared one by one. */
     private final List<Integer> unindexed = new ArrayList<>();
 
+    /** The part that was asked for last, as most work goes through them in order. A racy hint. */
+    private int recent;
+
     Concatenation(List<Memory> runs) {
         this.parts = runs.toArray(new Memory[0]);
         this.starts = new long[parts.length + 1];
@@ -47,13 +50,30 @@ final class Concatenation {
 
     /** From an offset to the end of its part, or as much of that as is wanted. */
     Memory run(long offset, long wanted) {
-        int found = Arrays.binarySearch(starts, offset);
-        int index = found >= 0 ? found : -found - 2;
+        int index = indexAt(offset);
         Memory part = parts[index];
         long skipped = offset - starts[index];
         return skipped == 0 && wanted >= part.bytes()
                 ? part
                 : part.slice(skipped, Math.min(wanted, part.bytes() - skipped));
+    }
+
+    /** How many bytes the part has from an offset on. */
+    long runBytes(long offset) {
+        return starts[indexAt(offset) + 1] - offset;
+    }
+
+    private int indexAt(long offset) {
+        int index = recent;
+        if (offset >= starts[index + 1] && index + 1 < parts.length) {
+            index++;
+        }
+        if (offset < starts[index] || offset >= starts[index + 1]) {
+            int found = Arrays.binarySearch(starts, offset);
+            index = found >= 0 ? found : -found - 2;
+        }
+        recent = index;
+        return index;
     }
 
     /** Whether a run that is no concatenation overlaps the bytes between two offsets. */

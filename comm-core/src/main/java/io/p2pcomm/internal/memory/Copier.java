@@ -43,8 +43,20 @@ public final class Copier {
     public void copy(Memory from, long fromAt, Memory to, long toAt, long bytes) {
         if (bytes > SHORT_BYTES && loops.reaches(from) && loops.reaches(to)) {
             copyPieces(from, fromAt, to, toAt, bytes);
+        } else if (bytes > SHORT_BYTES && (from.isConcatenation() || to.isConcatenation())) {
+            copyRuns(from, fromAt, to, toAt, bytes);
         } else {
             Memory.copy(from, fromAt, to, toAt, bytes);
+        }
+    }
+
+    @NotInlined
+    private void copyRuns(Memory from, long fromAt, Memory to, long toAt, long bytes) {
+        long done = 0;
+        while (done < bytes) {
+            Memory source = from.run(fromAt + done, to.runBytes(toAt + done, bytes - done));
+            copy(source, 0, to.run(toAt + done, source.bytes()), 0, source.bytes());
+            done += source.bytes();
         }
     }
 

@@ -100,8 +100,8 @@ public final class Memory {
         return c.runBytes(cAt, b.runBytes(bAt, a.runBytes(aAt, wanted)));
     }
 
-    private long runBytes(long offset, long wanted) {
-        return parts == null ? wanted : parts.run(address + offset, wanted).bytes;
+    long runBytes(long offset, long wanted) {
+        return parts == null ? wanted : Math.min(wanted, parts.runBytes(address + offset));
     }
 
     public Memory slice(long offset, long length) {

@@ -48,12 +48,22 @@ public final class GroupRegistry {
 
     /** Queues a call, and does as much of it as can be done at once. */
     public void issue(Group group, GroupCall call) {
+        queue(group, call);
+        group.advance();
+    }
+
+    /** Both are queued first, as the group may fail in advancing, and would never end a call that came after that. */
+    public void issueBoth(Group group, GroupCall first, GroupCall second) {
+        queue(group, first);
+        issue(group, second);
+    }
+
+    private void queue(Group group, GroupCall call) {
         if (!group.listed) {
             busy.add(group);
             group.listed = true;
         }
         group.issue(call);
-        group.advance();
     }
 
     /** Returns how much was done. */
