@@ -35,6 +35,7 @@ final class GradientExchange implements AutoCloseable {
             for (int i = 0; i < buckets.size(); i++) {
                 gradients.add(HostTensors.gradients(buckets.get(i).parameters(), scope));
                 started.add(start(i, gradients.get(i).buffer()));
+                InFlight.awaitLastUnlessOverlapping(comm, started);
             }
             for (int i = 0; i < narrow.size(); i++) {
                 started.get(i).await();

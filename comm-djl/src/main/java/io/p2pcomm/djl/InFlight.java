@@ -26,6 +26,13 @@ final class InFlight {
         }
     }
 
+    /** With no core to spare, overlapping would only have the library's thread take turns with the one that computes. */
+    static void awaitLastUnlessOverlapping(P2PComm comm, List<Request<?>> started) {
+        if (comm.localSize() >= Runtime.getRuntime().availableProcessors()) {
+            started.getLast().await();
+        }
+    }
+
     /** An interrupt ends a wait, and not the operations. */
     private static boolean hasEnded(List<Request<?>> requests) {
         try {

@@ -109,6 +109,7 @@ final class Stepper implements AutoCloseable {
                 gradients.get(i).store();
                 if (own.shard.parts() > 1) {
                     started.add(comm.allgathervAsync(own.shard.of(bucket, all), all, own.shard.allCounts(bucket)));
+                    InFlight.awaitLastUnlessOverlapping(comm, started);
                 }
             }
         });
