@@ -134,7 +134,8 @@ public final class Buffer implements CommBuffer {
     /** Allocates ordinary host memory. */
     @SuppressWarnings("MustBeClosedChecker") // Closed with the buffer.
     public static Buffer allocate(DataType type, long bytes) {
-        if (FreeMemory.shortage(bytes).orElse(null) instanceof String shortage) {
+        String shortage = FreeMemory.shortage(bytes).orElse(null);
+if (shortage != null) {
             throw new OutOfMemoryError("cannot allocate " + bytes + " bytes: " + shortage);
         }
         Arena arena = Arena.ofShared();
