@@ -130,7 +130,8 @@ public final class Worker {
         }
         while (comm.worldSize() < wanted) {
             Thread.sleep(20);
-            if (comm.grow().orElse(null) instanceof P2PComm larger) {
+            P2PComm larger = comm.grow().orElse(null);
+            if (larger != null) {
                 comm.close();
                 comm = larger;
             }

@@ -42,7 +42,7 @@ class StatsTest {
             assertEquals(
                     List.of(1L, large, large), List.of(before.calls(), before.bytesSent(), before.bytesReceived()));
             assertEquals(
-                    List.of(4L, large + 408 + 4 * comm.rank(), large + 408 + 4 * peer),
+                    List.of(4L, large + 408 + 4L * comm.rank(), large + 408 + 4L * peer),
                     List.of(after.calls(), after.bytesSent(), after.bytesReceived()));
             assertThrows(IllegalArgumentException.class, () -> after.waitedFor(2));
             try (P2PComm part = comm.split(0, 0)) {

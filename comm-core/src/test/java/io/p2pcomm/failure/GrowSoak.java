@@ -34,6 +34,7 @@ import java.util.stream.Stream;
  * One job of the soak that keeps losing ranks and growing back. Its ranks run a training program's loop by themselves, and
  * write each group that they have worked in to a diary. Two groups of the same epoch would be a split brain.
  */
+@SuppressWarnings("EnumOrdinal") // Only to vary the settings.
 final class GrowSoak {
     static final int RANKS = 4;
     private static final int ROUNDS = 10;

@@ -79,7 +79,8 @@ class GrowTest {
     private static void growTo(Seat seat, int size) throws InterruptedException {
         while (seat.comm().worldSize() < size) {
             P2PComm old = seat.comm();
-            if (old.grow().orElse(null) instanceof P2PComm larger) {
+            P2PComm larger = old.grow().orElse(null);
+            if (larger != null) {
                 assertEquals(
                         List.of(old.rank(), old.localRank(), old.joinedLate()),
                         List.of(larger.rank(), larger.localRank(), larger.joinedLate()));
@@ -150,9 +151,10 @@ class GrowTest {
         List<Rank> members = start(place, setup, new ThreadRank(), frozen);
         Call<Void> joining = join(add(new ThreadRank()), place, 2, ANY_SIZE, setup);
         onAll(members, seat -> {
-            Optional<P2PComm> larger;
-            while ((larger = seat.comm().grow()).isEmpty()) {
+            Optional<P2PComm> larger = seat.comm().grow();
+            while (larger.isEmpty()) {
                 Thread.sleep(5);
+                larger = seat.comm().grow();
             }
             seat.use(larger.get());
         });

@@ -88,7 +88,8 @@ public final class DistributedSampler implements Sampler {
     private int[] order(int size) {
         int[] order = IntStream.range(0, size).toArray();
         if (seed.isPresent()) {
-            Random random = new Random((new Random(seed.getAsLong()).nextLong() + epoch) * 0x9E3779B97F4A7C15L >>> 16);
+            Random random =
+                    new Random(((new Random(seed.getAsLong()).nextLong() + epoch) * 0x9E3779B97F4A7C15L) >>> 16);
             for (int i = size - 1; i > 0; i--) {
                 int other = random.nextInt(i + 1);
                 int moved = order[other];

@@ -91,7 +91,10 @@ final class Regrouping {
     }
 
     boolean wasGivenUp(int jobRank) {
-        return loop.locked(() -> detector.fate(jobRank) instanceof Failure fate && fate.kind() == Failure.Kind.SILENT);
+        return loop.locked(() -> {
+            Failure fate = detector.fate(jobRank);
+            return fate != null && fate.kind() == Failure.Kind.SILENT;
+        });
     }
 
     /** Tells every peer that it is out of the job, so that none can carry on with it. */

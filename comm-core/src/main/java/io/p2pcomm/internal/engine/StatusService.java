@@ -131,7 +131,7 @@ final class StatusService {
         groups.all().forEach(group -> group.reportCalls(calls::add, now));
         calls.sort(Comparator.comparing(RankStatus.Call::background)
                 .thenComparing(call -> !call.collective())
-                .thenComparing(call -> -call.millis()));
+                .thenComparingLong(call -> -call.millis()));
         Thread caller = loop.lastCaller();
         return new RankStatus(
                 Host.name(),

@@ -135,7 +135,7 @@ public final class Buffer implements CommBuffer {
     @SuppressWarnings("MustBeClosedChecker") // Closed with the buffer.
     public static Buffer allocate(DataType type, long bytes) {
         String shortage = FreeMemory.shortage(bytes).orElse(null);
-if (shortage != null) {
+        if (shortage != null) {
             throw new OutOfMemoryError("cannot allocate " + bytes + " bytes: " + shortage);
         }
         Arena arena = Arena.ofShared();

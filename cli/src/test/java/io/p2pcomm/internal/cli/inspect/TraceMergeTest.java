@@ -39,12 +39,12 @@ class TraceMergeTest {
 
     /** Ten allreduces of a ring, in which each rank blames its neighbour and rank 2 is 50 ms late. Each has a clock of its own. */
     private Path write(long job, int rank, String process) throws IOException {
-        long skew = rank * 1000 * MILLI;
+        long skew = rank * 1000L * MILLI;
         TraceHeader header =
                 new TraceHeader(job, rank, 4, "n\"" + rank, process, job, 100, List.of("allreduce"), List.of("RING"));
         TraceWriter writer = new TraceWriter(folder, header, () -> 5000 * MILLI - skew);
         for (int call = 0; call < 10; call++) {
-            long start = skew + call * 100 * MILLI;
+            long start = skew + call * 100L * MILLI;
             long details = TraceEntry.details(TraceEntry.Kind.COLLECTIVE, 0, 0, (rank + 3) % 4, false);
             writer.add(
                     start + (rank == 2 ? 50 * MILLI : 0),

@@ -48,7 +48,8 @@ public final class SharedHeap implements AutoCloseable {
         if (closed || blocks == MAX_BLOCKS) {
             throw new IOException("the shared heap has no more blocks");
         }
-        if (FreeMemory.shortage(bytes).orElse(null) instanceof String shortage) {
+        String shortage = FreeMemory.shortage(bytes).orElse(null);
+        if (shortage != null) {
             // Reserving it would call the kernel's out-of-memory killer, not fail.
             throw new IOException(shortage);
         }

@@ -100,7 +100,7 @@ final class TlsSession {
             if (step == 0) {
                 throw new SSLException("a TLS record is too long");
             }
-            wire.readBytes(records.array(), records.position(), step);
+            wire.readBytes(records.array(), records.arrayOffset() + records.position(), step);
             records.position(records.position() + step).flip();
             try {
                 for (boolean whole = true; whole && records.hasRemaining(); ) {

@@ -1,30 +1,29 @@
 package io.p2pcomm.examples.djl;
 
-import ai.djl.ndarray.NDList;
 import ai.djl.ndarray.NDArray;
+import ai.djl.ndarray.NDList;
+import ai.djl.ndarray.NDManager;
 import ai.djl.ndarray.types.DataType;
 import ai.djl.ndarray.types.Shape;
-import ai.djl.training.dataset.Batch;
-import ai.djl.training.dataset.Sampler;
-import ai.djl.translate.Batchifier;
-import java.nio.ByteBuffer;
-import java.util.List;
-import java.util.concurrent.ExecutorService;
-import java.util.stream.StreamSupport;
-import org.jspecify.annotations.Nullable;
-
-import ai.djl.ndarray.NDManager;
 import ai.djl.training.dataset.ArrayDataset;
+import ai.djl.training.dataset.Batch;
 import ai.djl.training.dataset.RandomAccessDataset;
 import ai.djl.training.dataset.Record;
+import ai.djl.training.dataset.Sampler;
+import ai.djl.translate.Batchifier;
 import ai.djl.util.Progress;
 import java.io.DataInputStream;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.ExecutorService;
+import java.util.stream.StreamSupport;
 import java.util.zip.GZIPInputStream;
+import org.jspecify.annotations.Nullable;
 
 /** One part of Fashion-MNIST, read from its two gzipped IDX files. */
 final class Images extends RandomAccessDataset {
@@ -56,14 +55,18 @@ final class Images extends RandomAccessDataset {
     @Override
     public Record get(NDManager manager, long index) {
         Batch one = batch(manager, List.of(index));
-        return new Record(new NDList(one.getData().head().squeeze(0)), new NDList(one.getLabels().head().squeeze(0)));
+        return new Record(
+                new NDList(one.getData().head().squeeze(0)),
+                new NDList(one.getLabels().head().squeeze(0)));
     }
 
     /** Makes each batch in one piece, where DJL would make a tensor of every image first, which takes longer than the training. */
     @Override
     public Iterable<Batch> getData(NDManager manager, Sampler sampler, @Nullable ExecutorService unused) {
         Iterable<List<Long>> shares = () -> sampler.sample(this);
-        return () -> StreamSupport.stream(shares.spliterator(), false).map(indices -> batch(manager, indices)).iterator();
+        return () -> StreamSupport.stream(shares.spliterator(), false)
+                .map(indices -> batch(manager, indices))
+                .iterator();
     }
 
     /** The pixels are scaled to lie between -1 and 1. */
@@ -71,9 +74,14 @@ final class Images extends RandomAccessDataset {
         NDManager scope = manager.newSubManager();
         ByteBuffer bytes = scope.allocateDirect(indices.size() * PIXELS);
         indices.forEach(index -> bytes.put(pixels, index.intValue() * PIXELS, PIXELS));
-        NDArray rows = scope.create(bytes.flip(), new Shape(indices.size(), PIXELS), DataType.UINT8).toType(DataType.FLOAT32, false).divi(127.5f).subi(1);
-        NDArray classes = scope.create(indices.stream().mapToLong(index -> labels[index.intValue()]).toArray());
-        return new Batch(scope, new NDList(rows), new NDList(classes), indices.size(), Batchifier.STACK, Batchifier.STACK, 0, 0);
+        NDArray rows = scope.create(bytes.flip(), new Shape(indices.size(), PIXELS), DataType.UINT8)
+                .toType(DataType.FLOAT32, false)
+                .divi(127.5f)
+                .subi(1);
+        NDArray classes = scope.create(
+                indices.stream().mapToLong(index -> labels[index.intValue()]).toArray());
+        return new Batch(
+                scope, new NDList(rows), new NDList(classes), indices.size(), Batchifier.STACK, Batchifier.STACK, 0, 0);
     }
 
     private static byte[] read(Path file, int axes) {

@@ -58,7 +58,8 @@ public final class ReplacementCheck {
                 if (checkpoint != null && parallel.needsCheckpoint()) {
                     parallel.load(checkpoint);
                 }
-                if (comm.grow().orElse(null) instanceof P2PComm larger) {
+                P2PComm larger = comm.grow().orElse(null);
+                if (larger != null) {
                     comm.close();
                     comm = larger;
                     moved = true;
