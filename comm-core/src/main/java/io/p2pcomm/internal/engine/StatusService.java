@@ -127,9 +127,9 @@ final class StatusService {
     private RankStatus status() {
         long now = System.nanoTime();
         noteActivity(now);
-        List<RankStatus.Call> calls = new ArrayList<>();
+        List<RankStatus.OpenCall> calls = new ArrayList<>();
         groups.all().forEach(group -> group.reportCalls(calls::add, now));
-        calls.sort(Comparator.comparing(RankStatus.Call::background)
+        calls.sort(Comparator.comparing(RankStatus.OpenCall::background)
                 .thenComparing(call -> !call.collective())
                 .thenComparingLong(call -> -call.millis()));
         Thread caller = loop.lastCaller();

@@ -40,7 +40,7 @@ final class BufferCopy {
         to.requireWritable("destination");
         if (!from.type().isFloatingPoint() || !to.type().isFloatingPoint() || to.count() != from.count()) {
             throw new IllegalArgumentException(
-                    "cannot convert " + from + " to " + to + ": both must hold equally many floats");
+                    "cannot convert " + from + " to " + to + ": both must be of float types, and equally long");
         }
         if (from.type() == to.type()) {
             copy(from, to, true);

@@ -20,7 +20,13 @@ import java.util.List;
  * @param thread the name of the one that last called the library, if any has
  */
 public record RankStatus(
-        String host, long pid, boolean inside, long idleMillis, List<Call> calls, String thread, List<String> stack) {
+        String host,
+        long pid,
+        boolean inside,
+        long idleMillis,
+        List<OpenCall> calls,
+        String thread,
+        List<String> stack) {
     public static final int MAX_CALLS = 2;
 
     private static final int MAX_TEXT_CHARS = 120;
@@ -34,7 +40,7 @@ public record RankStatus(
      * @param moving whether it is a receive whose message has begun to come
      * @param progress how far it has come
      */
-    public record Call(
+    public record OpenCall(
             String title,
             boolean collective,
             long group,
@@ -55,7 +61,7 @@ public record RankStatus(
             out.writeBoolean(inside);
             out.writeLong(idleMillis);
             out.writeByte(calls.size());
-            for (Call call : calls) {
+            for (OpenCall call : calls) {
                 writeText(out, call.title);
                 out.writeBoolean(call.collective);
                 out.writeLong(call.group);
@@ -84,9 +90,9 @@ public record RankStatus(
         long pid = in.readLong();
         boolean inside = in.readBoolean();
         long idleMillis = in.readLong();
-        List<Call> calls = new ArrayList<>();
+        List<OpenCall> calls = new ArrayList<>();
         for (int left = in.readUnsignedByte(); left > 0; left--) {
-            calls.add(new Call(
+            calls.add(new OpenCall(
                     in.readUTF(),
                     in.readBoolean(),
                     in.readLong(),

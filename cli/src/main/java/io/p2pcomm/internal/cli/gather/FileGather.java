@@ -97,7 +97,12 @@ public final class FileGather implements AutoCloseable {
         if (options.asBytes()) {
             return ConcatenationPlan.ofBytes(shards);
         }
-        return switch (JoinFormat.of(shards)) {
+        JoinFormat format = JoinFormat.of(shards);
+        if (format.isMisnamedBy(output)) {
+            errors.refuse(output + " is named for another format than the shards have, and formats are not converted");
+        }
+        errors.check();
+        return switch (format) {
             case BYTES -> {
                 JoinFormat.doubtsAboutBytes(shards).forEach(this::warn);
                 yield ConcatenationPlan.ofBytes(shards);

@@ -1,8 +1,10 @@
 package io.p2pcomm.internal.cli.gather;
 
 import io.p2pcomm.internal.cli.npy.NpyHeader;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Locale;
 
 /** What the shards are taken to be, and so how they are joined. */
 enum JoinFormat {
@@ -34,10 +36,16 @@ enum JoinFormat {
         return BYTES;
     }
 
+    /** Whether a name for the joined file is that of another format of named arrays than this one. */
+    boolean isMisnamedBy(Path output) {
+        String name = output.toString().toLowerCase(Locale.ROOT);
+        return (this == NPZ && name.endsWith(".safetensors")) || (this == SAFETENSORS && name.endsWith(".npz"));
+    }
+
     /** Returns what may be wrong with the result of joining these shards as bytes. */
     static List<String> doubtsAboutBytes(List<Shard> shards) {
         List<Shard> filled = notEmpty(shards);
-        if (filled.size() < 2) {
+        if (filled.size() < 2 || areOneFile(shards)) {
             return List.of();
         } else if (filled.stream().allMatch(shard -> shard.ends().looksLikeText())) {
             return fusedLines(filled);

@@ -59,7 +59,7 @@ public final class JobStatus {
 
     /** The ranks that a rank's call waits for. */
     List<RankView> awaitedBy(RankView view) {
-        RankStatus.Call call = view.call();
+        RankStatus.OpenCall call = view.call();
         return call == null
                 ? List.of()
                 : call.waitsFor().get(0, ranks.size()).stream()

@@ -43,7 +43,7 @@ record RankView(int rank, @Nullable RankStatus status, long pid, boolean stopped
     }
 
     /** The call that holds it up, or would if it were awaited. */
-    RankStatus.@Nullable Call call() {
+    RankStatus.@Nullable OpenCall call() {
         return status == null
                 ? null
                 : status.calls().stream()
@@ -56,14 +56,14 @@ record RankView(int rank, @Nullable RankStatus status, long pid, boolean stopped
 
     /** Whether nothing has ended on this rank for long, or since its call began. */
     boolean standsStill() {
-        RankStatus.Call call = call();
+        RankStatus.OpenCall call = call();
         return status != null
                 && status.idleMillis() + 2 * NOTABLE_MILLIS
                         >= Math.min(STILL_MILLIS, call == null ? STILL_MILLIS : call.millis());
     }
 
     /** A message that it has started, and may be waiting for by a future or by polling. */
-    RankStatus.@Nullable Call unawaited() {
+    RankStatus.@Nullable OpenCall unawaited() {
         return status == null
                         || call() != null
                         || !standsStill()
@@ -87,14 +87,14 @@ record RankView(int rank, @Nullable RankStatus status, long pid, boolean stopped
         };
     }
 
-    static String title(RankStatus.Call call) {
+    static String title(RankStatus.OpenCall call) {
         return call.title() + (call.members().isEmpty() ? "" : " among " + Wording.ranks(call.members()));
     }
 
     /** Whether both are in one collective, or in messages of one kind and tag. */
     boolean sharesCallWith(RankView other) {
-        RankStatus.Call own = call();
-        RankStatus.Call others = other.call();
+        RankStatus.OpenCall own = call();
+        RankStatus.OpenCall others = other.call();
         return own != null
                 && others != null
                 && own.group() == others.group()

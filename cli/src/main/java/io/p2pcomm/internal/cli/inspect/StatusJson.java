@@ -56,7 +56,7 @@ public final class StatusJson {
             json.writeStringField("host", status.host());
             json.writeNumberField("idleMillis", status.idleMillis());
             json.writeArrayFieldStart("calls");
-            for (RankStatus.Call call : status.calls()) {
+            for (RankStatus.OpenCall call : status.calls()) {
                 json.writeStartObject();
                 json.writeStringField("call", RankView.title(call));
                 json.writeNumberField("millis", call.millis());

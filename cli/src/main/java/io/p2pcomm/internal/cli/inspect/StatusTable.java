@@ -65,14 +65,14 @@ public final class StatusTable {
 
     /** All that a line says but the time and whom it waits for, which a collective's ranks know only roughly alike. */
     private static String state(RankView view) {
-        RankStatus.Call call = shownCall(view);
+        RankStatus.OpenCall call = shownCall(view);
         return view.state() + " " + view.fate()
                 + (call == null
                         ? ""
                         : " " + call.group() + " " + call.title() + (call.collective() ? "" : " " + call.waitsFor()));
     }
 
-    private static RankStatus.@Nullable Call shownCall(RankView view) {
+    private static RankStatus.@Nullable OpenCall shownCall(RankView view) {
         return view.call() != null ? view.call() : view.unawaited();
     }
 
@@ -83,14 +83,14 @@ public final class StatusTable {
         BitSet awaited = new BitSet();
         for (RankView view : views) {
             RankStatus status = view.status();
-            RankStatus.Call call = shownCall(view);
+            RankStatus.OpenCall call = shownCall(view);
             idle = Math.max(idle, status == null ? 0 : status.idleMillis());
             if (call != null) {
                 waited = Math.max(waited, call.millis());
                 awaited.or(call.waitsFor());
             }
         }
-        RankStatus.Call call = shownCall(first);
+        RankStatus.OpenCall call = shownCall(first);
         String inCall = call == null
                 ? ""
                 : RankView.title(call) + " for " + Wording.millis(waited) + ", "

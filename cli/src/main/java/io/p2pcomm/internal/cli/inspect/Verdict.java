@@ -86,7 +86,7 @@ record Verdict(String text, List<RankView> culprits) {
 
     /** Those exchange data with each other, and neither is late. */
     private static boolean areExchanging(RankView one, RankView other) {
-        RankStatus.Call others = other.call();
+        RankStatus.OpenCall others = other.call();
         return (one.sharesCallWith(other) && callOf(one).collective())
                 || (callOf(one).moving() && other.status() != null)
                 || (others != null && others.moving() && others.waitsFor().get(one.rank()));
@@ -152,7 +152,7 @@ record Verdict(String text, List<RankView> culprits) {
     }
 
     private static String opening(JobStatus job, RankView first, String verb) {
-        RankStatus.Call call = callOf(first);
+        RankStatus.OpenCall call = callOf(first);
         BitSet peers = job.where(view -> view.sharesCallWith(first)
                 && (call.collective() || callOf(view).waitsFor().equals(call.waitsFor())));
         return Wording.ranks(peers) + (peers.cardinality() == 1 ? " has " : " have ") + verb + " "
@@ -167,7 +167,7 @@ record Verdict(String text, List<RankView> culprits) {
                         .replaceFirst("^does not answer: it is(.*)its", "do not answer: they are$1their");
     }
 
-    private static RankStatus.Call callOf(RankView view) {
+    private static RankStatus.OpenCall callOf(RankView view) {
         return Objects.requireNonNull(view.call());
     }
 }

@@ -194,6 +194,22 @@ class CheckpointGatherTest {
         });
     }
 
+    @Test
+    void anOutputThatIsNamedForAnotherFormatIsRefused() throws IOException {
+        byte[] arrays = npz(Map.of("x.npy", npy("(1,)", "a")));
+        write(".npz", arrays, arrays);
+        Path output = folder.resolve("all.safetensors");
+        LocalJob.run(2, LocalJob.Network.IN_MEMORY, comm -> {
+            Path input = folder.resolve(comm.rank() + ".npz");
+            String message = assertThrows(
+                            IllegalArgumentException.class,
+                            () -> FileGather.run(comm, input, output, options(), (_, _) -> {}))
+                    .getMessage();
+            assertTrue(message.contains("not converted"), message);
+        });
+        assertFalse(Files.exists(output));
+    }
+
     private byte[] join(String suffix, byte[]... shards) throws IOException {
         write(suffix, shards);
         Set<List<String>> heard = ConcurrentHashMap.newKeySet();

@@ -131,7 +131,7 @@ class VerdictTest {
     }
 
     private static RankView waiting(int rank, int peer, long idleMillis, boolean moving) {
-        var call = new RankStatus.Call(
+        var call = new RankStatus.OpenCall(
                 moving ? "recv with tag 0" : "send with tag 0",
                 false,
                 0,
@@ -176,7 +176,7 @@ class VerdictTest {
         for (int rank = 0; rank < 128; rank++) {
             BitSet next = new BitSet();
             next.set(Math.min(rank + 1, 127));
-            var call = new RankStatus.Call(
+            var call = new RankStatus.OpenCall(
                     "recv with tag " + rank, false, 0, new BitSet(), 9000 - rank, next, false, false, "");
             List<String> stack = Collections.nCopies(40, "Train.step(Train.java:1)");
             var status = new RankStatus(

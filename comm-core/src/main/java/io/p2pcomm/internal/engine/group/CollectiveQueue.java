@@ -213,14 +213,14 @@ final class CollectiveQueue implements Mishaps {
         waits.bookSoFar();
     }
 
-    void reportCall(Consumer<RankStatus.Call> calls, long now) {
+    void reportCall(Consumer<RankStatus.OpenCall> calls, long now) {
         if (hasHead) {
             BitSet late = new BitSet();
             if (!addLate(late)) {
                 late.or(members.jobRanks(schedules.awaited()));
             }
             long millis = head.wasSeen() ? head.nanosWaited(now) / 1_000_000 : 0;
-            calls.accept(new RankStatus.Call(
+            calls.accept(new RankStatus.OpenCall(
                     head.title(),
                     true,
                     channel.context(),

@@ -254,12 +254,12 @@ public final class Group implements FaultSink {
     }
 
     /** Passes on the collective under way, a message, and a shrink that has yet to be decided. */
-    public void reportCalls(Consumer<RankStatus.Call> calls, long now) {
+    public void reportCalls(Consumer<RankStatus.OpenCall> calls, long now) {
         collectives.reportCall(calls, now);
         messages.reportCall(calls, now);
         if (shrunk && agreement.decision() == null && !aborted && !closing) {
             long millis = (now - shrunkAt) / 1_000_000;
-            calls.accept(new RankStatus.Call(
+            calls.accept(new RankStatus.OpenCall(
                     "shrink",
                     true,
                     context(),

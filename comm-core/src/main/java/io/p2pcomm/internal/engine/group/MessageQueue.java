@@ -138,7 +138,7 @@ final class MessageQueue implements Message.Watcher {
         waits.bookSoFar();
     }
 
-    void reportCall(Consumer<RankStatus.Call> calls, long now) {
+    void reportCall(Consumer<RankStatus.OpenCall> calls, long now) {
         if (pending.isEmpty()) {
             return;
         }
@@ -150,7 +150,7 @@ final class MessageQueue implements Message.Watcher {
         } else if (late.cardinality() > 1) {
             late.clear(members.ownJobRank());
         }
-        calls.accept(new RankStatus.Call(
+        calls.accept(new RankStatus.OpenCall(
                 message.verb().label() + " with tag " + message.tag(),
                 false,
                 context,
