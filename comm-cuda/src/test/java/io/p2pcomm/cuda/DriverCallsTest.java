@@ -70,6 +70,8 @@ class DriverCallsTest {
         work += TestDriver.count("copies") + TestDriver.count("launches");
         events += TestDriver.count("records");
         waits += TestDriver.count("waits");
+        // A peer that went on to free its buffers would make this rank wait to unmap them, in the middle of the count.
+        comm.barrier();
         String used = name + ": " + work + " copies and launches, " + events + " events, " + waits + " waits";
         System.out.println(used);
         assertTrue(work <= budget && events <= budget + 2 && waits <= 2, used + ", with a budget of " + budget);

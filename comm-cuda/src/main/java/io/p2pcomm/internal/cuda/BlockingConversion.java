@@ -14,7 +14,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 
 /**
  * Converts floats on a device by a kernel, with no communicator. Loading a kernel is slow, so they stay loaded for as long as
- * any rank of the process has its GPUs open. Conversions take turns.
+ * any rank of the process has work on a GPU. Conversions take turns.
  */
 final class BlockingConversion {
     private record Loaded(Context context, Kernels kernels) {}

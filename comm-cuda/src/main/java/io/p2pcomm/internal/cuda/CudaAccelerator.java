@@ -41,7 +41,6 @@ final class CudaAccelerator implements Accelerator {
     CudaAccelerator(int ordinal, int deviceCount) {
         this.own = Device.cuda(ordinal);
         this.deviceCount = deviceCount;
-        BlockingConversion.hold();
     }
 
     @Override
@@ -224,8 +223,8 @@ final class CudaAccelerator implements Accelerator {
 
     @Override
     public synchronized void close() {
-        List<Runnable> steps = new ArrayList<>(closed ? List.of() : List.<Runnable>of(BlockingConversion::release));
         closed = true;
+        List<Runnable> steps = new ArrayList<>();
         gpus.values().forEach(gpu -> steps.add(gpu::close));
         gpus.clear();
         Cleanup.runAll(steps);

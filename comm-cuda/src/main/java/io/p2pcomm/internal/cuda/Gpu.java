@@ -56,6 +56,7 @@ final class Gpu {
             context.close();
             throw e;
         }
+        BlockingConversion.hold();
     }
 
     private Stream newStream() {
@@ -165,6 +166,7 @@ final class Gpu {
         if (operandSpace != 0) {
             steps.add(() -> context.free(operandSpace));
         }
+        steps.add(BlockingConversion::release);
         steps.add(context::close);
         Cleanup.runAll(steps);
     }
