@@ -7,7 +7,7 @@ import java.util.ArrayList;
 /** Work on concatenated memory, which a device can only be given one contiguous run at a time. */
 final class PiecewiseWork implements Pending {
     @FunctionalInterface
-    interface Piece {
+    interface RunStarter {
         Pending start(Memory left, Memory right, Memory into);
     }
 
@@ -19,9 +19,9 @@ final class PiecewiseWork implements Pending {
     private PiecewiseWork() {}
 
     /** Cuts three equally long memories wherever a part of any ends. */
-    static Pending start(Memory left, Memory right, Memory into, Piece piece) {
+    static Pending start(Memory left, Memory right, Memory into, RunStarter starter) {
         if (!left.isConcatenation() && !right.isConcatenation() && !into.isConcatenation()) {
-            return piece.start(left, right, into);
+            return starter.start(left, right, into);
         }
         PiecewiseWork work = new PiecewiseWork();
         try {
@@ -30,7 +30,7 @@ final class PiecewiseWork implements Pending {
                 long length = Memory.sharedRun(left, done, right, done, into, done, into.bytes() - done);
                 // First, so that a full heap cannot lose a piece that has started.
                 work.pieces.ensureCapacity(work.pieces.size() + 1);
-                work.pieces.add(piece.start(left.run(done, length), right.run(done, length), into.run(done, length)));
+                work.pieces.add(starter.start(left.run(done, length), right.run(done, length), into.run(done, length)));
                 done += length;
             }
         } catch (RuntimeException | Error thrown) {

@@ -24,14 +24,14 @@ final class Observers {
     private final JobClock clock;
     private final @Nullable TraceWriter trace;
     private final Observation observation;
-    private final StatusFile.Owner self;
+    private final StatusFile.Identity self;
     private final PeerLinks links;
     private final FailureDetector detector;
     private @Nullable StatusService status;
 
     Observers(int rank, int size, Observation observation, PeerLinks links, FailureDetector detector) {
         this.observation = observation;
-        this.self = new StatusFile.Owner(observation.jobId(), rank, size);
+        this.self = new StatusFile.Identity(observation.jobId(), rank, size);
         this.links = links;
         this.detector = detector;
         this.clock = new JobClock(rank, links);
@@ -39,7 +39,7 @@ final class Observers {
         this.trace = folder == null ? null : new TraceWriter(folder, headerOf(self), clock::offset);
     }
 
-    private static TraceHeader headerOf(StatusFile.Owner self) {
+    private static TraceHeader headerOf(StatusFile.Identity self) {
         ProcessHandle process = ProcessHandle.current();
         return new TraceHeader(
                 self.jobId(),

@@ -33,7 +33,7 @@ final class StatusService {
     private static final int MAX_FRAMES = 64;
     private static final int MAX_FATE_CHARS = 500;
 
-    private final StatusFile.Owner self;
+    private final StatusFile.Identity self;
     private final ProgressLoop loop;
     private final GroupRegistry groups;
     private final FailureDetector detector;
@@ -50,7 +50,11 @@ final class StatusService {
     private long idleSince = System.nanoTime();
 
     StatusService(
-            StatusFile.Owner self, ProgressLoop loop, GroupRegistry groups, FailureDetector detector, PeerLinks links) {
+            StatusFile.Identity self,
+            ProgressLoop loop,
+            GroupRegistry groups,
+            FailureDetector detector,
+            PeerLinks links) {
         this.self = self;
         this.loop = loop;
         this.groups = groups;

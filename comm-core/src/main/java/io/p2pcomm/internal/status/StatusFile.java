@@ -35,7 +35,7 @@ public final class StatusFile implements AutoCloseable {
     private static final int REPLIES_AT = 48;
 
     /** Whose file it is. */
-    public record Owner(long jobId, int rank, int size) {}
+    public record Identity(long jobId, int rank, int size) {}
 
     /**
      * What a survey found out about one rank.
@@ -55,7 +55,7 @@ public final class StatusFile implements AutoCloseable {
     }
 
     /** Creates a rank's own. */
-    public static StatusFile create(Owner owner) throws IOException {
+    public static StatusFile create(Identity owner) throws IOException {
         int descriptor = Linux.createMemoryFile(LINK.substring(LINK.indexOf(':') + 1));
         StatusFile created;
         try {
@@ -96,11 +96,11 @@ public final class StatusFile implements AutoCloseable {
         }
     }
 
-    public Owner owner() throws IOException {
+    public Identity owner() throws IOException {
         if (wordAt(0) != VERSION) {
             throw new IOException("it runs another version of P2PComm");
         }
-        return new Owner(file.readLong(), file.readInt(), file.readInt());
+        return new Identity(file.readLong(), file.readInt(), file.readInt());
     }
 
     /** Whether somebody has asked since the last call. */

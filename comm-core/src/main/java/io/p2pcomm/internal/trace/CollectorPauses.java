@@ -33,7 +33,7 @@ final class CollectorPauses implements Closeable {
         if (!info.getGcAction().equals("end of GC cycle")) {
             long start = end - info.getGcInfo().getDuration() * 1_000_000;
             pauses.accept(new TraceEntry(
-                    start, end, 0, 0, 0, 0, TraceEntry.details(TraceEntry.Kind.PAUSE, -1, -1, -1, false)));
+                    start, end, 0, 0, 0, 0, TraceEntry.details(TraceEntry.Activity.PAUSE, -1, -1, -1, false)));
         }
     }
 

@@ -5,11 +5,11 @@ package io.p2pcomm.internal.trace;
  *
  * @param group the same on all members, and 0 for the whole job
  * @param sequence its number among the group's collectives, or among the rank's messages in that group
- * @param details see {@link #details(Kind, int, int, int, boolean)}
+ * @param details see {@link #details(Activity, int, int, int, boolean)}
  */
 public record TraceEntry(long start, long end, long group, long sequence, long bytes, long waitedNanos, long details) {
     /** The order is stored. */
-    public enum Kind {
+    public enum Activity {
         COLLECTIVE,
         MESSAGE,
         PAUSE
@@ -22,7 +22,7 @@ public record TraceEntry(long start, long end, long group, long sequence, long b
      * @param waitedFor the rank that it waited for longest, or -1
      */
     @SuppressWarnings("EnumOrdinal")
-    public static long details(Kind kind, int operation, int algorithm, int waitedFor, boolean failed) {
+    public static long details(Activity kind, int operation, int algorithm, int waitedFor, boolean failed) {
         return (operation + 1L)
                 | (algorithm + 1L) << 16
                 | (waitedFor + 1L) << 32
@@ -42,8 +42,8 @@ public record TraceEntry(long start, long end, long group, long sequence, long b
         return (char) (details >>> 32) - 1;
     }
 
-    public Kind kind() {
-        return Kind.values()[(int) (details >>> 48) & 0xff];
+    public Activity kind() {
+        return Activity.values()[(int) (details >>> 48) & 0xff];
     }
 
     public boolean failed() {
@@ -51,8 +51,8 @@ public record TraceEntry(long start, long end, long group, long sequence, long b
     }
 
     boolean fits(TraceHeader header) {
-        return (details >>> 48 & 0xff) < Kind.values().length
-                && (kind() == Kind.PAUSE || operation() >= 0)
+        return (details >>> 48 & 0xff) < Activity.values().length
+                && (kind() == Activity.PAUSE || operation() >= 0)
                 && operation() < header.operations().size()
                 && algorithm() < header.algorithms().size()
                 && waitedFor() < header.size()

@@ -19,7 +19,7 @@ import java.nio.file.Path;
  */
 public record TraceRecord(Path path, TraceHeader header, long written, long dropped, long clockOffset, boolean closed) {
     /** Takes entries as they are read. */
-    public interface Reader {
+    public interface EntrySink {
         void accept(TraceEntry entry) throws IOException;
     }
 
@@ -59,13 +59,13 @@ public record TraceRecord(Path path, TraceHeader header, long written, long drop
     }
 
     /** Passes on each sound entry, oldest first, and returns how many are damaged or cut off. */
-    public long read(Reader entries) throws IOException {
+    public long read(EntrySink entries) throws IOException {
         long kept = written - overwritten();
         long oldest = overwritten() % header.capacity();
         return kept - read(overwritten(), kept - oldest, entries) - read(written - oldest, oldest, entries);
     }
 
-    private long read(long first, long slots, Reader entries) throws IOException {
+    private long read(long first, long slots, EntrySink entries) throws IOException {
         long sound = 0;
         ByteBuffer slot = ByteBuffer.allocate(TraceFormat.SLOT_BYTES);
         long[] words = new long[TraceFormat.SLOT_WORDS];

@@ -14,7 +14,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class TraceRecordTest {
-    private static final long DETAILS = TraceEntry.details(TraceEntry.Kind.COLLECTIVE, 0, -1, 1, false);
+    private static final long DETAILS = TraceEntry.details(TraceEntry.Activity.COLLECTIVE, 0, -1, 1, false);
 
     @TempDir
     Path folder;

@@ -25,7 +25,7 @@ final class Arrivals {
     private final Map<Key, Page> pages = new HashMap<>();
 
     void add(TraceRecord record, TraceEntry entry) {
-        if (entry.kind() == TraceEntry.Kind.COLLECTIVE) {
+        if (entry.kind() == TraceEntry.Activity.COLLECTIVE) {
             Page page = pages.computeIfAbsent(keyOf(entry), _ -> new Page());
             int slot = Math.floorMod(entry.sequence(), PAGE);
             long start = entry.start() + record.clockOffset();
@@ -39,12 +39,12 @@ final class Arrivals {
     /** Goes by the rank's own account for a receive, a call that failed, and a call that did without the last rank. */
     Wait waitOf(TraceRecord record, TraceEntry entry) {
         long length = entry.end() - entry.start();
-        if (entry.kind() == TraceEntry.Kind.MESSAGE
+        if (entry.kind() == TraceEntry.Activity.MESSAGE
                 && record.header().operations().get(entry.operation()).startsWith("send")) {
             // A sender that has lent its memory cannot tell the wait for its peer from the peer's copying.
             return new Wait(0, -1);
         }
-        Page page = entry.kind() == TraceEntry.Kind.COLLECTIVE && !entry.failed() ? pages.get(keyOf(entry)) : null;
+        Page page = entry.kind() == TraceEntry.Activity.COLLECTIVE && !entry.failed() ? pages.get(keyOf(entry)) : null;
         if (page != null) {
             int slot = Math.floorMod(entry.sequence(), PAGE);
             long late = page.latest[slot] - entry.start() - record.clockOffset();

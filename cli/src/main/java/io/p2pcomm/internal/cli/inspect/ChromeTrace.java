@@ -46,7 +46,7 @@ final class ChromeTrace implements Closeable {
     void add(TraceRecord record, TraceEntry entry, Arrivals.Wait wait) throws IOException {
         long end = entry.end() + record.clockOffset() - origin;
         long start = end - (entry.end() - entry.start());
-        if (entry.kind() == TraceEntry.Kind.PAUSE) {
+        if (entry.kind() == TraceEntry.Activity.PAUSE) {
             beginSlice("collector pause", "gc", PAUSE_TRACK, start, end);
             json.writeEndObject();
             return;

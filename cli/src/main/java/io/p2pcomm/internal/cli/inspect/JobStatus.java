@@ -23,7 +23,7 @@ public final class JobStatus {
 
     /** There are no replies if no rank on this host has answered. */
     static JobStatus of(List<LocalRank> local, List<StatusFile.Reply> replies) {
-        StatusFile.Owner any = local.getFirst().owner();
+        StatusFile.Identity any = local.getFirst().owner();
         Map<Integer, LocalRank> here = new HashMap<>();
         local.forEach(rank -> here.put(rank.owner().rank(), rank));
         List<RankView> ranks = new ArrayList<>();

@@ -19,7 +19,7 @@ import java.util.stream.Stream;
  *
  * @param link leads to its {@link StatusFile}
  */
-public record LocalRank(long pid, Path link, StatusFile.Owner owner, boolean stopped) {
+public record LocalRank(long pid, Path link, StatusFile.Identity owner, boolean stopped) {
     /** Other users' processes do not show their descriptors. A rank that cannot be asked is named on {@code asides}. */
     public static List<LocalRank> find(Stream<ProcessHandle> processes, PrintStream asides) {
         List<LocalRank> ranks = new ArrayList<>();

@@ -35,7 +35,7 @@ final class TraceSummary {
 
     void add(TraceRecord record, TraceEntry entry, Arrivals.Wait wait) {
         long nanos = entry.end() - entry.start();
-        if (entry.kind() == TraceEntry.Kind.PAUSE) {
+        if (entry.kind() == TraceEntry.Activity.PAUSE) {
             pauses++;
             longestPause = Math.max(longestPause, nanos);
             return;

@@ -45,7 +45,7 @@ class TraceMergeTest {
         TraceWriter writer = new TraceWriter(folder, header, () -> 5000 * MILLI - skew);
         for (int call = 0; call < 10; call++) {
             long start = skew + call * 100L * MILLI;
-            long details = TraceEntry.details(TraceEntry.Kind.COLLECTIVE, 0, 0, (rank + 3) % 4, false);
+            long details = TraceEntry.details(TraceEntry.Activity.COLLECTIVE, 0, 0, (rank + 3) % 4, false);
             writer.add(
                     start + (rank == 2 ? 50 * MILLI : 0),
                     start + 51 * MILLI,

@@ -88,7 +88,7 @@ public final class CallLedger {
     private void record(GroupCall call, long context, Members members, @Nullable Failure outcome) {
         if (trace != null) {
             long details = TraceEntry.details(
-                    call instanceof Message ? TraceEntry.Kind.MESSAGE : TraceEntry.Kind.COLLECTIVE,
+                    call instanceof Message ? TraceEntry.Activity.MESSAGE : TraceEntry.Activity.COLLECTIVE,
                     call.verb.ordinal(),
                     call.algorithm == null ? -1 : call.algorithm.ordinal(),
                     call.waitedFor,
