@@ -12,6 +12,7 @@ import ai.djl.translate.TranslateException;
 import io.p2pcomm.DataType;
 import io.p2pcomm.P2PComm;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.Iterator;
 import java.util.List;
