@@ -72,9 +72,10 @@ class EncryptionTest {
         }
     }
 
+    /** Passes the end of the stream on too, also where that is a reset, as from a rank that closes with data unread. */
     private void pass(Socket from, Socket to) {
         byte[] bytes = new byte[1 << 16];
-        try {
+        try (Closeable _ = to::shutdownOutput) {
             for (int length; (length = from.getInputStream().read(bytes)) > 0; ) {
                 if (length > 1000 && altersNext.getAndSet(false)) {
                     bytes[length / 2] ^= 1;
@@ -82,7 +83,6 @@ class EncryptionTest {
                 seen.write(bytes, 0, length);
                 to.getOutputStream().write(bytes, 0, length);
             }
-            to.shutdownOutput();
         } catch (IOException _) {
             // As above.
         }
