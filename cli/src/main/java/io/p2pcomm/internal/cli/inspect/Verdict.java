@@ -4,6 +4,7 @@ import io.p2pcomm.internal.status.RankStatus;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.BitSet;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.Deque;
 import java.util.HashMap;
@@ -133,6 +134,8 @@ record Verdict(String text, List<RankView> culprits) {
                     List.of());
         }
         List<RankView> cycle = walk.subList(walk.indexOf(next), walk.size());
+        // From its lowest rank, so that it reads the same whichever began to wait first.
+        Collections.rotate(cycle, -cycle.indexOf(Collections.min(cycle, Comparator.comparingInt(RankView::rank))));
         if (!cycle.stream().allMatch(RankView::standsStill)) {
             return withoutWaits(job);
         }
