@@ -3,6 +3,7 @@ package io.p2pcomm.internal.cli;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import io.p2pcomm.testing.Namespaces;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -10,6 +11,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -63,5 +65,46 @@ class InspectionTest {
                 assertTrue(asked.exitsWith(1).out().getFirst().startsWith("no job of yours"));
             }
         }
+    }
+
+    @Test
+    @Tag("slow")
+    void aRankOnAnotherHostIsShownWithItsStackUntilThatHostIsCutOff() throws Exception {
+        try (Namespaces network = Namespaces.createOrSkip()) {
+            Namespaces.Host first = network.addHost("192.0.2.1/24");
+            Namespaces.Host second = network.addHost("192.0.2.2/24");
+            try (Cli there = launchOn(first, 0);
+                    Cli here = launchOn(second, 1)) {
+                Cli.await("the straggler", () -> !there.out().isEmpty());
+                Cli.await("the verdict", () -> {
+                    try (Cli asked = status(here.process.pid())) {
+                        List<String> lines = asked.exitsWith(0).out();
+                        return lines.toString().contains("sample.Worker.straggle(")
+                                && lines.getLast().matches("ranks 1-3 .* for rank 0, which is outside the library");
+                    }
+                });
+                network.bridge().run("ip link set $1 down", first.port());
+                try (Cli asked = status(here.process.pid(), "--json")) {
+                    String json = asked.exitsWith(0).out().getFirst();
+                    assertTrue(json.contains("{\"rank\":0,\"state\":\"silent\"}"), json);
+                    assertTrue(json.contains("for rank 0, which does not answer"), json);
+                }
+            }
+        }
+    }
+
+    private Cli launchOn(Namespaces.Host host, int number) throws IOException {
+        List<String> launch = Cli.command(
+                folder,
+                "launch",
+                "--nnodes=2",
+                "--node-rank=" + number,
+                "--nproc-per-node=2",
+                "--master-addr=192.0.2.1",
+                "-cp",
+                ".",
+                "sample.Worker",
+                "straggle");
+        return new Cli(folder, Map.of("P2PCOMM_SECRET", "s".repeat(32)), host.command(launch));
     }
 }

@@ -72,7 +72,8 @@ final class JoiningProcess implements AutoCloseable {
                     .filter(peer -> peer.rank() != comm.rank())
                     .map(peer -> peer.rank() + "=" + peer.link())
                     .toList();
-            report(Arrays.toString(gathered) + " " + links);
+            report("%s %s, %d on host %d of %d"
+                    .formatted(Arrays.toString(gathered), links, comm.localSize(), comm.hostIndex(), comm.hostCount()));
         } catch (CommException | IllegalArgumentException e) {
             report(e.getMessage());
         }

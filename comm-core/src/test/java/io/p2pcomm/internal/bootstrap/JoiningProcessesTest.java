@@ -59,7 +59,7 @@ class JoiningProcessesTest {
             String line = rank.line();
             rank.letGo();
             assertEquals(0, rank.exitCode());
-            assertEquals("[100] []", line);
+            assertEquals("[100] [], 1 on host 0 of 1", line);
         }
     }
 }

@@ -23,10 +23,10 @@ import org.junit.jupiter.params.provider.ValueSource;
 @Tag("slow")
 class TwoHostsTest {
     private static final List<String> LINES = List.of(
-            "[100, 101, 102, 103] [1=shm, 2=tcp, 3=tcp]",
-            "[100, 101, 102, 103] [0=shm, 2=tcp, 3=tcp]",
-            "[100, 101, 102, 103] [0=tcp, 1=tcp, 3=shm]",
-            "[100, 101, 102, 103] [0=tcp, 1=tcp, 2=shm]");
+            "[100, 101, 102, 103] [1=shm, 2=tcp, 3=tcp], 2 on host 0 of 2",
+            "[100, 101, 102, 103] [0=shm, 2=tcp, 3=tcp], 2 on host 0 of 2",
+            "[100, 101, 102, 103] [0=tcp, 1=tcp, 3=shm], 2 on host 1 of 2",
+            "[100, 101, 102, 103] [0=tcp, 1=tcp, 2=shm], 2 on host 1 of 2");
 
     @TempDir
     Path folder;
