@@ -20,13 +20,16 @@ class InspectionTest {
     @TempDir
     Path folder;
 
-    private Cli status(long pid, String... more) throws IOException {
+    /** Returns what {@code status} prints, once it has exited as expected. */
+    private List<String> status(int exitCode, long pid, String... more) throws IOException, InterruptedException {
         List<String> command = new ArrayList<>(Cli.command(folder, "status").stream()
                 .takeWhile(word -> !word.equals("status"))
                 .toList());
         command.addAll(List.of("status", String.valueOf(pid)));
         command.addAll(List.of(more));
-        return new Cli(folder, Map.of(), command);
+        try (Cli asked = new Cli(folder, Map.of(), command)) {
+            return asked.exitsWith(exitCode).out();
+        }
     }
 
     @Test
@@ -43,27 +46,23 @@ class InspectionTest {
                 }
             });
             Cli.await("the verdict on its stack", () -> {
-                try (Cli asked = status(Long.parseLong(pid), "--json")) {
-                    String json = asked.exitsWith(0).out().getFirst();
-                    return json.contains("\"culprits\":[0]") && json.contains("sample.Worker.straggle(");
-                }
+                String json = status(0, Long.parseLong(pid), "--json").getFirst();
+                return json.contains("\"culprits\":[0]") && json.contains("sample.Worker.straggle(");
             });
             assertEquals(
                     0,
                     new ProcessBuilder("sh", "-c", "kill -STOP " + pid).start().waitFor());
-            Cli.await("the verdict", () -> {
-                try (Cli asked = status(job.process.pid())) {
-                    return asked.exitsWith(0).out().getLast().endsWith("in barrier #1 for rank 0, which is stopped");
-                }
-            });
+            Cli.await(
+                    "the verdict",
+                    () -> status(0, job.process.pid())
+                            .getLast()
+                            .endsWith("in barrier #1 for rank 0, which is stopped"));
             ProcessHandle.of(Long.parseLong(pid)).orElseThrow().destroyForcibly();
             List<String> err = job.exitsWith(137).err();
             assertTrue(err.toString().contains("ends early: the rank was killed"), err.toString());
             assertTrue(err.getLast().startsWith("rank 0 was waited for most: "), err.toString());
             assertTrue(Files.readString(folder.resolve("timeline/trace.json")).contains("collector pause"));
-            try (Cli asked = status(job.process.pid())) {
-                assertTrue(asked.exitsWith(1).out().getFirst().startsWith("no job of yours"));
-            }
+            assertTrue(status(1, job.process.pid()).getFirst().startsWith("no job of yours"));
         }
     }
 
@@ -77,18 +76,14 @@ class InspectionTest {
                     Cli here = launchOn(second, 1)) {
                 Cli.await("the straggler", () -> !there.out().isEmpty());
                 Cli.await("the verdict", () -> {
-                    try (Cli asked = status(here.process.pid())) {
-                        List<String> lines = asked.exitsWith(0).out();
-                        return lines.toString().contains("sample.Worker.straggle(")
-                                && lines.getLast().matches("ranks 1-3 .* for rank 0, which is outside the library");
-                    }
+                    List<String> lines = status(0, here.process.pid());
+                    return lines.toString().contains("sample.Worker.straggle(")
+                            && lines.getLast().matches("ranks 1-3 .* for rank 0, which is outside the library");
                 });
                 network.bridge().run("ip link set $1 down", first.port());
-                try (Cli asked = status(here.process.pid(), "--json")) {
-                    String json = asked.exitsWith(0).out().getFirst();
-                    assertTrue(json.contains("{\"rank\":0,\"state\":\"silent\"}"), json);
-                    assertTrue(json.contains("for rank 0, which does not answer"), json);
-                }
+                String json = status(0, here.process.pid(), "--json").getFirst();
+                assertTrue(json.contains("{\"rank\":0,\"state\":\"silent\"}"), json);
+                assertTrue(json.contains("for rank 0, which does not answer"), json);
             }
         }
     }
