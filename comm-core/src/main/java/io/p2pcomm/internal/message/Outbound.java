@@ -18,36 +18,16 @@ import io.p2pcomm.internal.transport.Link;
 import java.util.ArrayDeque;
 
 /**
- * The sends to one peer. It chooses each one's protocol from those in {@link Wire}, keeps within the peer's credit, and
- * streams the data of the offers that the peer accepts.
+ * The sends to one peer. It carries each through one of the protocols in {@link Wire}, by the size rules of
+ * {@link ProtocolChoice} and within the peer's credit.
  */
 final class Outbound {
-    private static final int EAGER_BYTES = 128 << 10;
-
-    /** From this size, lending mappable memory saves more than its two extra frames cost. */
-    private static final int LEND_BYTES = 64 << 10;
-
-    /** Up to this size, the link may choose to have it pushed all the same. Beyond, memory bandwidth favours one copy. */
-    private static final int PUSH_BYTES = 8 << 20;
-
-    /** From this size, the kernel's one copy from process to process beats two of Java's through a ring. */
-    private static final int LEND_ADDRESS_BYTES = 256 << 10;
-
-    /**
-     * Data for several peers goes through the ring above this size. It no longer fits in the caches, so each peer would
-     * fetch a loan from main memory, while the ring's slots are filled once for all of them. On a host with more ranks
-     * than cores the loan still wins, because a ring needs both of its ends to be running.
-     */
-    private static final int STREAM_TO_MANY_BYTES = 4 << 20;
-
     private final Link link;
     private final FrameQueue frames;
     private final DevicePath device;
     private final ActiveTransfers transfers;
     private final SendCredit credit;
-    private final NativeLoops loops;
-    private final boolean crowded;
-    private final int eagerLimit;
+    private final ProtocolChoice choice;
 
     /** Sends that wait for the peer to accept them, or to take what they lend. */
     private final IdTable<Send> offered = new IdTable<>();
@@ -62,7 +42,6 @@ final class Outbound {
     private final ArrayDeque<Send> leaving = new ArrayDeque<>(0);
 
     private boolean needsPump;
-    private boolean peerReadsProcess;
     private int taggedOffers;
     private long bytesSent;
     private long uploadCredit = Wire.UPLOAD_WINDOW;
@@ -81,10 +60,7 @@ final class Outbound {
         this.device = device;
         this.transfers = transfers;
         this.credit = credit;
-        this.loops = loops;
-        this.crowded = crowded;
-        this.eagerLimit = Math.min(Math.min(EAGER_BYTES, credit.longestMessage()), link.maxPayload());
-        this.peerReadsProcess = link.peerMemory() != null;
+        this.choice = new ProtocolChoice(link, device, loops, credit.longestMessage(), crowded);
     }
 
     long bytesSent() {
@@ -111,8 +87,8 @@ final class Outbound {
     }
 
     private void begin(Send send) {
-        boolean lendsHeap = lendsHeap(send);
-        if (lendsHeap || !prefersEager(send) || !takeCredit(send.bytes)) {
+        boolean lendsHeap = choice.lendsHeap(send);
+        if (lendsHeap || !choice.prefersEager(send) || !takeCredit(send.bytes)) {
             offer(send, lendsHeap);
             return;
         }
@@ -126,32 +102,6 @@ final class Outbound {
             long paidFor = send.bytes;
             frames.defer(() -> send.active ? writeEager(send) : refund(paidFor));
         }
-    }
-
-    private boolean prefersEager(Send send) {
-        return send.bytes <= eagerLimit && (!send.memory.isDevice() || device.sendsEagerly(send.bytes));
-    }
-
-    private boolean lendsHeap(Send send) {
-        SharedBlock block = send.memory.shared();
-        if (send.bytes < LEND_BYTES || block == null || !link.peerCanMap(block)) {
-            return false;
-        }
-        // Whether a tagged send waits for its receive must not depend on the kind of memory.
-        if (Mailbox.isTagged(send.context) && send.bytes <= eagerLimit) {
-            return false;
-        }
-        return crowded || send.bytes > PUSH_BYTES || !link.prefersPush(send.bytes);
-    }
-
-    /** The C library's copies through a ring beat the kernel's, as long as both of the ring's ends are running. */
-    private boolean lendsAddress(Send send) {
-        return peerReadsProcess
-                && send.bytes >= LEND_ADDRESS_BYTES
-                && send.memory.isNative()
-                && (crowded
-                        || (!loops.reaches(send.memory)
-                                && (send.content == Link.UNIQUE || send.bytes <= STREAM_TO_MANY_BYTES)));
     }
 
     private boolean takeCredit(long bytes) {
@@ -212,7 +162,7 @@ final class Outbound {
         if (block != null && lendsHeap) {
             region = Wire.HEAP;
             regionOffset = block.fileOffset() + memory.address() - block.address();
-        } else if (lendsAddress(send)) {
+        } else if (choice.lendsAddress(send)) {
             region = Wire.PROCESS;
             regionOffset = memory.address();
         } else if (onDevice != null && send.bytes > 0 && !memory.isConcatenation()) {
@@ -236,7 +186,9 @@ final class Outbound {
         if (send.accepted) {
             throw new ProtocolException("accepted a message twice");
         }
-        peerReadsProcess &= (frame.count & Wire.PROCESS_REFUSED) == 0;
+        if ((frame.count & Wire.PROCESS_REFUSED) != 0) {
+            choice.stopLendingAddresses();
+        }
         send.accepted = true;
         // See Wire.ACCEPT for what the header's fields stand for here.
         send.peerId = frame.signature;
