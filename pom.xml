@@ -23,6 +23,7 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <java25>${java.home}/bin/java</java25>
     <djl.version>0.36.0</djl.version>
+    <pytorch.version>2.7.1</pytorch.version>
     <netty.version>4.2.21.Final</netty.version>
     <slf4j.version>2.0.20</slf4j.version>
     <logback.version>1.5.38</logback.version>
@@ -66,6 +67,10 @@
         </plugin>
         <plugin>
           <artifactId>maven-install-plugin</artifactId>
+          <version>3.1.4</version>
+        </plugin>
+        <plugin>
+          <artifactId>maven-deploy-plugin</artifactId>
           <version>3.1.4</version>
         </plugin>
         <plugin>
@@ -213,7 +218,7 @@
       </build>
     </profile>
 
-    <!-- The examples, whose frameworks are large downloads. -->
+    <!-- The examples, whose frameworks are large downloads. In comm-djl it adds an engine, and the tests that need one. -->
     <profile>
       <id>training</id>
       <modules>

@@ -23,6 +23,12 @@
       <classifier>linux-x86_64</classifier>
     </dependency>
     <dependency>
+      <groupId>io.netty</groupId>
+      <artifactId>netty-transport-native-epoll</artifactId>
+      <version>${netty.version}</version>
+      <classifier>linux-aarch_64</classifier>
+    </dependency>
+    <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-api</artifactId>
       <version>${slf4j.version}</version>
@@ -58,7 +64,7 @@
         <version>3.6.4</version>
         <executions>
           <execution>
-            <id>prepare-classes</id>
+            <id>pad-methods</id>
             <phase>process-classes</phase>
             <goals>
               <goal>exec</goal>
@@ -70,7 +76,7 @@
                 <argument>-XX:TieredStopAtLevel=1</argument>
                 <argument>-cp</argument>
                 <classpath/>
-                <argument>src/build/java/PrepareClasses.java</argument>
+                <argument>src/build/java/PadMethods.java</argument>
                 <argument>${project.build.outputDirectory}</argument>
               </arguments>
             </configuration>
@@ -101,7 +107,6 @@
       <activation>
         <os>
           <name>Linux</name>
-          <arch>amd64</arch>
         </os>
       </activation>
       <build>
@@ -120,7 +125,7 @@
                   <executable>sh</executable>
                   <arguments>
                     <argument>src/main/c/build</argument>
-                    <argument>${project.build.outputDirectory}/io/p2pcomm/internal/os/libp2pcomm-linux-x86_64.so</argument>
+                    <argument>${project.build.outputDirectory}/io/p2pcomm/internal/os</argument>
                   </arguments>
                 </configuration>
               </execution>

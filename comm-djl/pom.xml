@@ -10,6 +10,10 @@
   <artifactId>comm-djl</artifactId>
   <name>P2PComm for DJL</name>
 
+  <properties>
+    <excludedGroups>slow,engine</excludedGroups>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.p2pcomm</groupId>
@@ -36,6 +40,47 @@
           </archive>
         </configuration>
       </plugin>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <systemPropertyVariables>
+            <!-- Otherwise DJL downloads what it lacks, and asks a cloud's metadata service about this machine. -->
+            <ai.djl.offline>true</ai.djl.offline>
+            <OPT_OUT_TRACKING>true</OPT_OUT_TRACKING>
+            <ai.djl.pytorch.num_threads>1</ai.djl.pytorch.num_threads>
+          </systemPropertyVariables>
+        </configuration>
+      </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <profile>
+      <id>training</id>
+      <properties>
+        <excludedGroups>slow</excludedGroups>
+      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>ai.djl.pytorch</groupId>
+          <artifactId>pytorch-engine</artifactId>
+          <version>${djl.version}</version>
+          <scope>test</scope>
+        </dependency>
+        <dependency>
+          <groupId>ai.djl.pytorch</groupId>
+          <artifactId>pytorch-jni</artifactId>
+          <version>${pytorch.version}-${djl.version}</version>
+          <scope>test</scope>
+        </dependency>
+        <dependency>
+          <groupId>ai.djl.pytorch</groupId>
+          <artifactId>pytorch-native-cpu</artifactId>
+          <version>${pytorch.version}</version>
+          <classifier>linux-x86_64</classifier>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>

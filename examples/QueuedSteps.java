@@ -7,6 +7,8 @@ import io.p2pcomm.ReduceOp;
 import io.p2pcomm.Request;
 import io.p2pcomm.StreamOrdered;
 import io.p2pcomm.cuda.CudaBuffers;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.ArrayList;
 import java.util.List;
 import jcuda.Pointer;
@@ -98,9 +100,16 @@ public class QueuedSteps {
         cuDevicePrimaryCtxRetain(primary, device);
         cuCtxSetCurrent(primary);
         cuStreamCreate(stream, CUstream_flags.CU_STREAM_NON_BLOCKING);
+        // JCuda pins a Java array, as it does this text, for a whole call. Behind a stream that waits for a peer, a
+        // call can
+        // block, and the collector with it. So modules are loaded before the first allreduce, and arguments are not
+        // arrays.
         cuModuleLoadData(module, KERNEL);
         cuModuleGetFunction(step, module, "step");
-        Pointer arguments = Pointer.to(Pointer.to(CudaBuffers.pointer(weights)), Pointer.to(new long[] {pull}));
+        ByteBuffer pullValue = ByteBuffer.allocateDirect(Long.BYTES)
+                .order(ByteOrder.nativeOrder())
+                .putLong(0, pull);
+        Pointer arguments = Pointer.to(Pointer.to(CudaBuffers.pointer(weights)), Pointer.to(pullValue));
         int blocks = COUNT / THREADS_PER_BLOCK;
         return new Backend(
                 () -> cuLaunchKernel(step, blocks, 1, 1, THREADS_PER_BLOCK, 1, 1, 0, stream, arguments, null),

@@ -34,6 +34,7 @@
         <configuration>
           <includes>
             <include>*.java</include>
+            <include>serving/*.java</include>
           </includes>
         </configuration>
       </plugin>
@@ -44,6 +45,7 @@
           <java>
             <includes>
               <include>*.java</include>
+              <include>serving/*.java</include>
             </includes>
           </java>
         </configuration>

@@ -20,6 +20,11 @@
   <dependencies>
     <dependency>
       <groupId>io.p2pcomm</groupId>
+      <artifactId>cli</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.p2pcomm</groupId>
       <artifactId>comm-cuda</artifactId>
       <version>${project.version}</version>
     </dependency>

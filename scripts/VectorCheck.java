@@ -1,6 +1,7 @@
 import io.p2pcomm.DataType;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.reduce.BuiltInOp;
+import io.p2pcomm.internal.reduce.Halvings;
 import io.p2pcomm.internal.reduce.HostReducer;
 
 /*
@@ -16,8 +17,6 @@ import io.p2pcomm.internal.reduce.HostReducer;
 static final int BYTES = 64 << 10;
 static final String PACKAGE = "io.p2pcomm.internal.reduce.";
 static final List<String> LOOPS = Stream.of(
-                "FloatSum addBuffers addArrays",
-                "DoubleSum addBuffers",
                 "FloatKernel sum product min max quotient",
                 "DoubleKernel sum product min max quotient",
                 "Float16Kernel widen narrow",
@@ -101,8 +100,8 @@ void timeAll() {
     Memory into = filled(Arena.global().allocate(BYTES, 64));
     for (DataType type : DataType.values()) {
         for (BuiltInOp op : BuiltInOp.values()) {
-            if (op != BuiltInOp.AVG && op.accepts(type)) {
-                time(type + " " + op, bytes -> reducer.reduce(op, type, left, 0, right, 0, into, 0, bytes));
+            if (op.accepts(type)) {
+                time(type + " " + op, bytes -> reducer.reduce(op, Halvings.of(1, 1), type, left, 0, right, 0, into, 0, bytes));
             }
         }
         if (type.isFloatingPoint()) {
@@ -111,8 +110,8 @@ void timeAll() {
     }
     Memory array = filled(MemorySegment.ofArray(new float[BYTES / Float.BYTES]));
     Memory sums = filled(MemorySegment.ofArray(new float[BYTES / Float.BYTES]));
-    time("FLOAT32 SUM in float[]", n -> reducer.reduce(BuiltInOp.SUM, DataType.FLOAT32, left, 0, array, 0, sums, 0, n));
-    time("FLOAT64 SUM in an array", n -> reducer.reduce(BuiltInOp.SUM, DataType.FLOAT64, left, 0, array, 0, sums, 0, n));
+    time("FLOAT32 SUM in float[]", n -> reducer.reduce(BuiltInOp.SUM, Halvings.NONE, DataType.FLOAT32, left, 0, array, 0, sums, 0, n));
+    time("FLOAT64 SUM in an array", n -> reducer.reduce(BuiltInOp.SUM, Halvings.NONE, DataType.FLOAT64, left, 0, array, 0, sums, 0, n));
 }
 
 /** These bytes are an ordinary number in every floating-point type. */

@@ -34,6 +34,32 @@
           <!-- Otherwise the last build's shaded jar would be shaded again. -->
           <forceCreation>true</forceCreation>
         </configuration>
+        <!-- The sources and the Javadoc are comm-core's. -->
+        <executions>
+          <execution>
+            <id>sources</id>
+            <phase>verify</phase>
+            <goals>
+              <goal>jar</goal>
+            </goals>
+            <configuration>
+              <classifier>sources</classifier>
+              <classesDirectory>${project.basedir}/../comm-core/src/main/java</classesDirectory>
+            </configuration>
+          </execution>
+          <execution>
+            <id>javadoc</id>
+            <phase>verify</phase>
+            <goals>
+              <goal>jar</goal>
+            </goals>
+            <configuration>
+              <classifier>javadoc</classifier>
+              <classesDirectory>${project.basedir}/../comm-core/target/reports/apidocs</classesDirectory>
+              <skipIfEmpty>true</skipIfEmpty>
+            </configuration>
+          </execution>
+        </executions>
       </plugin>
       <plugin>
         <artifactId>maven-shade-plugin</artifactId>

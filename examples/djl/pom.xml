@@ -11,10 +11,6 @@
   <artifactId>example-djl</artifactId>
   <name>P2PComm DJL example</name>
 
-  <properties>
-    <pytorch.version>2.7.1</pytorch.version>
-  </properties>
-
   <dependencies>
     <dependency>
       <!-- The launcher brings it. -->

@@ -3,15 +3,16 @@ import io.p2pcomm.DataType;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.ReduceOp;
 import io.p2pcomm.Request;
+import io.p2pcomm.internal.cli.bench.Stopwatch;
 import java.lang.foreign.Arena;
 import java.lang.management.ManagementFactory;
+import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 
 /** Times joining, a job's first allreduces, the 16-bit floats beside float32, and async calls beside blocking ones. */
 public class Allreduces {
-    private static final int ROUNDS = 301;
+    private static final Stopwatch WATCH = new Stopwatch(Duration.ofNanos(500_000), 301);
     private static final int BUCKETS = 300;
 
     private final P2PComm comm;
@@ -38,11 +39,7 @@ public class Allreduces {
     private double firstHundred() {
         CommBuffer send = buffer(DataType.FLOAT32, 16 << 10);
         CommBuffer recv = buffer(DataType.FLOAT32, 16 << 10);
-        long start = System.nanoTime();
-        for (int i = 0; i < 100; i++) {
-            comm.allreduce(send, recv, ReduceOp.SUM);
-        }
-        return (System.nanoTime() - start) / 1e3 / 100;
+        return Stopwatch.alone(() -> comm.allreduce(send, recv, ReduceOp.SUM)).nanos(100) / 1e3 / 100;
     }
 
     private void types() {
@@ -50,14 +47,10 @@ public class Allreduces {
         for (DataType type : List.of(DataType.FLOAT32, DataType.BFLOAT16, DataType.FLOAT16)) {
             CommBuffer send = buffer(type, 1 << 20);
             CommBuffer recv = buffer(type, 1 << 20);
-            calls.add(() -> {
-                for (int i = 0; i < 4; i++) {
-                    comm.allreduce(send, recv, ReduceOp.SUM);
-                }
-            });
+            calls.add(() -> comm.allreduce(send, recv, ReduceOp.SUM));
         }
         double[] us = medianMicros(calls);
-        print("1 MiB: float32 %.0f us, bfloat16 %.2fx that, float16 %.2fx", us[0] / 4, us[1] / us[0], us[2] / us[0]);
+        print("1 MiB: float32 %.0f us, bfloat16 %.2fx that, float16 %.2fx", us[0], us[1] / us[0], us[2] / us[0]);
     }
 
     private void async() {
@@ -74,20 +67,11 @@ public class Allreduces {
         print("%d of 4 KiB: blocking %.0f us, async %.2fx that", BUCKETS, us[0], us[1] / us[0]);
     }
 
-    /** The contenders take turns, so that a change in the machine hits all alike. The first rounds only warm up. */
+    /** The first rounds only warm up. */
     private double[] medianMicros(List<Runnable> contenders) {
-        double[][] times = new double[contenders.size()][ROUNDS];
-        for (int round = -ROUNDS; round < ROUNDS; round++) {
-            for (int i = 0; i < times.length; i++) {
-                comm.barrier();
-                long start = System.nanoTime();
-                contenders.get(i).run();
-                times[i][Math.floorMod(round, ROUNDS)] = (System.nanoTime() - start) / 1e3;
-            }
-        }
-        return Arrays.stream(times)
-                .mapToDouble(each -> Arrays.stream(each).sorted().toArray()[ROUNDS / 2])
-                .toArray();
+        var batches = contenders.stream().map(call -> Stopwatch.together(comm, call)).toList();
+        WATCH.micros(batches);
+        return WATCH.micros(batches);
     }
 
     private static CommBuffer buffer(DataType type, long bytes) {

@@ -1,12 +1,17 @@
+import static io.p2pcomm.internal.cli.bench.Stopwatch.median;
+
 import io.p2pcomm.Codec;
-import io.p2pcomm.CommBuffer;
 import io.p2pcomm.CommOptions;
-import io.p2pcomm.DataType;
 import io.p2pcomm.Device;
 import io.p2pcomm.P2PComm;
-import io.p2pcomm.ReduceOp;
 import io.p2pcomm.Rendezvous;
+import io.p2pcomm.internal.cli.bench.MemoryKind;
+import io.p2pcomm.internal.cli.bench.Setup;
+import io.p2pcomm.internal.cli.bench.Stopwatch;
+import io.p2pcomm.internal.cli.bench.Trial;
+import io.p2pcomm.internal.cli.bench.Workload;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 
@@ -37,38 +42,19 @@ public class CostOfOption {
                 options.build());
     }
 
-    /** The first half of the turns warms up. */
     private static void compare(List<P2PComm> both, boolean gathers, int count) {
-        int calls = Math.clamp((8 << 20) / count, 1, gathers ? 300 : 2000);
-        int turns = count > 1 << 20 ? 12 : 60;
-        double[][] micros = new double[2][turns];
-        List<CommBuffer> inputs = both.stream().map(comm -> comm.allocate(DataType.FLOAT32, count, Device.CPU)).toList();
-        List<CommBuffer> outputs = both.stream().map(comm -> comm.allocate(DataType.FLOAT32, gathers ? 2L * count : count, Device.CPU)).toList();
-        for (int turn = 0; turn < 2 * turns; turn++) {
-            for (int side = 0; side < 2; side++) {
-                P2PComm comm = both.get(side);
-                comm.barrier();
-                long begin = System.nanoTime();
-                for (int call = 0; call < calls; call++) {
-                    if (gathers) {
-                        comm.allgather(inputs.get(side), outputs.get(side));
-                    } else {
-                        comm.allreduce(inputs.get(side), outputs.get(side), ReduceOp.SUM);
-                    }
-                }
-                micros[side][turn % turns] = (System.nanoTime() - begin) / 1e3 / calls;
+        Setup setup = Setup.ofFloats(gathers ? Workload.ALLGATHER : Workload.ALLREDUCE, MemoryKind.ALLOCATED, Device.CPU);
+        try (Trial without = new Trial(both.get(0), setup, count);
+                Trial with = new Trial(both.get(1), setup, count)) {
+            var batches = List.of(Stopwatch.together(both.get(0), without::call), Stopwatch.together(both.get(1), with::call));
+            batches.forEach(batch -> Stopwatch.warmUp(batch, Duration.ofSeconds(1)));
+            double[][] micros = new Stopwatch(Duration.ofMillis(10), 60).microsByTurn(batches);
+            with.check(with::call);
+            double[] ratios = new double[micros[0].length];
+            Arrays.setAll(ratios, turn -> micros[1][turn] / micros[0][turn]);
+            if (both.getFirst().rank() == 0) {
+                System.out.printf("%d B: %.2f us without, %.2f us with, a ratio of %.3f%n", 4L * count, median(micros[0]), median(micros[1]), median(ratios));
             }
         }
-        inputs.forEach(CommBuffer::close);
-        outputs.forEach(CommBuffer::close);
-        double[] ratios = new double[turns];
-        Arrays.setAll(ratios, turn -> micros[1][turn] / micros[0][turn]);
-        if (both.getFirst().rank() == 0) {
-            System.out.printf("%d B: %.2f us without, %.2f us with, a ratio of %.3f%n", 4L * count, median(micros[0]), median(micros[1]), median(ratios));
-        }
-    }
-
-    private static double median(double[] values) {
-        return Arrays.stream(values).sorted().toArray()[values.length / 2];
     }
 }

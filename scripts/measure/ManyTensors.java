@@ -3,6 +3,8 @@ import io.p2pcomm.DataType;
 import io.p2pcomm.Device;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.ReduceOp;
+import io.p2pcomm.internal.cli.bench.Stopwatch;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Stream;
@@ -11,8 +13,7 @@ import java.util.stream.Stream;
 public class ManyTensors {
     private static final int TENSORS = 300;
     private static final int FLOATS = 1024;
-    private static final int TURNS = 100;
-    private static final int CALLS = 20;
+    private static final Stopwatch WATCH = new Stopwatch(Duration.ofMillis(10), 100);
 
     public static void main(String[] args) {
         try (P2PComm comm = P2PComm.fromEnvironment();
@@ -32,19 +33,9 @@ public class ManyTensors {
                         }
                     },
                     () -> comm.allreduce(all, all, ReduceOp.SUM));
-            long[][] nanos = new long[ways.size()][TURNS];
-            for (int turn = 0; turn < 2 * TURNS; turn++) {
-                for (int way = 0; way < ways.size(); way++) {
-                    long begin = System.nanoTime();
-                    for (int call = 0; call < CALLS; call++) {
-                        ways.get(way).run();
-                    }
-                    nanos[way][turn % TURNS] = (System.nanoTime() - begin) / CALLS;
-                }
-            }
-            long[] micros = Arrays.stream(nanos)
-                    .mapToLong(times -> Arrays.stream(times).sorted().toArray()[TURNS / 2] / 1000)
-                    .toArray();
+            var batches = ways.stream().map(way -> Stopwatch.together(comm, way)).toList();
+            batches.forEach(batch -> Stopwatch.warmUp(batch, Duration.ofSeconds(2)));
+            long[] micros = Arrays.stream(WATCH.micros(batches)).mapToLong(Math::round).toArray();
             if (comm.rank() == 0) {
                 System.out.println("one by one, packed by hand, and by concat, in us: " + Arrays.toString(micros));
             }

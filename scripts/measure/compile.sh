@@ -7,4 +7,4 @@ source "$root/scripts/build.sh"
 "$root/scripts/p2pcomm" --version >&2
 classes=$(mktemp -d)
 trap 'rm -rf "$classes"' EXIT
-"$P2PCOMM_JAVA_HOME/bin/javac" -d "$classes" -cp "$root/comm-core/target/classes" "$root"/scripts/measure/*.java
+"$P2PCOMM_JAVA_HOME/bin/javac" -d "$classes" -cp "$root/comm-core/target/classes:$root/cli/target/classes" "$root"/scripts/measure/*.java

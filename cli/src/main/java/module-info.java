@@ -19,4 +19,6 @@ module io.p2pcomm.cli {
 
     provides ch.qos.logback.classic.spi.Configurator with
             io.p2pcomm.internal.cli.rank.RankLogging;
+    provides java.lang.Thread.UncaughtExceptionHandler with
+            io.p2pcomm.internal.cli.rank.Failures;
 }

@@ -1,8 +1,16 @@
 /* Copies and reductions, a vector at a time. The results have the bits that the Java kernels give. */
 #include "loops.h"
-#include <immintrin.h>
 
-#if defined __AVX512F__
+#if defined __aarch64__
+#include <arm_neon.h>
+#else
+#include <immintrin.h>
+#endif
+
+#if defined __aarch64__
+#define LOOPS loops_plain
+#define WIDTH 16
+#elif defined __AVX512F__
 #define LOOPS loops_avx512
 #define WIDTH 64
 #define STORE_STREAMING(to, v) _mm512_stream_si512((void *)(to), (__m512i)(v))
@@ -33,6 +41,11 @@ VECTOR(f64s, double);
 /* A vector whose type is not known. */
 typedef u32s bits;
 
+/* What AVG multiplies its operands by, and what DIVIDE divides by. */
+struct scale {
+  float left, right, divisor;
+};
+
 /* The hardware's prefetcher stops at each page, so the reductions ask for their lines AHEAD bytes early. */
 enum { LINE = 64, AHEAD = 1024 };
 
@@ -59,6 +72,19 @@ INLINE size_t bytes_before_line(const char *address, size_t limit) {
 
 /* Each copies whole lines to a line's start. */
 
+#if defined __aarch64__
+static void move_lines(const char *from, char *to, size_t bytes) {
+  for (size_t i = 0; i < bytes; i += LINE) __builtin_memcpy(to + i, from + i, LINE);
+}
+
+/* Unlike x86's streaming stores, these are ordered by the release that announces them, so they need no fence. */
+static void stream_lines(const char *from, char *to, size_t bytes) {
+  for (size_t i = 0; i < bytes; i += 2 * WIDTH) {
+    bits first = load(from + i), second = load(from + i + WIDTH);
+    __asm__ volatile("stnp %q0, %q1, [%2]" : : "w"(first), "w"(second), "r"(to + i) : "memory");
+  }
+}
+#else
 static void move_lines(const char *from, char *to, size_t bytes) {
   __asm__ volatile("rep movsb" : "+S"(from), "+D"(to), "+c"(bytes) : : "memory");
 }
@@ -68,6 +94,7 @@ static void stream_lines(const char *from, char *to, size_t bytes) {
   /* Streaming stores are not ordered with the store that announces them. */
   _mm_sfence();
 }
+#endif
 
 static void copy(enum job job, const char *from, char *to, size_t bytes) {
   size_t head = bytes_before_line(to, bytes);
@@ -81,7 +108,7 @@ INLINE bits pick(bits mask, bits if_set, bits if_clear) { return (mask & if_set)
 
 /* Sums and products wrap around, which C defines only for unsigned numbers. */
 #define INTEGER_ARITHMETIC(name, compared, wrapping)                                                                   \
-  INLINE bits name(enum job job, bits a, bits b, int divisor __attribute__((unused))) {                                \
+  INLINE bits name(enum job job, bits a, bits b, struct scale scale __attribute__((unused))) {                         \
     switch (job) {                                                                                                     \
     case SUM: return (bits)((wrapping)a + (wrapping)b);                                                                \
     case PRODUCT: return (bits)((wrapping)a * (wrapping)b);                                                            \
@@ -95,14 +122,15 @@ INLINE bits pick(bits mask, bits if_set, bits if_clear) { return (mask & if_set)
 
 /* As Java's Math.min and Math.max: a NaN wins, and -0 is below +0. */
 #define FLOAT_ARITHMETIC(name, floats, element)                                                                        \
-  INLINE bits name(enum job job, bits a, bits b, int divisor) {                                                        \
+  INLINE bits name(enum job job, bits a, bits b, struct scale scale) {                                                 \
     floats x = (floats)a, y = (floats)b;                                                                               \
     switch (job) {                                                                                                     \
     case SUM: return (bits)(x + y);                                                                                    \
+    case AVG: return (bits)(x * (element)scale.left + y * (element)scale.right);                                       \
     case PRODUCT: return (bits)(x * y);                                                                                \
     case MIN: return pick((bits)(x < y) | (bits)(x != x), a, b) | (a & (bits)(x == y));                                \
     case MAX: return pick((bits)(x > y) | (bits)(x != x), a, b) & (a | ~(bits)(x == y));                               \
-    default: return (bits)(x / (element)divisor);                                                                      \
+    default: return (bits)(x / (element)scale.divisor);                                                                \
     }                                                                                                                  \
   }
 
@@ -120,14 +148,22 @@ FLOAT_ARITHMETIC(float64, f64s, double)
 INLINE bits round_bfloat16(bits wide) { return wide + 0x7fff + (wide >> 16 & 1); }
 
 /* A bfloat16 is the upper half of a float32, so each half of a word is worked on in that place. */
-INLINE bits bfloat16(enum job job, bits a, bits b, int divisor) {
-  bits lower = round_bfloat16(float32(job, a << 16, b << 16, divisor));
-  bits upper = round_bfloat16(float32(job, a & 0xffff0000, b & 0xffff0000, divisor));
+INLINE bits bfloat16(enum job job, bits a, bits b, struct scale scale) {
+  bits lower = round_bfloat16(float32(job, a << 16, b << 16, scale));
+  bits upper = round_bfloat16(float32(job, a & 0xffff0000, b & 0xffff0000, scale));
   return lower >> 16 | (upper & 0xffff0000);
 }
 
 /* widen gives one half of a vector's float16s as float32s, and narrow rounds both halves back to nearest even. */
-#if defined __AVX512F__
+#if defined __aarch64__
+INLINE bits widen(bits v, int half) {
+  return (bits)vcvt_f32_f16(half ? vget_high_f16((float16x8_t)v) : vget_low_f16((float16x8_t)v));
+}
+
+INLINE bits narrow(bits first, bits second) {
+  return (bits)vcvt_high_f16_f32(vcvt_f16_f32((float32x4_t)first), (float32x4_t)second);
+}
+#elif defined __AVX512F__
 INLINE bits widen(bits v, int half) {
   return (bits)_mm512_cvtph_ps(half ? _mm512_extracti64x4_epi64((__m512i)v, 1) : _mm512_castsi512_si256((__m512i)v));
 }
@@ -168,15 +204,15 @@ INLINE bits round_float16(bits wide) {
 INLINE bits narrow(bits first, bits second) { return round_float16(first) | round_float16(second) << 16; }
 #endif
 
-INLINE bits float16(enum job job, bits a, bits b, int divisor) {
-  return narrow(float32(job, widen(a, 0), widen(b, 0), divisor), float32(job, widen(a, 1), widen(b, 1), divisor));
+INLINE bits float16(enum job job, bits a, bits b, struct scale scale) {
+  return narrow(float32(job, widen(a, 0), widen(b, 0), scale), float32(job, widen(a, 1), widen(b, 1), scale));
 }
 
-typedef bits arithmetic(enum job job, bits a, bits b, int divisor);
+typedef bits arithmetic(enum job job, bits a, bits b, struct scale scale);
 
 /* Inlined with constants for `step` and `job`, so that each pair of them has its own loop over whole lines. */
 INLINE void sweep(arithmetic *step, enum job job, const char *left, const char *right, char *into, size_t bytes,
-                  int divisor) {
+                  struct scale scale) {
   for (size_t i = 0; i < bytes; i += LINE) {
     if (i + AHEAD < bytes) {
       __builtin_prefetch(left + i + AHEAD, 0), __builtin_prefetch(right + i + AHEAD, 0);
@@ -184,13 +220,13 @@ INLINE void sweep(arithmetic *step, enum job job, const char *left, const char *
     }
 #pragma GCC unroll 4
     for (int at = 0; at < LINE; at += WIDTH) {
-      store(into + i + at, step(job, load(left + i + at), load(right + i + at), divisor));
+      store(into + i + at, step(job, load(left + i + at), load(right + i + at), scale));
     }
   }
 }
 
 #define SWEEP(step, job)                                                                                               \
-  case job: sweep(step, job, left, right, into, bytes, divisor); return;
+  case job: sweep(step, job, left, right, into, bytes, scale); return;
 
 #define TYPE(type, step, more)                                                                                         \
   case type:                                                                                                           \
@@ -199,9 +235,8 @@ INLINE void sweep(arithmetic *step, enum job job, const char *left, const char *
     }
 
 static void compute_lines(enum job job, enum type type, const char *left, const char *right, char *into, size_t bytes,
-                          int divisor) {
+                          struct scale scale) {
   switch (job) {
-  case AVG: job = SUM; break;
     SWEEP(uint64, BIT_AND)
     SWEEP(uint64, BIT_OR)
     SWEEP(uint64, BIT_XOR)
@@ -215,24 +250,28 @@ static void compute_lines(enum job job, enum type type, const char *left, const 
     TYPE(UINT32, uint32, )
     TYPE(INT64, int64, )
     TYPE(UINT64, uint64, )
-    TYPE(FLOAT16, float16, SWEEP(float16, DIVIDE))
-    TYPE(BFLOAT16, bfloat16, SWEEP(bfloat16, DIVIDE))
-    TYPE(FLOAT32, float32, SWEEP(float32, DIVIDE))
-    TYPE(FLOAT64, float64, SWEEP(float64, DIVIDE))
+    TYPE(FLOAT16, float16, SWEEP(float16, AVG) SWEEP(float16, DIVIDE))
+    TYPE(BFLOAT16, bfloat16, SWEEP(bfloat16, AVG) SWEEP(bfloat16, DIVIDE))
+    TYPE(FLOAT32, float32, SWEEP(float32, AVG) SWEEP(float32, DIVIDE))
+    TYPE(FLOAT64, float64, SWEEP(float64, AVG) SWEEP(float64, DIVIDE))
   }
 }
 
-void LOOPS(enum job job, enum type type, const char *left, const char *right, char *into, size_t bytes, int divisor) {
+void LOOPS(enum job job, enum type type, const char *left, const char *right, char *into, size_t bytes,
+           uint32_t argument) {
   if (job == MOVE_STRING || job == STREAM) {
     copy(job, left, into, bytes);
     return;
   }
+  struct scale scale = {1, 1, 1};
+  if (job == AVG) scale.left /= 1 << (argument & 0xff), scale.right /= 1 << (argument >> 8);
+  if (job == DIVIDE) __builtin_memcpy(&scale.divisor, &argument, sizeof argument);
   size_t rest = bytes % LINE, body = bytes - rest;
-  if (body > 0) compute_lines(job, type, left, right, into, body, divisor);
+  if (body > 0) compute_lines(job, type, left, right, into, body, scale);
   if (rest > 0) {
     char a[LINE] = {0}, b[LINE] = {0};
     copy_short(left + body, a, rest), copy_short(right + body, b, rest);
-    compute_lines(job, type, a, b, a, LINE, divisor);
+    compute_lines(job, type, a, b, a, LINE, scale);
     copy_short(a, into + body, rest);
   }
 }

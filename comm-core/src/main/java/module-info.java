@@ -12,6 +12,7 @@ module io.p2pcomm {
     requires io.netty.transport.classes.epoll;
     requires io.netty.transport.unix.common;
     requires jdk.jfr;
+    requires jdk.net;
     requires org.slf4j;
 
     exports io.p2pcomm;
@@ -27,17 +28,22 @@ module io.p2pcomm {
     exports io.p2pcomm.internal.device to
             io.p2pcomm.cli,
             io.p2pcomm.cuda;
+    exports io.p2pcomm.internal.launcher to
+            io.p2pcomm.cli;
     exports io.p2pcomm.internal.memory to
             io.p2pcomm.cli,
             io.p2pcomm.cuda;
+    exports io.p2pcomm.internal.os to
+            io.p2pcomm.cli;
     exports io.p2pcomm.internal.status to
             io.p2pcomm.cli;
-    exports io.p2pcomm.internal.trace to
+    exports io.p2pcomm.internal.text to
             io.p2pcomm.cli;
-    exports io.p2pcomm.internal.wiring to
+    exports io.p2pcomm.internal.trace to
             io.p2pcomm.cli;
     exports io.p2pcomm.internal.reduce to
             io.p2pcomm.cuda;
 
     uses io.p2pcomm.internal.device.AcceleratorProvider;
+    uses java.lang.Thread.UncaughtExceptionHandler;
 }

@@ -1,6 +1,7 @@
 /* What the parts of the stand-in share. All of it is guarded by one lock, which every driver call takes. */
 #pragma once
 
+#include <pthread.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -24,10 +25,19 @@ enum {
   NOT_REGISTERED,
   NOT_SUPPORTED = 801,
   SYSTEM_DRIVER_MISMATCH = 803,
-  CAPTURE_UNSUPPORTED = 900
+  CAPTURE_UNSUPPORTED = 900,
+  CAPTURE_INVALIDATED,
+  CAPTURE_IMPLICIT = 906,
+  CAPTURED_EVENT
 };
 
 enum { MAX_DEVICES = 256 };
+
+/* What STANDIN_COSTS charges. */
+enum { CONTEXT_MICROS = 300000, MODULE_MICROS = 10000, ALLOCATION_MICROS = 200, STREAM_MICROS = 200 };
+
+/* The bits of STANDIN_CORRUPT. */
+enum { CORRUPT_COPIES = 1, CORRUPT_KERNELS = 2 };
 
 enum kind { DEVICE, IMPORTED, PINNED };
 
@@ -53,7 +63,8 @@ typedef struct stream {
   uint64_t queued, done;
   uint64_t runs_to;  /* work up to here goes on with nobody waiting for it */
   int64_t busy_until; /* when its long work ends, in nanoseconds */
-  int polled, blocking, capturing;
+  int polled, blocking, destroyed, capturing, capture_mode;
+  pthread_t capturer;
   intptr_t context;
 } stream;
 
@@ -61,6 +72,7 @@ typedef struct {
   stream *stream;
   uint64_t position;
   intptr_t context;
+  int captured;
 } event;
 
 /* One piece of queued work: a copy, a fill, a kernel or a write to a flag, or else only something to wait for. */
@@ -69,7 +81,7 @@ typedef struct op {
   char *to, *snapshot;
   const char *from;
   size_t size;
-  int fill, pull, device;
+  int fill, pull, corrupt, device;
   launch *kernel;
   uint32_t *written, *awaited, value;
   unsigned comparison;
@@ -89,11 +101,12 @@ block *add(block fields);
 int drop(const char *base, enum kind kind, int missing);
 char *locate(const char *address, size_t size, int on_device);
 int is_granted(const char *address, size_t size, int device);
+int is_peers(const block *b, int device);
 
 /* queue.c */
 extern stream default_stream, *streams;
 extern int flag_operations;
-int lock_driver(void);
+int lock_driver(const char *function);
 void unlock_driver(int *unused);
 stream *resolve(stream *s);
 int enqueue(stream *s, op fields);
@@ -102,6 +115,18 @@ int poll_until(stream *s, uint64_t position);
 void run_until(stream *s, uint64_t position);
 void run_all(void);
 void block_if_asked(void);
+void destroy_stream(stream *s);
+
+/* capture.c */
+int spoils_capture(void);
+int joins_capture(stream *s);
+
+/* pause.c */
+void charge(int micros);
+void pause_if_asked(const char *function);
+
+/* virtual.c */
+int reservation_around(const char *address, char **base, size_t *size);
 
 /* limits.c */
 size_t device_capacity(void);
@@ -112,7 +137,11 @@ int admits_peer(int pid);
 
 #pragma GCC visibility pop
 
-#define LOCK __attribute__((cleanup(unlock_driver))) int held = lock_driver()
+#define LOCK __attribute__((cleanup(unlock_driver))) int held = lock_driver(__func__)
 #define ENTER \
   LOCK;       \
   if (!has_context()) return INVALID_CONTEXT
+
+/* For what cuda.h calls potentially unsafe during a capture: calls that wait, poll, or take or give back memory. */
+#define UNSAFE_IN_CAPTURE \
+  if (spoils_capture()) return CAPTURE_UNSUPPORTED

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum opcode { LD, ST, MOV, CVT, ADD, MUL, DIV, MIN, MAX, AND, OR, XOR, SHL, SHR, BFE, BFI, SETP, SELP, BRA, RET, OPCODES };
-static const char *opcodes[] = {"ld", "st", "mov", "cvt", "add", "mul", "div", "min", "max", "and", "or", "xor",
+enum opcode { LD, ST, MOV, CVT, ADD, SUB, MUL, DIV, MIN, MAX, AND, OR, XOR, SHL, SHR, BFE, BFI, SETP, SELP, BRA, RET, OPCODES };
+static const char *opcodes[] = {"ld", "st", "mov", "cvt", "add", "sub", "mul", "div", "min", "max", "and", "or", "xor",
                                 "shl", "shr", "bfe", "bfi", "setp", "selp", "bra", "ret"};
 enum modifier { LT, GT, EQ, GE, IS_NAN, PARAM, WIDE, V2, V4, GLOBAL, LO, RN, RZ, NE, MODIFIERS };
 static const char *modifiers[] = {"lt", "gt", "eq", "ge", "nan", "param", "wide", "v2", "v4", "global", "lo", "rn", "rz", "ne"};
@@ -127,6 +127,7 @@ static uint64_t compute(const instruction *in, const uint64_t *slots) {
   switch (in->opcode) {
     case MOV: case LD: return a;
     case ADD: return extend(a + b, kind, bits);
+    case SUB: return extend(a - b, kind, bits);
     case MUL: return extend(a * b, kind, HAS(WIDE) ? 2 * bits : bits);
     case MIN: return less ? a : b;
     case MAX: return less ? b : a;

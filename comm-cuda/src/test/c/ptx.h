@@ -3,7 +3,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { MAX_PARAMETERS = 16 };
+enum { MAX_PARAMETERS = 32 };
 typedef struct program program;
 typedef struct { const program *program; unsigned blocks, threads; uint64_t parameters[MAX_PARAMETERS]; } launch;
 

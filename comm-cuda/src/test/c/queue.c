@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -10,6 +11,8 @@
 #include "driver.h"
 
 enum { WAIT_GEQ, WAIT_EQ, WAIT_AND, WAIT_NOR };
+enum { BATCHED_WAIT = 1, BATCHED_WRITE, MAX_BATCH = 255 };
+enum { BLOCKS_ALL_THREADS = 2 };
 enum { SHORTEST_NAP_MICROS = 20, LONGEST_NAP_MICROS = 1000, LARGE_PULL_BYTES = 65536 };
 
 stream default_stream, *streams = &default_stream;
@@ -19,10 +22,14 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t work_arrived = PTHREAD_COND_INITIALIZER;
 static __thread int lock_depth;
 static event latest_on_device[MAX_DEVICES];
-static int running_device;
+static int running_device, running_corrupt;
 static uint64_t finished_ops;
 
-int lock_driver(void) { return lock_depth++ ? 0 : pthread_mutex_lock(&lock); }
+int lock_driver(const char *function) {
+  if (!lock_depth++) pthread_mutex_lock(&lock);
+  pause_if_asked(function);
+  return 0;
+}
 
 void unlock_driver(int *unused) {
   (void)unused;
@@ -64,8 +71,11 @@ static int is_released(const op *o) {
 
 /* A kernel reaches device memory and pinned host memory. */
 static char *kernel_memory(uint64_t address, size_t size) {
+  static char zeros[16];
   const char *start = (const char *)address;
-  return find(start) && is_granted(start, size, running_device) ? locate(start, size, 0) : NULL;
+  block *b = find(start);
+  if (!b || !is_granted(start, size, running_device)) return NULL;
+  return running_corrupt && is_peers(b, running_device) ? zeros : locate(start, size, 0);
 }
 
 static void copy_with_a_stop(const op *o) {
@@ -78,7 +88,9 @@ static void copy_with_a_stop(const op *o) {
 
 static void execute(const op *o) {
   running_device = o->device;
+  running_corrupt = o->corrupt;
   if (o->kernel) ptx_run(o->kernel, kernel_memory);
+  else if (o->corrupt) memset(o->to, 0, o->size);
   else if (o->written) __atomic_store_n(o->written, o->value, __ATOMIC_RELEASE);
   else if (o->pull && o->size >= LARGE_PULL_BYTES && setting("STANDIN_STOP_IN_PULL", 0)) copy_with_a_stop(o);
   else if (o->from) memmove(o->to, o->from, o->size);
@@ -136,7 +148,22 @@ void run_all(void) {
 }
 
 void block_if_asked(void) {
-  if (setting("STANDIN_BLOCKING", 0)) run_all();
+  int blocking = setting("STANDIN_BLOCKING", 0);
+  for (stream *s = streams; s && blocking == BLOCKS_ALL_THREADS; s = s->next)
+    while (!advance(s, s->queued)) {
+      advance_unattended_work();
+      nap();
+    }
+  if (blocking) run_all();
+}
+
+/* Its work goes on. It is never freed, since events may still point to it, and so that a later use can be caught. */
+void destroy_stream(stream *s) {
+  s->destroyed = 1;
+  if (s->head) let_run(s);
+  for (stream **link = &streams; *link;)
+    if ((*link)->destroyed && !(*link)->head) *link = (*link)->next;
+    else link = &(*link)->next;
 }
 
 /* The first look at unfinished work says so, and the second finishes what can be finished. */
@@ -145,7 +172,14 @@ int poll_until(stream *s, uint64_t position) {
   return advance(s, position) ? OK : NOT_READY;
 }
 
-stream *resolve(stream *s) { return (uintptr_t)s <= 2 ? &default_stream : s; }
+stream *resolve(stream *s) {
+  if ((uintptr_t)s <= 2) return &default_stream;
+  if (s->destroyed) {
+    fputs("stand-in: a stream was used after cuStreamDestroy, which is undefined\n", stderr);
+    abort();
+  }
+  return s;
+}
 
 /* Keeps the lock, so that every other thread's call waits too, as it may on a real driver. */
 static void wait_for_room(stream *s) {
@@ -171,10 +205,11 @@ static void append(stream *s, op fields) {
 
 int enqueue(stream *s, op fields) {
   s = resolve(s);
-  if (s->capturing) {
+  int refused = joins_capture(s);
+  if (s->capturing || refused) {
     free(fields.kernel);
     free(fields.snapshot);
-    return OK;
+    return refused ? CAPTURE_IMPLICIT : OK;
   }
   /* The default stream and blocking streams wait for each other's earlier work. */
   for (stream *other = streams; other; other = other->next)
@@ -194,19 +229,48 @@ int enqueue_long_work(stream *s, int64_t nanoseconds) {
 }
 
 static int enqueue_on_flag(stream *s, char *address, uint32_t value, unsigned comparison, int writes) {
-  ENTER;
   if (!setting("STANDIN_MEMOPS", 1)) return NOT_SUPPORTED;
   uint32_t *flag = find(address) ? (uint32_t *)locate(address, sizeof *flag, 0) : NULL;
   if (!flag || (uintptr_t)address % sizeof *flag || comparison > WAIT_NOR) return INVALID_VALUE;
   op o = {.written = writes ? flag : NULL, .awaited = writes ? NULL : flag, .value = value, .comparison = comparison};
-  flag_operations++;
   return enqueue(s, o);
 }
 
 int cuStreamWaitValue32_v2(stream *s, char *address, uint32_t value, unsigned flags) {
+  ENTER;
+  flag_operations++;
   return enqueue_on_flag(s, address, value, flags, 0);
 }
 
 int cuStreamWriteValue32_v2(stream *s, char *address, uint32_t value, unsigned flags) {
+  ENTER;
+  flag_operations++;
   return flags > 1 ? INVALID_VALUE : enqueue_on_flag(s, address, value, 0, 1);
+}
+
+/* CUstreamBatchMemOpParams, for the operations on 32 bits. */
+typedef union {
+  struct {
+    int operation;
+    char *address;
+    union {
+      uint32_t value;
+      uint64_t value64;
+    };
+    unsigned flags;
+  };
+  uint64_t pad[6];
+} batched;
+
+int cuStreamBatchMemOp_v2(stream *s, unsigned count, const batched *batch, unsigned flags) {
+  ENTER;
+  if (!count || count > MAX_BATCH || flags) return INVALID_VALUE;
+  flag_operations++;
+  int result = OK;
+  for (const batched *b = batch; b < batch + count && !result; b++) {
+    int writes = b->operation == BATCHED_WRITE;
+    if (writes ? b->flags > 1 : b->operation != BATCHED_WAIT) return INVALID_VALUE;
+    result = enqueue_on_flag(s, b->address, b->value, writes ? 0 : b->flags, writes);
+  }
+  return result;
 }

@@ -6,7 +6,7 @@
 
 #include "driver.h"
 
-enum { GRANULARITY = 2 << 20, LOCATION_DEVICE = 1, ACCESS_READ_WRITE = 3 };
+enum { GRANULARITY = 2 << 20, ALLOCATION_PINNED = 1, LOCATION_DEVICE = 1, ACCESS_READ_WRITE = 3 };
 
 typedef struct {
   int type, id;
@@ -15,6 +15,8 @@ typedef struct {
 typedef struct {
   int type, handle_types;
   location location;
+  void *windows_only;
+  uint64_t flags; /* compression, RDMA, use as a tile pool, and four reserved bytes */
 } allocation_properties;
 
 typedef struct {
@@ -76,6 +78,16 @@ int cuMemAddressReserve(char **address, size_t size, size_t alignment, char *wan
   return OK;
 }
 
+int reservation_around(const char *address, char **base, size_t *size) {
+  reservation *r = reservations;
+  while (r && (address < r->base || address >= r->base + r->size)) r = r->next;
+  if (r) {
+    *base = r->base;
+    *size = r->size;
+  }
+  return r != NULL;
+}
+
 int cuMemAddressFree(char *address, size_t size) {
   LOCK;
   reservation **link = &reservations;
@@ -95,6 +107,8 @@ int cuMemCreate(physical_memory **handle, size_t size, const allocation_properti
                 unsigned long long flags) {
   LOCK;
   if (!size || size % GRANULARITY || flags || properties->location.type != LOCATION_DEVICE) return INVALID_VALUE;
+  if (properties->type != ALLOCATION_PINNED || properties->windows_only || properties->flags) return INVALID_VALUE;
+  charge(ALLOCATION_MICROS);
   if (!has_room(properties->location.id, size)) return OUT_OF_MEMORY;
   int fd = memfd_create("device", MFD_CLOEXEC);
   if (fd < 0 || ftruncate(fd, size)) abort();

@@ -1,6 +1,5 @@
 package sample;
 
-import ch.qos.logback.classic.LoggerContext;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.PeerFailedException;
 import java.io.IOException;
@@ -10,7 +9,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
-import org.slf4j.LoggerFactory;
+import java.util.concurrent.ForkJoinPool;
 
 /** A user's program that runs for long, on a machine that may be taken away. The first argument says what it does. */
 public final class Worker {
@@ -43,6 +42,7 @@ public final class Worker {
                         + ManagementFactory.getGarbageCollectorMXBeans()
                                 .getFirst()
                                 .getName());
+            case "pool" -> System.out.println(ForkJoinPool.getCommonPoolParallelism());
             case "copy" -> Files.copy(Path.of(args[1]), System.out);
             default -> throw new IllegalArgumentException(args[0]);
         }
@@ -106,8 +106,6 @@ public final class Worker {
 
     /** Rank 0 gives itself a signal. The others shrink, and go on until they are as many as wanted. */
     private static void regrow(String signal, int wanted) throws IOException, InterruptedException {
-        // As a program that sets its logging up does; the launcher has to hear of joining all the same.
-        ((LoggerContext) LoggerFactory.getILoggerFactory()).reset();
         P2PComm comm = P2PComm.fromEnvironment();
         if (!comm.joinedLate()) {
             comm.barrier();

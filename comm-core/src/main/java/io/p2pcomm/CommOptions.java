@@ -72,6 +72,16 @@ public final class CommOptions {
         return Optional.ofNullable(set.transport);
     }
 
+    /** See {@link Builder#sockets}. */
+    public Optional<Integer> sockets() {
+        return Optional.ofNullable(set.sockets);
+    }
+
+    /** See {@link Builder#fabric}. */
+    public Optional<String> fabric() {
+        return Optional.ofNullable(set.fabric);
+    }
+
     /** See {@link Builder#cuda}. */
     public Optional<Cuda> cuda() {
         return Optional.ofNullable(set.cuda);
@@ -174,8 +184,12 @@ public final class CommOptions {
 
     /** Makes {@link CommOptions}. Not thread-safe. */
     public static final class Builder {
+        private static final int MOST_SOCKETS = 16;
+
         private final Set<Algorithm> algorithms = EnumSet.noneOf(Algorithm.class);
         private @Nullable Transport transport;
+        private @Nullable Integer sockets;
+        private @Nullable String fabric;
         private @Nullable Cuda cuda;
         private @Nullable Device device;
         private @Nullable Native nativeKernels;
@@ -201,6 +215,8 @@ public final class CommOptions {
         private Builder(Builder other) {
             algorithms.addAll(other.algorithms);
             transport = other.transport;
+            sockets = other.sockets;
+            fabric = other.fabric;
             cuda = other.cuda;
             device = other.device;
             nativeKernels = other.nativeKernels;
@@ -225,6 +241,33 @@ public final class CommOptions {
         /** The link between ranks ({@code P2PCOMM_TRANSPORT}); {@code AUTO} by default. */
         public Builder transport(Transport transport) {
             this.transport = Objects.requireNonNull(transport);
+            return this;
+        }
+
+        /**
+         * The TCP connections to each peer on another host, from 1 to 16 ({@code P2PCOMM_SOCKETS}). By default there
+         * are up to 8, and fewer in a large job. Two ranks that ask for different numbers use the smaller.
+         * A number that both set also holds for two ranks of one host that use TCP.
+         */
+        public Builder sockets(int connections) {
+            if (connections < 1 || connections > MOST_SOCKETS) {
+                throw new IllegalArgumentException(
+                        "sockets must be from 1 to " + MOST_SOCKETS + ", not " + connections);
+            }
+            this.sockets = connections;
+            return this;
+        }
+
+        /**
+         * Sends by libfabric what would go by TCP ({@code P2PCOMM_FABRIC}): {@code "off"}, which is the default;
+         * {@code "auto"}, for its first RDMA provider if every rank has one; or a provider's name.
+         */
+        public Builder fabric(String provider) {
+            if (!provider.matches("[A-Za-z0-9_]+(;[A-Za-z0-9_]+)*")) {
+                throw new IllegalArgumentException(
+                        "fabric must be off, auto, or a libfabric provider's name such as efa or verbs;ofi_rxm");
+            }
+            this.fabric = provider;
             return this;
         }
 
@@ -255,7 +298,7 @@ public final class CommOptions {
             return this;
         }
 
-        /** Uses only Java's own sockets, as the library does off Linux x86-64 ({@code P2PCOMM_PORTABLE}). */
+        /** Uses only Java's own sockets, as the library does off Linux ({@code P2PCOMM_PORTABLE}). */
         public Builder portable(boolean portable) {
             this.portable = portable;
             return this;
@@ -279,9 +322,12 @@ public final class CommOptions {
             return this;
         }
 
-        /** How long one operation may take ({@code P2PCOMM_OPERATION_TIMEOUT}); 10 minutes by default. */
+        /**
+         * How long one operation may take ({@code P2PCOMM_OPERATION_TIMEOUT}); 10 minutes by default. Zero means
+         * no deadline and no warning of a long wait.
+         */
         public Builder operationTimeout(Duration timeout) {
-            this.operationTimeout = positive("operationTimeout", timeout);
+            this.operationTimeout = notNegative("operationTimeout", timeout);
             return this;
         }
 
@@ -293,10 +339,7 @@ public final class CommOptions {
 
         /** When a waiting collective is logged ({@code P2PCOMM_WARN_AFTER}); 30 seconds by default, and zero for never. */
         public Builder warnAfter(Duration wait) {
-            if (wait.isNegative()) {
-                throw new IllegalArgumentException("warnAfter must not be negative, but is " + wait);
-            }
-            this.warnAfter = wait;
+            this.warnAfter = notNegative("warnAfter", wait);
             return this;
         }
 
@@ -367,6 +410,13 @@ public final class CommOptions {
                 throw new IllegalArgumentException(name + " must be positive, not " + timeout);
             }
             return timeout;
+        }
+
+        private static Duration notNegative(String name, Duration time) {
+            if (time.isNegative()) {
+                throw new IllegalArgumentException(name + " must not be negative, but is " + time);
+            }
+            return time;
         }
 
         private static String text(String name, String value) {

@@ -2,7 +2,10 @@ package io.p2pcomm;
 
 import java.util.Arrays;
 
-/** Every rank's share and its length, from an allgatherv that found the counts out. Closing it frees the data. */
+/**
+ * The share from every rank and its length, from an allgatherv or alltoallv that found the counts out. Close it when the
+ * data has been read. Its host memory then serves later results, so a segment of it must not be used any more.
+ */
 public final class Gathered implements AutoCloseable {
     private final CommBuffer data;
     private final long[] counts;

@@ -6,8 +6,9 @@ import io.p2pcomm.internal.api.Growing;
 import io.p2pcomm.internal.api.Task;
 import io.p2pcomm.internal.api.Tasks;
 import io.p2pcomm.internal.api.Unsized;
-import io.p2pcomm.internal.engine.GroupHandle;
-import io.p2pcomm.internal.engine.call.Collective;
+import io.p2pcomm.internal.engine.Communicator;
+import io.p2pcomm.internal.engine.call.Issuer;
+import io.p2pcomm.internal.engine.call.Scalars;
 import io.p2pcomm.internal.wiring.Membership;
 import io.p2pcomm.internal.wiring.Startup;
 import java.time.Duration;
@@ -15,6 +16,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -125,57 +127,52 @@ public final class P2PComm implements AutoCloseable {
 
     /** Waits until every rank has called it. */
     public void barrier() {
-        GroupHandle group = group();
-        group.run(CollectiveCalls.barrier(group.blockingCall()));
+        CollectiveCalls.barrier(group());
     }
 
     /** Starts {@link #barrier()}. */
     public Request<@Nullable Void> barrierAsync() {
-        return start(CollectiveCalls.barrier(new Collective()));
+        return CollectiveCalls.barrier(async());
     }
 
     /** Waits until every rank has called it, with all reporting to {@code root}. */
     public void barrier(int root) {
-        GroupHandle group = group();
-        group.run(CollectiveCalls.barrier(group.blockingCall(), group.members(), root));
+        CollectiveCalls.barrier(group(), root);
     }
 
     /** Starts {@link #barrier(int)}. */
     public Request<@Nullable Void> barrierAsync(int root) {
-        return start(CollectiveCalls.barrier(new Collective(), group().members(), root));
+        return CollectiveCalls.barrier(async(), root);
     }
 
     /** Copies the root's buffer to every other rank's. */
     public void broadcast(CommBuffer buffer, int root) {
-        GroupHandle group = group();
-        group.run(CollectiveCalls.broadcast(group.blockingCall(), group.members(), buffer, root));
+        CollectiveCalls.broadcast(group(), buffer, root);
     }
 
     /** Starts {@link #broadcast(CommBuffer, int)}. */
     public Request<@Nullable Void> broadcastAsync(CommBuffer buffer, int root) {
-        return start(CollectiveCalls.broadcast(new Collective(), group().members(), buffer, root));
+        return CollectiveCalls.broadcast(async(), buffer, root);
     }
 
     /** Fills {@code recv} with every rank's {@code send}, in rank order. {@code send} may be this rank's slice of it. */
     public void allgather(CommBuffer send, CommBuffer recv) {
-        GroupHandle group = group();
-        group.run(CollectiveCalls.allgather(group.blockingCall(), group.members(), send, recv));
+        CollectiveCalls.allgather(group(), send, recv);
     }
 
     /** Starts {@link #allgather(CommBuffer, CommBuffer)}. */
     public Request<@Nullable Void> allgatherAsync(CommBuffer send, CommBuffer recv) {
-        return start(CollectiveCalls.allgather(new Collective(), group().members(), send, recv));
+        return CollectiveCalls.allgather(async(), send, recv);
     }
 
     /** As {@link #allgather(CommBuffer, CommBuffer)}, where rank {@code r} gives {@code counts[r]} elements. */
     public void allgatherv(CommBuffer send, CommBuffer recv, long[] counts) {
-        GroupHandle group = group();
-        group.run(CollectiveCalls.allgatherv(group.blockingCall(), group.members(), send, recv, counts));
+        CollectiveCalls.allgatherv(group(), send, recv, counts);
     }
 
     /** Starts {@link #allgatherv(CommBuffer, CommBuffer, long[])}. */
     public Request<@Nullable Void> allgathervAsync(CommBuffer send, CommBuffer recv, long[] counts) {
-        return start(CollectiveCalls.allgatherv(new Collective(), group().members(), send, recv, counts.clone()));
+        return CollectiveCalls.allgatherv(async(), send, recv, counts.clone());
     }
 
     /** Gathers shares whose lengths only their own ranks know, into a new buffer that the caller closes. */
@@ -190,13 +187,12 @@ public final class P2PComm implements AutoCloseable {
 
     /** Combines every rank's {@code send} into the root's {@code recv}, which may be its {@code send}. Others' are ignored. */
     public void reduce(CommBuffer send, @Nullable CommBuffer recv, ReduceOp op, int root) {
-        GroupHandle group = group();
-        group.run(CollectiveCalls.reduce(group.blockingCall(), group.members(), send, recv, op, root));
+        CollectiveCalls.reduce(group(), send, recv, op, root);
     }
 
     /** Starts {@link #reduce(CommBuffer, CommBuffer, ReduceOp, int)}. */
     public Request<@Nullable Void> reduceAsync(CommBuffer send, @Nullable CommBuffer recv, ReduceOp op, int root) {
-        return start(CollectiveCalls.reduce(new Collective(), group().members(), send, recv, op, root));
+        return CollectiveCalls.reduce(async(), send, recv, op, root);
     }
 
     /**
@@ -210,138 +206,135 @@ public final class P2PComm implements AutoCloseable {
 
     /** Combines every rank's {@code send} into {@code recv}, which may be the same buffer. All ranks get the same bits. */
     public void allreduce(CommBuffer send, CommBuffer recv, ReduceOp op) {
-        GroupHandle group = group();
-        group.run(CollectiveCalls.allreduce(group.blockingCall(), send, recv, op));
+        CollectiveCalls.allreduce(group(), send, recv, op);
     }
 
     /** Starts {@link #allreduce(CommBuffer, CommBuffer, ReduceOp)}. */
     public Request<@Nullable Void> allreduceAsync(CommBuffer send, CommBuffer recv, ReduceOp op) {
-        return start(CollectiveCalls.allreduce(new Collective(), send, recv, op));
+        return CollectiveCalls.allreduce(async(), send, recv, op);
     }
 
     /** Combines every rank's {@code send}, and gives rank {@code r} share {@code r}. {@code recv} may be that slice of it. */
     public void reduceScatter(CommBuffer send, CommBuffer recv, ReduceOp op) {
-        GroupHandle group = group();
-        group.run(CollectiveCalls.reduceScatter(group.blockingCall(), group.members(), send, recv, op));
+        CollectiveCalls.reduceScatter(group(), send, recv, op);
     }
 
     /** Starts {@link #reduceScatter(CommBuffer, CommBuffer, ReduceOp)}. */
     public Request<@Nullable Void> reduceScatterAsync(CommBuffer send, CommBuffer recv, ReduceOp op) {
-        return start(CollectiveCalls.reduceScatter(new Collective(), group().members(), send, recv, op));
+        return CollectiveCalls.reduceScatter(async(), send, recv, op);
     }
 
     /** As {@link #reduceScatter}, where share {@code r} has {@code counts[r]} elements. */
     public void reduceScatterv(CommBuffer send, CommBuffer recv, long[] counts, ReduceOp op) {
-        GroupHandle group = group();
-        group.run(CollectiveCalls.reduceScatterv(group.blockingCall(), group.members(), send, recv, counts, op));
+        CollectiveCalls.reduceScatterv(group(), send, recv, counts, op);
     }
 
     /** Starts {@link #reduceScatterv}. */
     public Request<@Nullable Void> reduceScattervAsync(CommBuffer send, CommBuffer recv, long[] counts, ReduceOp op) {
-        return start(
-                CollectiveCalls.reduceScatterv(new Collective(), group().members(), send, recv, counts.clone(), op));
+        return CollectiveCalls.reduceScatterv(async(), send, recv, counts.clone(), op);
     }
 
     /** Fills the root's {@code recv} with every rank's {@code send}, in rank order. Other ranks' {@code recv} is ignored. */
     public void gather(CommBuffer send, @Nullable CommBuffer recv, int root) {
-        GroupHandle group = group();
-        group.run(CollectiveCalls.gather(group.blockingCall(), group.members(), send, recv, root));
+        CollectiveCalls.gather(group(), send, recv, root);
     }
 
     /** Starts {@link #gather(CommBuffer, CommBuffer, int)}. */
     public Request<@Nullable Void> gatherAsync(CommBuffer send, @Nullable CommBuffer recv, int root) {
-        return start(CollectiveCalls.gather(new Collective(), group().members(), send, recv, root));
+        return CollectiveCalls.gather(async(), send, recv, root);
     }
 
     /** As {@link #gather}, where rank {@code r} gives {@code counts[r]} elements. Every rank gives the counts. */
     public void gatherv(CommBuffer send, @Nullable CommBuffer recv, long[] counts, int root) {
-        GroupHandle group = group();
-        group.run(CollectiveCalls.gatherv(group.blockingCall(), group.members(), send, recv, counts, root));
+        CollectiveCalls.gatherv(group(), send, recv, counts, root);
     }
 
     /** Starts {@link #gatherv}. */
     public Request<@Nullable Void> gathervAsync(CommBuffer send, @Nullable CommBuffer recv, long[] counts, int root) {
-        return start(CollectiveCalls.gatherv(new Collective(), group().members(), send, recv, counts.clone(), root));
+        return CollectiveCalls.gatherv(async(), send, recv, counts.clone(), root);
     }
 
     /** Gives rank {@code r} share {@code r} of the root's {@code send}. Other ranks' {@code send} is ignored. */
     public void scatter(@Nullable CommBuffer send, CommBuffer recv, int root) {
-        GroupHandle group = group();
-        group.run(CollectiveCalls.scatter(group.blockingCall(), group.members(), send, recv, root));
+        CollectiveCalls.scatter(group(), send, recv, root);
     }
 
     /** Starts {@link #scatter(CommBuffer, CommBuffer, int)}. */
     public Request<@Nullable Void> scatterAsync(@Nullable CommBuffer send, CommBuffer recv, int root) {
-        return start(CollectiveCalls.scatter(new Collective(), group().members(), send, recv, root));
+        return CollectiveCalls.scatter(async(), send, recv, root);
     }
 
     /** As {@link #scatter}, where share {@code r} has {@code counts[r]} elements. Every rank gives the counts. */
     public void scatterv(@Nullable CommBuffer send, long[] counts, CommBuffer recv, int root) {
-        GroupHandle group = group();
-        group.run(CollectiveCalls.scatterv(group.blockingCall(), group.members(), send, counts, recv, root));
+        CollectiveCalls.scatterv(group(), send, counts, recv, root);
     }
 
     /** Starts {@link #scatterv}. */
     public Request<@Nullable Void> scattervAsync(@Nullable CommBuffer send, long[] counts, CommBuffer recv, int root) {
-        return start(CollectiveCalls.scatterv(new Collective(), group().members(), send, counts.clone(), recv, root));
+        return CollectiveCalls.scatterv(async(), send, counts.clone(), recv, root);
     }
 
     /** Sends share {@code r} of {@code send} to rank {@code r}, and receives share {@code r} of {@code recv} from it. */
     public void alltoall(CommBuffer send, CommBuffer recv) {
-        GroupHandle group = group();
-        group.run(CollectiveCalls.alltoall(group.blockingCall(), group.members(), send, recv));
+        CollectiveCalls.alltoall(group(), send, recv);
     }
 
     /** Starts {@link #alltoall(CommBuffer, CommBuffer)}. */
     public Request<@Nullable Void> alltoallAsync(CommBuffer send, CommBuffer recv) {
-        return start(CollectiveCalls.alltoall(new Collective(), group().members(), send, recv));
+        return CollectiveCalls.alltoall(async(), send, recv);
     }
 
     /** As {@link #alltoall}, with shares of the given lengths, packed in rank order. */
     public void alltoallv(CommBuffer send, long[] sendCounts, CommBuffer recv, long[] recvCounts) {
-        GroupHandle group = group();
-        group.run(CollectiveCalls.alltoallv(group.blockingCall(), group.members(), send, sendCounts, recv, recvCounts));
+        CollectiveCalls.alltoallv(group(), send, sendCounts, recv, recvCounts);
     }
 
     /** Starts {@link #alltoallv(CommBuffer, long[], CommBuffer, long[])}. */
     public Request<@Nullable Void> alltoallvAsync(
             CommBuffer send, long[] sendCounts, CommBuffer recv, long[] recvCounts) {
-        return start(CollectiveCalls.alltoallv(
-                new Collective(), group().members(), send, sendCounts.clone(), recv, recvCounts.clone()));
+        return CollectiveCalls.alltoallv(async(), send, sendCounts.clone(), recv, recvCounts.clone());
+    }
+
+    /** Exchanges shares whose lengths only their senders know, into a new buffer that the caller closes. */
+    public Gathered alltoallv(CommBuffer send, long[] sendCounts) {
+        return Unsized.alltoallv(group(), send, sendCounts, Gathered::new).run();
+    }
+
+    /** Starts {@link #alltoallv(CommBuffer, long[])}. */
+    public Request<Gathered> alltoallvAsync(CommBuffer send, long[] sendCounts) {
+        return Unsized.alltoallv(group(), send, sendCounts.clone(), Gathered::new)
+                .start();
     }
 
     /** Combines the {@code send} of the ranks up to and including this one into {@code recv}, which may be the same. */
     public void prefixSum(CommBuffer send, CommBuffer recv, ReduceOp op) {
-        GroupHandle group = group();
-        group.run(CollectiveCalls.prefixSum(group.blockingCall(), group.members(), false, send, recv, op, null));
+        CollectiveCalls.prefixSum(group(), false, send, recv, op, null);
     }
 
     /** Starts {@link #prefixSum(CommBuffer, CommBuffer, ReduceOp)}. */
     public Request<@Nullable Void> prefixSumAsync(CommBuffer send, CommBuffer recv, ReduceOp op) {
-        return start(CollectiveCalls.prefixSum(new Collective(), group().members(), false, send, recv, op, null));
+        return CollectiveCalls.prefixSum(async(), false, send, recv, op, null);
     }
 
     /** As {@link #prefixSum(CommBuffer, CommBuffer, ReduceOp)}, with rank 0's {@code initial} before all else. */
     public void prefixSum(CommBuffer send, CommBuffer recv, ReduceOp op, CommBuffer initial) {
-        GroupHandle group = group();
-        group.run(CollectiveCalls.prefixSum(group.blockingCall(), group.members(), false, send, recv, op, initial));
+        CollectiveCalls.prefixSum(group(), false, send, recv, op, initial);
     }
 
     /** Starts {@link #prefixSum(CommBuffer, CommBuffer, ReduceOp, CommBuffer)}. */
     public Request<@Nullable Void> prefixSumAsync(CommBuffer send, CommBuffer recv, ReduceOp op, CommBuffer initial) {
-        return start(CollectiveCalls.prefixSum(new Collective(), group().members(), false, send, recv, op, initial));
+        return CollectiveCalls.prefixSum(async(), false, send, recv, op, initial);
     }
 
     /** Combines rank 0's {@code initial} and the {@code send} of the ranks before this one into {@code recv}. */
     public void exclusivePrefixSum(CommBuffer send, CommBuffer recv, ReduceOp op, CommBuffer initial) {
-        GroupHandle group = group();
-        group.run(CollectiveCalls.prefixSum(group.blockingCall(), group.members(), true, send, recv, op, initial));
+        CollectiveCalls.prefixSum(group(), true, send, recv, op, initial);
     }
 
     /** Starts {@link #exclusivePrefixSum(CommBuffer, CommBuffer, ReduceOp, CommBuffer)}. */
     public Request<@Nullable Void> exclusivePrefixSumAsync(
             CommBuffer send, CommBuffer recv, ReduceOp op, CommBuffer initial) {
-        return start(CollectiveCalls.prefixSum(new Collective(), group().members(), true, send, recv, op, initial));
+        return CollectiveCalls.prefixSum(async(), true, send, recv, op, initial);
     }
 
     /** Waits for every rank, and returns their blobs in rank order. Each may be from empty to 1 GiB long. */
@@ -421,110 +414,122 @@ public final class P2PComm implements AutoCloseable {
 
     /** Sends one number, as a buffer of one element. */
     public void send(long value, int peer, long tag) {
-        send(CommBuffer.of(new long[] {value}), peer, tag);
+        send(scalars().of(value), peer, tag);
     }
 
     /** Receives one number. */
     public long recvLong(int peer, long tag) {
-        long[] cell = {0};
-        requireOne(recv(CommBuffer.of(cell), peer, tag));
-        return cell[0];
+        Scalars scalars = scalars();
+        CommBuffer number = scalars.of(0L);
+        requireOne(recv(number, peer, tag));
+        return scalars.longResult();
     }
 
     /** Returns the root's number. */
     public long broadcast(long value, int root) {
-        long[] cell = {value};
-        broadcast(CommBuffer.of(cell), root);
-        return cell[0];
+        Scalars scalars = scalars();
+        CommBuffer number = scalars.of(value);
+        broadcast(number, root);
+        return scalars.longResult();
     }
 
     /** Returns every rank's number, in rank order. */
     public long[] allgather(long value) {
         long[] all = new long[worldSize()];
-        allgather(CommBuffer.of(new long[] {value}), CommBuffer.of(all));
+        allgather(scalars().of(value), CommBuffer.of(all));
         return all;
     }
 
     /** Returns the combination of every rank's number on the root, and {@code value} elsewhere. */
     public long reduce(long value, ReduceOp op, int root) {
-        long[] cell = {value};
-        reduce(CommBuffer.of(cell), CommBuffer.of(cell), op, root);
-        return cell[0];
+        Scalars scalars = scalars();
+        CommBuffer number = scalars.of(value);
+        reduce(number, number, op, root);
+        return scalars.longResult();
     }
 
     /** Returns the combination of every rank's number. */
     public long allreduce(long value, ReduceOp op) {
-        long[] cell = {value};
-        allreduce(CommBuffer.of(cell), CommBuffer.of(cell), op);
-        return cell[0];
+        Scalars scalars = scalars();
+        CommBuffer number = scalars.of(value);
+        allreduce(number, number, op);
+        return scalars.longResult();
     }
 
     /** Returns the combination of rank 0's {@code initial} and the numbers of the ranks up to and including this one. */
     public long prefixSum(long value, ReduceOp op, long initial) {
-        long[] cell = {value};
-        prefixSum(CommBuffer.of(cell), CommBuffer.of(cell), op, CommBuffer.of(new long[] {initial}));
-        return cell[0];
+        Scalars scalars = scalars();
+        CommBuffer number = scalars.of(value);
+        prefixSum(number, number, op, scalars.initial(initial));
+        return scalars.longResult();
     }
 
     /** Returns the combination of rank 0's {@code initial} and the numbers of the ranks before this one. */
     public long exclusivePrefixSum(long value, ReduceOp op, long initial) {
-        long[] cell = {value};
-        exclusivePrefixSum(CommBuffer.of(cell), CommBuffer.of(cell), op, CommBuffer.of(new long[] {initial}));
-        return cell[0];
+        Scalars scalars = scalars();
+        CommBuffer number = scalars.of(value);
+        exclusivePrefixSum(number, number, op, scalars.initial(initial));
+        return scalars.longResult();
     }
 
     /** Sends one number, as a buffer of one element. */
     public void send(double value, int peer, long tag) {
-        send(CommBuffer.of(new double[] {value}), peer, tag);
+        send(scalars().of(value), peer, tag);
     }
 
     /** Receives one number. */
     public double recvDouble(int peer, long tag) {
-        double[] cell = {0};
-        requireOne(recv(CommBuffer.of(cell), peer, tag));
-        return cell[0];
+        Scalars scalars = scalars();
+        CommBuffer number = scalars.of(0.0);
+        requireOne(recv(number, peer, tag));
+        return scalars.doubleResult();
     }
 
     /** Returns the root's number. */
     public double broadcast(double value, int root) {
-        double[] cell = {value};
-        broadcast(CommBuffer.of(cell), root);
-        return cell[0];
+        Scalars scalars = scalars();
+        CommBuffer number = scalars.of(value);
+        broadcast(number, root);
+        return scalars.doubleResult();
     }
 
     /** Returns every rank's number, in rank order. */
     public double[] allgather(double value) {
         double[] all = new double[worldSize()];
-        allgather(CommBuffer.of(new double[] {value}), CommBuffer.of(all));
+        allgather(scalars().of(value), CommBuffer.of(all));
         return all;
     }
 
     /** Returns the combination of every rank's number on the root, and {@code value} elsewhere. */
     public double reduce(double value, ReduceOp op, int root) {
-        double[] cell = {value};
-        reduce(CommBuffer.of(cell), CommBuffer.of(cell), op, root);
-        return cell[0];
+        Scalars scalars = scalars();
+        CommBuffer number = scalars.of(value);
+        reduce(number, number, op, root);
+        return scalars.doubleResult();
     }
 
     /** Returns the combination of every rank's number. */
     public double allreduce(double value, ReduceOp op) {
-        double[] cell = {value};
-        allreduce(CommBuffer.of(cell), CommBuffer.of(cell), op);
-        return cell[0];
+        Scalars scalars = scalars();
+        CommBuffer number = scalars.of(value);
+        allreduce(number, number, op);
+        return scalars.doubleResult();
     }
 
     /** Returns the combination of rank 0's {@code initial} and the numbers of the ranks up to and including this one. */
     public double prefixSum(double value, ReduceOp op, double initial) {
-        double[] cell = {value};
-        prefixSum(CommBuffer.of(cell), CommBuffer.of(cell), op, CommBuffer.of(new double[] {initial}));
-        return cell[0];
+        Scalars scalars = scalars();
+        CommBuffer number = scalars.of(value);
+        prefixSum(number, number, op, scalars.initial(initial));
+        return scalars.doubleResult();
     }
 
     /** Returns the combination of rank 0's {@code initial} and the numbers of the ranks before this one. */
     public double exclusivePrefixSum(double value, ReduceOp op, double initial) {
-        double[] cell = {value};
-        exclusivePrefixSum(CommBuffer.of(cell), CommBuffer.of(cell), op, CommBuffer.of(new double[] {initial}));
-        return cell[0];
+        Scalars scalars = scalars();
+        CommBuffer number = scalars.of(value);
+        exclusivePrefixSum(number, number, op, scalars.initial(initial));
+        return scalars.doubleResult();
     }
 
     /**
@@ -541,7 +546,11 @@ public final class P2PComm implements AutoCloseable {
      * Returns a communicator of the ranks that are left, in their old order. Every survivor has to call it. This one is of
      * no more use, and the caller closes both.
      *
-     * @throws CommException if the survivors are no majority of the ranks that are not known to have ended
+     * <p>At most one side of a partition goes on. A lost rank counts as ended only if it said so, or if its launcher or a rank on
+     * its host saw its process go. The call waits up to 5 s for such a witness.
+     *
+     * @throws CommException unless the survivors are more than half of the ranks that are not known to have ended, or exactly
+     *     half with the lowest of them
      */
     public P2PComm shrink() {
         return group().shrink(survivors -> new P2PComm(membership.among(survivors)));
@@ -553,7 +562,8 @@ public final class P2PComm implements AutoCloseable {
      * one small broadcast. The first call starts to watch the rendezvous, so a newcomer may need a later one.
      *
      * @return the larger communicator, after which the caller closes this one; or empty
-     * @throws IllegalStateException on a split, or if the job did not join at an address or in a folder
+     * @throws IllegalStateException on a split, if the job did not join at an address or in a folder, or if it has no
+     *     identity: a {@linkplain CommOptions.Builder#jobId job id}, or a launcher's name for this very job
      */
     public Optional<P2PComm> grow() {
         return Growing.grow(membership).map(P2PComm::new);
@@ -566,10 +576,22 @@ public final class P2PComm implements AutoCloseable {
 
     /**
      * Sets how long this rank's later calls on this communicator may wait. Those that it is later split, shrunk or grown to
-     * begin with the same.
+     * begin with the same. Zero means no deadline and no warning of a long wait; a dead or frozen peer is still noticed.
      */
     public void setOperationTimeout(Duration timeout) {
-        group().setOperationTimeout(Checks.positive(timeout));
+        group().setOperationTimeout(Checks.notNegative(timeout));
+    }
+
+    /**
+     * Returns a future of the exception that the next call would throw. It completes when this communicator fails, also while
+     * no call is pending. A peer that shuts down or exits counts once it has been gone for a second, so that the end of a job
+     * is no failure. Closing this communicator before then cancels the future.
+     *
+     * <p>Callbacks run outside the communicator's own work, and may block and call it. This is a local call, and cheap enough
+     * for each readiness probe to ask {@code onFailure().isDone()}.
+     */
+    public CompletableFuture<CommException> onFailure() {
+        return group().onFailure();
     }
 
     /** Fails this rank's operations, present and future, and tells the peers. It never waits for them. */
@@ -608,12 +630,18 @@ public final class P2PComm implements AutoCloseable {
         return "P2PComm[" + membership + "]";
     }
 
-    private GroupHandle group() {
+    private Communicator group() {
         return membership.group();
     }
 
-    private Request<@Nullable Void> start(Collective call) {
-        return Task.withoutResult(group(), call).start();
+    private Scalars scalars() {
+        return group().blankCall().scalars();
+    }
+
+    private Issuer<Request<@Nullable Void>> async() {
+        Communicator group = group();
+        return Issuer.of(
+                group.members(), call -> Task.withoutResult(group, call).start());
     }
 
     private static void requireOne(Received message) {

@@ -17,7 +17,7 @@ public sealed interface ReduceOp permits BuiltInOp, CustomOp {
     ReduceOp MIN = BuiltInOp.MIN;
     /** The greater; for floats, as {@link Math#max(double, double)}. */
     ReduceOp MAX = BuiltInOp.MAX;
-    /** The sum, then divided by the number of ranks. For floats only, and not for prefix sums. */
+    /** The mean over the ranks, which does not overflow where their sum would. For floats only, and not for prefix sums. */
     ReduceOp AVG = BuiltInOp.AVG;
     /** Bitwise and, for integers only. */
     ReduceOp BIT_AND = BuiltInOp.BIT_AND;

@@ -1,8 +1,8 @@
 package io.p2pcomm;
 
 import io.p2pcomm.internal.api.CollectiveCalls;
-import io.p2pcomm.internal.engine.GroupHandle;
-import io.p2pcomm.internal.engine.call.Collective;
+import io.p2pcomm.internal.engine.Communicator;
+import io.p2pcomm.internal.engine.call.Issuer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,36 +22,34 @@ import org.jspecify.annotations.Nullable;
  * into a graph, and {@link IllegalArgumentException} for the caller's own operator on device memory.
  */
 public final class StreamOrdered {
-    private final GroupHandle group;
-    private final long stream;
+    private final Issuer<Request<@Nullable Void>> onStream;
 
-    StreamOrdered(GroupHandle group, long stream) {
-        this.group = group;
-        this.stream = stream;
+    StreamOrdered(Communicator group, long stream) {
+        this.onStream = Issuer.of(group.members(), call -> group.startOn(stream, call));
     }
 
     /** Queues {@link P2PComm#allgather(CommBuffer, CommBuffer)}. */
     public Request<@Nullable Void> allgather(CommBuffer send, CommBuffer recv) {
-        return group.startOn(stream, CollectiveCalls.allgather(new Collective(), group.members(), send, recv));
+        return CollectiveCalls.allgather(onStream, send, recv);
     }
 
     /** Queues {@link P2PComm#allreduce(CommBuffer, CommBuffer, ReduceOp)}, which gives the same bits. */
     public Request<@Nullable Void> allreduce(CommBuffer send, CommBuffer recv, ReduceOp op) {
-        return group.startOn(stream, CollectiveCalls.allreduce(new Collective(), send, recv, op));
+        return CollectiveCalls.allreduce(onStream, send, recv, op);
     }
 
     /** Queues {@link P2PComm#reduceScatter}, which gives the same bits. */
     public Request<@Nullable Void> reduceScatter(CommBuffer send, CommBuffer recv, ReduceOp op) {
-        return group.startOn(stream, CollectiveCalls.reduceScatter(new Collective(), group.members(), send, recv, op));
+        return CollectiveCalls.reduceScatter(onStream, send, recv, op);
     }
 
     /** Queues {@link P2PComm#broadcast(CommBuffer, int)}. */
     public Request<@Nullable Void> broadcast(CommBuffer buffer, int root) {
-        return group.startOn(stream, CollectiveCalls.broadcast(new Collective(), group.members(), buffer, root));
+        return CollectiveCalls.broadcast(onStream, buffer, root);
     }
 
     /** Queues {@link P2PComm#alltoall}. */
     public Request<@Nullable Void> alltoall(CommBuffer send, CommBuffer recv) {
-        return group.startOn(stream, CollectiveCalls.alltoall(new Collective(), group.members(), send, recv));
+        return CollectiveCalls.alltoall(onStream, send, recv);
     }
 }

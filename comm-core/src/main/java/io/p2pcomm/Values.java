@@ -1,13 +1,16 @@
 package io.p2pcomm;
 
+import io.p2pcomm.internal.api.Blobs;
 import io.p2pcomm.internal.api.Checks;
 import io.p2pcomm.internal.api.Task;
 import io.p2pcomm.internal.api.Tasks;
 import io.p2pcomm.internal.api.Unsized;
-import io.p2pcomm.internal.engine.GroupHandle;
+import io.p2pcomm.internal.engine.Communicator;
 import io.p2pcomm.internal.engine.call.Verb;
 import io.p2pcomm.internal.schedule.Operation;
 import io.p2pcomm.internal.schedule.Shape;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.BinaryOperator;
@@ -21,10 +24,10 @@ import org.jspecify.annotations.Nullable;
  * @param <T> the type of the values
  */
 public final class Values<T> {
-    private final GroupHandle group;
+    private final Communicator group;
     private final Codec<T> codec;
 
-    Values(GroupHandle group, Codec<T> codec) {
+    Values(Communicator group, Codec<T> codec) {
         this.group = group;
         this.codec = codec;
     }
@@ -69,6 +72,36 @@ public final class Values<T> {
         return gathering(value).start();
     }
 
+    /** Returns every rank's value on the root, in rank order, and an empty list elsewhere. */
+    public List<T> gather(T value, int root) {
+        return gatheringAt(root, value).run();
+    }
+
+    /** Starts {@link #gather}. */
+    public Request<List<T>> gatherAsync(T value, int root) {
+        return gatheringAt(root, value).start();
+    }
+
+    /** Returns this rank's value from the root's list, which has one for each rank. Other ranks' lists are ignored. */
+    public T scatter(@Nullable List<T> values, int root) {
+        return scattering(values, root).run();
+    }
+
+    /** Starts {@link #scatter}. */
+    public Request<T> scatterAsync(@Nullable List<T> values, int root) {
+        return scattering(values, root).start();
+    }
+
+    /** Sends value {@code r} to rank {@code r}, and returns the value from each rank, in rank order. */
+    public List<T> alltoall(List<T> values) {
+        return shuffling(values).run();
+    }
+
+    /** Starts {@link #alltoall}. */
+    public Request<List<T>> alltoallAsync(List<T> values) {
+        return shuffling(values).start();
+    }
+
     /** Returns the combination of all values on the root, and nothing elsewhere. */
     public Optional<T> reduce(T value, BinaryOperator<T> op, int root) {
         return reducing(value, op, root).run();
@@ -110,7 +143,7 @@ public final class Values<T> {
     }
 
     private Task<@Nullable Void> sending(T value, int peer, long tag) {
-        return Tasks.send(group, Verb.SEND_VALUE, Unsized.wrap(codec.encode(value)), peer, tag);
+        return Tasks.send(group, Verb.SEND_VALUE, Blobs.wrap(codec.encode(value)), peer, tag);
     }
 
     private Task<T> broadcasting(@Nullable T value, int root) {
@@ -124,8 +157,43 @@ public final class Values<T> {
     }
 
     private Task<List<T>> gathering(T value) {
-        return exchange(Verb.ALLGATHER_VALUE, value, Shape.NO_ROOT)
-                .map(blobs -> blobs.stream().map(codec::decode).toList());
+        return exchange(Verb.ALLGATHER_VALUE, value, Shape.NO_ROOT).map(this::decodeAll);
+    }
+
+    private Task<List<T>> gatheringAt(int root, T value) {
+        Checks.rank("root", root, group.members());
+        return Unsized.gather(group, codec.encode(value), root).map(this::decodeAll);
+    }
+
+    private Task<T> scattering(@Nullable List<T> values, int root) {
+        boolean isRoot = rank() == Checks.rank("root", root, group.members());
+        return Unsized.scatter(group, isRoot ? encodeOneForEachRank(values) : List.of(), root)
+                .map(codec::decode);
+    }
+
+    private Task<List<T>> shuffling(List<T> values) {
+        return Unsized.alltoall(group, encodeOneForEachRank(values)).map(this::decodeAll);
+    }
+
+    private List<byte[]> encodeOneForEachRank(@Nullable List<T> values) {
+        int ranks = group.members().size();
+        if (values == null || values.size() != ranks) {
+            throw new IllegalArgumentException("there are " + (values == null ? "no" : values.size()) + " values for "
+                    + ranks + " ranks; give one for each");
+        }
+        List<byte[]> blobs = new ArrayList<>(ranks);
+        for (T value : values) {
+            blobs.add(codec.encode(value));
+        }
+        return blobs;
+    }
+
+    private List<T> decodeAll(List<byte[]> blobs) {
+        List<T> values = new ArrayList<>(blobs.size());
+        for (byte[] blob : blobs) {
+            values.add(codec.decode(blob));
+        }
+        return Collections.unmodifiableList(values);
     }
 
     private Task<Optional<T>> reducing(T value, BinaryOperator<T> op, int root) {

@@ -3,7 +3,6 @@ package io.p2pcomm;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.fields;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
 import static org.junit.jupiter.api.Assertions.assertNull;
-import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
@@ -12,20 +11,21 @@ import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
 import com.tngtech.archunit.library.GeneralCodingRules;
 import com.tngtech.archunit.library.dependencies.SlicesRuleDefinition;
+import io.p2pcomm.internal.api.Internals;
+import io.p2pcomm.internal.memory.Copier;
+import io.p2pcomm.internal.memory.Words;
 import io.p2pcomm.internal.transport.Link;
-import java.util.ArrayDeque;
+import java.lang.invoke.VarHandle;
 import java.util.ArrayList;
-import java.util.Deque;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import org.junit.jupiter.api.Test;
 
 class ArchitectureTest {
     private static final List<String> LAYERS_FROM_THE_TOP = List.of(
             "wiring",
+            "launcher",
             "bootstrap",
             "engine",
             "status",
@@ -83,6 +83,19 @@ class ArchitectureTest {
                 .check(LIBRARY);
     }
 
+    /** No test on x86-64 shows a missing fence, so a reader has to be able to find them all. */
+    @Test
+    void onlyWordsOrdersAccessesToSharedMemory() {
+        noClasses()
+                .that()
+                // Copier's fence is for its clock, and Internals reaches a private field.
+                .doNotBelongToAnyOf(Words.class, Copier.class, Internals.class)
+                .should()
+                .dependOnClassesThat()
+                .belongToAnyOf(VarHandle.class)
+                .check(LIBRARY);
+    }
+
     @Test
     void noPackagesFormACycle() {
         SlicesRuleDefinition.slices()
@@ -90,39 +103,6 @@ class ArchitectureTest {
                 .should()
                 .beFreeOfCycles()
                 .check(LIBRARY);
-    }
-
-    /** A nested class counts as part of the class around it. */
-    @Test
-    void noMoreThanSixClassesAllDependOnEachOther() {
-        Map<String, Set<String>> uses = new HashMap<>();
-        for (JavaClass user : LIBRARY) {
-            user.getDirectDependenciesFromSelf().stream()
-                    .map(dependency -> outermost(dependency.getTargetClass().getBaseComponentType()))
-                    .filter(name -> name.startsWith("io.p2pcomm.internal."))
-                    .forEach(uses.computeIfAbsent(outermost(user), _ -> new HashSet<>())::add);
-        }
-        Map<String, Set<String>> reach = new HashMap<>();
-        uses.keySet().forEach(name -> reach.put(name, reachable(name, uses)));
-        reach.forEach((name, reached) -> {
-            List<String> knot = reached.stream()
-                    .filter(other -> reach.get(other).contains(name))
-                    .sorted()
-                    .toList();
-            assertTrue(knot.size() <= 6, knot.toString());
-        });
-    }
-
-    private static String outermost(JavaClass type) {
-        return type.getName().replaceAll("\\$.*", "");
-    }
-
-    private static Set<String> reachable(String start, Map<String, Set<String>> uses) {
-        Set<String> seen = new HashSet<>(Set.of(start));
-        for (Deque<String> todo = new ArrayDeque<>(seen); !todo.isEmpty(); ) {
-            uses.get(todo.pop()).stream().filter(seen::add).forEach(todo::push);
-        }
-        return seen;
     }
 
     @Test

@@ -22,7 +22,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 /** Every operation by algorithm, link, number of ranks and size, blocking and async, on every kind of host memory. */
 class ContractTest {
     /**
-     * In bytes: a ring's inline payload; TCP's copied payload and the table's short messages; lending; an in-memory frame
+     * In bytes: a ring's inline payload; the table's short messages; TCP's copied payload, and lending; an in-memory frame
      * and the table's long messages; a ring's slot and the eager limit; reading the sender's process; a TCP frame and a reduction's segment.
      */
     private static final int[] THRESHOLDS = {2 << 10, 4 << 10, 16 << 10, 64 << 10, 128 << 10, 256 << 10, 1 << 20};
@@ -55,7 +55,28 @@ class ContractTest {
     @ParameterizedTest(name = "{0} x{1} forcing {2}")
     @MethodSource("jobs")
     void matchesTheReference(Link link, int ranks, List<Algorithm> forced) {
-        CommOptions.Builder options = CommOptions.builder().operationTimeout(Duration.ofSeconds(60));
+        check(link, ranks, forced, CommOptions.builder());
+    }
+
+    static Stream<Arguments> jobsWithSeveralConnections() {
+        return Stream.of(false, true)
+                .flatMap(encrypted -> Stream.concat(
+                        Stream.of(
+                                Arguments.of(Link.TCP, 2, encrypted, List.of()),
+                                Arguments.of(Link.NIO, 3, encrypted, List.of()),
+                                Arguments.of(Link.TCP, 5, encrypted, List.of())),
+                        Contract.algorithmSets().stream().map(set -> Arguments.of(Link.TCP, 3, encrypted, set))));
+    }
+
+    @Tag("slow")
+    @ParameterizedTest(name = "{0} x{1}, encrypted: {2}, forcing {3}")
+    @MethodSource("jobsWithSeveralConnections")
+    void matchesTheReferenceOverSeveralConnections(Link link, int ranks, boolean encrypted, List<Algorithm> forced) {
+        check(link, ranks, forced, CommOptions.builder().sockets(4).encrypt(encrypted));
+    }
+
+    private static void check(Link link, int ranks, List<Algorithm> forced, CommOptions.Builder options) {
+        options.operationTimeout(Duration.ofSeconds(60));
         forced.forEach(options::algorithm);
         link.run(ranks, options, comm -> {
             Contract contract = new Contract(comm, Buffers.HOST);
@@ -67,6 +88,7 @@ class ContractTest {
             }
             contract.checkGroups(11);
             contract.checkGroups(ranks == 2 ? 190_001 : 30_001);
+            IntStream.of(0, 1, 7, 900, 3000, 70_000).forEach(contract::checkValues);
             if (forced.isEmpty()) {
                 IntStream.of(0, 1, 7, 5000, 300_000).forEach(contract::checkExchange);
             }

@@ -1,7 +1,9 @@
 package io.p2pcomm;
 
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.function.ObjIntConsumer;
@@ -65,6 +67,45 @@ class GrowthTest {
                     comm.send(1L, 0, tag);
                     receives.get(tag).await();
                 }
+            }
+        });
+    }
+
+    @Test
+    void slicesOfAConcatenation() {
+        assertLinear((comm, count) -> {
+            CommBuffer whole = CommBuffer.concat(arrays(count, false));
+            for (int i = 0; i < count; i++) {
+                comm.broadcast(whole.slice(i, 1), 0);
+            }
+        });
+    }
+
+    @Test
+    void concatenationsOfReadOnlyArrays() {
+        assertLinear((comm, count) -> comm.allreduce(
+                CommBuffer.concat(arrays(count, true)), CommBuffer.concat(arrays(count, false)), ReduceOp.SUM));
+    }
+
+    private static List<CommBuffer> arrays(int count, boolean readOnly) {
+        return IntStream.range(0, count)
+                .mapToObj(_ -> MemorySegment.ofArray(new long[1]))
+                .map(array -> CommBuffer.of(readOnly ? array.asReadOnly() : array, DataType.INT64))
+                .toList();
+    }
+
+    @Test
+    void closingTheBuffersOfWaitingReceives() {
+        assertLinear((comm, count) -> {
+            List<CommBuffer> buffers = IntStream.range(0, count)
+                    .mapToObj(_ -> comm.allocate(DataType.INT64, 1, Device.CPU))
+                    .toList();
+            List<Request<Received>> receives =
+                    buffers.stream().map(buffer -> comm.recvAsync(buffer, 0, 0)).toList();
+            for (int i = 0; i < count; i++) {
+                assertFalse(receives.get(i).isDone());
+                buffers.get(i).close();
+                assertTrue(receives.get(i).isDone());
             }
         });
     }

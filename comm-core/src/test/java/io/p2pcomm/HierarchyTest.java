@@ -84,6 +84,15 @@ class HierarchyTest {
             double afterAllreduce = sharesSent(comm);
             assertTrue(IntStream.range(0, all.length).allMatch(i -> all[i] == i / mine.length));
             assertTrue(Arrays.stream(mine).allMatch(sum -> sum == 15));
+            // Hosts of three ranks and of one, so that the hosts' partial sums differ in weight.
+            try (P2PComm uneven = comm.split(comm.rank() == 3 || comm.rank() == 5 ? 1 : 0, 0)) {
+                for (int count : new int[] {1, 1 << 18}) {
+                    float[] values = new float[count];
+                    Arrays.fill(values, 2 * uneven.rank() + 1);
+                    uneven.allreduce(CommBuffer.of(values), CommBuffer.of(values), ReduceOp.AVG);
+                    assertTrue(IntStream.range(0, count).allMatch(i -> values[i] == uneven.worldSize()));
+                }
+            }
             return (afterAllgather - atFirst) + " " + (afterAllreduce - afterAllgather);
         }
     }

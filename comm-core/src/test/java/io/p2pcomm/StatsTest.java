@@ -135,14 +135,14 @@ class StatsTest {
             assertTrue(first.get(3).getTimeStamp() - first.get(0).getTimeStamp() >= 600, first.toString());
 
             warnings.clear();
-            LocalJob.run(
-                    2,
-                    LocalJob.Network.IN_MEMORY,
-                    CommOptions.builder().warnAfter(Duration.ZERO).build(),
-                    comm -> {
-                        Thread.sleep(300L * comm.rank());
-                        comm.barrier();
-                    });
+            for (CommOptions.Builder quiet : List.of(
+                    CommOptions.builder().warnAfter(Duration.ZERO),
+                    CommOptions.builder().warnAfter(Duration.ofMillis(1)).operationTimeout(Duration.ZERO))) {
+                LocalJob.run(2, LocalJob.Network.IN_MEMORY, quiet.build(), comm -> {
+                    Thread.sleep(400L * comm.rank());
+                    comm.barrier();
+                });
+            }
             assertEquals(List.of(), List.copyOf(warnings));
         } finally {
             logger.detachAppender(appender);

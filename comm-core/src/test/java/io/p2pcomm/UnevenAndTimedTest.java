@@ -17,6 +17,8 @@ class UnevenAndTimedTest {
     private static final LocalJob.Network NETWORK = LocalJob.Network.IN_MEMORY;
     private static final Duration BRIEF = Duration.ofMillis(100);
 
+    private static final Codec<byte[]> BYTES = Codec.of(bytes -> bytes, bytes -> bytes);
+
     private static CommBuffer ints(long count) {
         return CommBuffer.of(new int[(int) count]);
     }
@@ -26,7 +28,8 @@ class UnevenAndTimedTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"gatherv", "scatterv", "reduceScatterv", "width 2"})
+    @ValueSource(
+            strings = {"gatherv", "scatterv", "reduceScatterv", "width 2", "alltoallv without", "scatter of values"})
     void ranksThatDisagreeAreTold(String what) {
         MismatchException mismatch = assertThrows(
                 MismatchException.class,
@@ -38,6 +41,10 @@ class UnevenAndTimedTest {
                         case "gatherv" -> comm.gatherv(share, all, counts, 0);
                         case "scatterv" -> comm.scatterv(all, counts, share, 0);
                         case "reduceScatterv" -> comm.reduceScatterv(all, share, counts, ReduceOp.SUM);
+                        case "alltoallv without" ->
+                            comm.alltoallv(comm.rank() == 0 ? ints(2) : CommBuffer.of(new float[2]), new long[] {1, 1});
+                        case "scatter of values" ->
+                            comm.values(BYTES).scatter(List.of(new byte[1], new byte[2]), comm.rank());
                         default -> comm.allreduce(ints(4), ints(4), first(1 + comm.rank()));
                     }
                     comm.barrier();
@@ -56,9 +63,15 @@ class UnevenAndTimedTest {
                     () -> comm.reduceScatterv(ints(2), ints(1), new long[] {1, 1}, first(2)),
                     () -> comm.gatherv(ints(1), null, new long[] {-1, -1}, 1 - comm.rank()),
                     () -> comm.scatterv(ints(3), new long[] {1, 1}, ints(1), comm.rank()),
+                    () -> comm.alltoallv(ints(3), new long[] {1, 1}),
+                    () -> comm.alltoallvAsync(ints(2), new long[] {2}),
+                    () -> comm.values(BYTES).alltoall(List.of(new byte[1])),
+                    () -> comm.values(BYTES).scatter(null, comm.rank()),
+                    () -> comm.values(BYTES).scatter(List.of(), 2),
+                    () -> comm.values(BYTES).gather(new byte[1], -1),
                     () -> comm.sendrecv(same, 0, same, 0, 0),
                     () -> comm.sendrecv(same, 0, ints(2), 2, 0),
-                    () -> comm.setOperationTimeout(Duration.ZERO))) {
+                    () -> comm.setOperationTimeout(Duration.ofSeconds(-1)))) {
                 assertThrows(IllegalArgumentException.class, call);
             }
             assertEquals(0, comm.stats().calls());
@@ -80,6 +93,27 @@ class UnevenAndTimedTest {
             Thread.ofPlatform().start(() -> comm.send(ints(1), 0, 1));
             assertThrows(CommTimeoutException.class, () -> Request.awaitAll(List.of(hasty, patient)));
             assertTrue(patient.isDone());
+        });
+    }
+
+    @Test
+    void aTimeoutOfZeroIsNoDeadline() {
+        LocalJob.run(2, NETWORK, comm -> {
+            comm.setOperationTimeout(BRIEF);
+            comm.setOperationTimeout(Duration.ZERO);
+            try (P2PComm part = comm.split(0, 0)) {
+                if (comm.rank() == 0) {
+                    Thread.sleep(BRIEF.multipliedBy(3));
+                    comm.send(ints(1), 1, 0);
+                    part.barrier();
+                } else {
+                    Request.awaitAll(List.of(comm.recvAsync(ints(1), 0, 0), part.barrierAsync()));
+                }
+            }
+            Thread.sleep(BRIEF.multipliedBy(2L * comm.rank()));
+            try (P2PComm survivors = comm.shrink()) {
+                assertEquals(2, survivors.worldSize());
+            }
         });
     }
 

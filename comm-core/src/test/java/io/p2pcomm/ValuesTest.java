@@ -60,6 +60,19 @@ class ValuesTest {
     }
 
     @Test
+    void oneArrayMayStandForSeveralValues() {
+        Link.MEMORY.run(3, comm -> {
+            byte[] own = new byte[50_000];
+            own[49_999] = (byte) comm.rank();
+            List<byte[]> all = comm.values(Codec.<byte[]>of(bytes -> bytes, bytes -> bytes))
+                    .alltoall(List.of(own, own, own));
+            assertEquals(
+                    List.of(0, 1, 2),
+                    all.stream().map(bytes -> (int) bytes[49_999]).toList());
+        });
+    }
+
+    @Test
     void numbersTakeOneLine() {
         Link.MEMORY.run(3, comm -> {
             long whole = comm.rank() + 1L;

@@ -69,17 +69,20 @@ class DeathTest {
         }
     }
 
+    /** What a dead rank has lent stays whole, so that call ends with the right sums and the next one fails. */
     @ParameterizedTest
-    @CsvSource({"SHM, false", "SHM, true", "TCP, false"})
-    void aSenderDiesWhileItsMessageIsBeingRead(Link link, boolean allocated) {
+    @CsvSource({"SHM, false, reduce #0", "SHM, true, ''", "TCP, false, reduce #0"})
+    void aSenderDiesWhileItsMessageIsBeingRead(Link link, boolean allocated, String failingCall) {
         try (Job job = Job.joined(link.setup(), 2, 1)) {
             ProcessRank victim = job.process(1);
             victim.start(seat -> new Traffic(seat.comm(), 1, allocated).reduce(1 << 21, Operators.sum(() -> {}), 0));
 
             job.rank(0)
-                    .start(seat ->
-                            new Traffic(seat.comm(), 1, allocated).reduce(1 << 21, Operators.sum(victim::kill), 0))
-                    .blames(1, "reduce #0", "rank 1 died");
+                    .start(seat -> {
+                        new Traffic(seat.comm(), 1, allocated).reduce(1 << 21, Operators.sum(victim::kill), 0);
+                        seat.comm().barrier();
+                    })
+                    .blames(1, failingCall, "rank 1 died");
         }
     }
 

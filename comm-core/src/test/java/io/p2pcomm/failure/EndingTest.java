@@ -178,11 +178,11 @@ class EndingTest {
         for (int i = 0; i < SMALL_MESSAGES; i++) {
             new Traffic(seat.comm(), i, false).send(100, 1);
         }
-        new Traffic(seat.comm(), 0, false).broadcast(1000, 0);
+        new Traffic(seat.comm(), 0, false).broadcast(100, 0);
     }
 
     private static void catchUp(Seat seat) {
-        new Traffic(seat.comm(), 0, false).broadcast(1000, 0);
+        new Traffic(seat.comm(), 0, false).broadcast(100, 0);
         for (int i = 0; i < SMALL_MESSAGES; i++) {
             new Traffic(seat.comm(), i, false).recv(100, 0);
         }

@@ -15,6 +15,7 @@ import io.p2pcomm.LocalJob;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.Rendezvous;
 import io.p2pcomm.internal.bootstrap.Joiner;
+import io.p2pcomm.testing.Ports;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -48,7 +49,7 @@ class GrowTest {
     private String place(String kind) throws IOException {
         return kind.equals("folder")
                 ? folder.toString()
-                : Joiner.freeAddresses(1).getFirst();
+                : Ports.reserveAddresses(1).getFirst();
     }
 
     private <R extends Rank> R add(R rank) {
@@ -112,7 +113,7 @@ class GrowTest {
     @CsvSource({"address, SHM, false", "folder, TCP, true", "address, NIO, true"})
     void aJobGrowsAndReplacesItsRankZero(String kind, Link link, boolean encrypted) throws IOException {
         String place = place(kind);
-        Setup setup = link.setup().and(builder -> builder.encrypt(encrypted));
+        Setup setup = link.setup().and(builder -> builder.encrypt(encrypted).sockets(2));
         List<Rank> members = start(place, setup, new ThreadRank(), new ThreadRank());
         admit(members, place, 5, setup);
 
@@ -125,6 +126,8 @@ class GrowTest {
                     .run(seat ->
                             assertEquals(givenRank == 0 ? 0 : 1, seat.comm().localRank()));
         }
+        List<Integer> connections = link == Link.SHM ? List.of(0, 0) : List.of(2, 2);
+        onAll(members, seat -> assertEquals(connections, SeveralConnectionsTest.connections(seat)));
         onAll(members, Seat::shutDown);
     }
 
@@ -198,6 +201,32 @@ class GrowTest {
             assertFalse(alone.joinedLate());
         }
         LocalJob.run(2, LocalJob.Network.LOOPBACK, comm -> assertThrows(IllegalStateException.class, comm::grow));
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"address", "folder"})
+    void aJobWithNoIdentityCannotGrow(String kind) throws IOException {
+        Setup nameless = builder -> builder.secret(Setup.SECRET);
+        onAll(start(place(kind), nameless, new ThreadRank(), new ThreadRank()), seat -> {
+            Joiner.assertMentions(assertThrows(IllegalStateException.class, seat.comm()::grow), "P2PCOMM_JOB_ID");
+            seat.comm().barrier();
+        });
+    }
+
+    @Test
+    void aMemberIsNoNewcomerToItsOwnJob() throws IOException {
+        String rendezvous = "P2PCOMM_RENDEZVOUS=" + place("address");
+        add(ProcessRank.special(List.of("env", "P2PCOMM_RANK=0", "P2PCOMM_WORLD_SIZE=1", rendezvous)))
+                .run(_ -> {
+                    CommOptions options = Link.TCP.setup().options();
+                    try (P2PComm first = P2PComm.fromEnvironment(options)) {
+                        assertEquals(Optional.empty(), first.grow());
+                        Joiner.assertMentions(
+                                assertThrows(IllegalStateException.class, () -> P2PComm.fromEnvironment(options)),
+                                "split()");
+                    }
+                    P2PComm.fromEnvironment(options).close();
+                });
     }
 
     @ParameterizedTest

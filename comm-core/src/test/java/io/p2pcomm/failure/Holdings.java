@@ -18,6 +18,9 @@ record Holdings(List<String> threads, List<String> descriptors, List<String> map
     /** The stand-in CUDA driver's device memory, of which a rank keeps what a frozen peer has mapped. */
     private static final String STAND_IN = "memfd:device";
 
+    /** The Z collector keeps the JVM's own heap in a file. */
+    private static final String JAVA_HEAP = "memfd:java_heap";
+
     static Holdings now() {
         try {
             List<String> threads = Thread.getAllStackTraces().keySet().stream()
@@ -28,6 +31,7 @@ record Holdings(List<String> threads, List<String> descriptors, List<String> map
             List<String> mappings = Files.readAllLines(Path.of("/proc/self/maps")).stream()
                     .filter(line -> line.contains("memfd:") || line.contains("/dev/shm"))
                     .filter(line -> !line.contains(C_LIBRARY) && !line.contains(STAND_IN))
+                    .filter(line -> !line.contains(JAVA_HEAP))
                     .toList();
             return new Holdings(threads, openDescriptors(), mappings);
         } catch (IOException e) {
@@ -65,7 +69,7 @@ record Holdings(List<String> threads, List<String> descriptors, List<String> map
             }
         }
         targets.removeIf(target -> !target.matches("(socket:|anon_inode:|pipe:|/memfd:|/dev/shm).*"));
-        targets.removeIf(target -> target.contains(C_LIBRARY) || target.contains(STAND_IN));
+        targets.removeIf(target -> target.contains(STAND_IN) || target.contains(JAVA_HEAP));
         return targets;
     }
 }

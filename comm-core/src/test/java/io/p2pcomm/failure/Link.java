@@ -1,12 +1,19 @@
 package io.p2pcomm.failure;
 
+import io.p2pcomm.testing.Fabrics;
+
 /** What a test's ranks talk through. */
 enum Link {
     SHM,
     TCP,
-    NIO;
+    NIO,
+    FABRIC;
 
     Setup setup() {
-        return Setup.over(this);
+        if (this != FABRIC) {
+            return Setup.over(this);
+        }
+        Fabrics.assumeInstalled();
+        return Setup.over(this).and(builder -> builder.fabric("tcp"));
     }
 }

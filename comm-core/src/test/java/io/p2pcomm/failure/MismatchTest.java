@@ -42,6 +42,9 @@ class MismatchTest {
                             comm -> comm.allreduce(CommBuffer.of(new float[4]), CommBuffer.of(new float[4]), SUM))),
             new Case(allreduce(4, SUM), allreduce(4, MAX)),
             new Case(custom("first"), custom("second")),
+            new Case(
+                    custom("first"),
+                    new Side("allreduce(4 INT32, operator \"a?b?[2J\")", custom("a\nb\u001b[2J").call)),
             new Case(broadcast(4, 0), broadcast(0, 0)),
             // Each takes itself for the root, so both only send.
             new Case(broadcast(4, 0), broadcast(4, 1)),

@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import java.io.File;
 import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
@@ -18,6 +19,7 @@ final class Posix {
     private static final long EPERM = 1;
     private static final long ENOSYS = 38;
     private static final int RLIMIT_FSIZE = 1;
+    private static final int RLIMIT_NOFILE = 7;
     private static final long PR_SET_NO_NEW_PRIVS = 38;
     private static final long SYS_SECCOMP = 317;
     private static final long SET_FILTER = 1;
@@ -36,12 +38,21 @@ final class Posix {
 
     /** As {@code ulimit -S -f}, which also bounds the nameless file behind shared memory. */
     static void limitFileSize(long bytes) {
+        limit(RLIMIT_FSIZE, bytes);
+    }
+
+    /** As {@code ulimit -S -n}, with room for this many beyond those that are open. */
+    static void limitFreeDescriptors(int free) {
+        limit(RLIMIT_NOFILE, new File("/proc/self/fd").list().length + free);
+    }
+
+    private static void limit(int resource, long most) {
         FunctionDescriptor type = FunctionDescriptor.of(JAVA_INT, JAVA_INT, ADDRESS);
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment softAndHard = arena.allocate(JAVA_LONG, 2);
-            call("getrlimit", type, RLIMIT_FSIZE, softAndHard);
-            softAndHard.set(JAVA_LONG, 0, bytes == UNLIMITED ? softAndHard.getAtIndex(JAVA_LONG, 1) : bytes);
-            call("setrlimit", type, RLIMIT_FSIZE, softAndHard);
+            call("getrlimit", type, resource, softAndHard);
+            softAndHard.set(JAVA_LONG, 0, most == UNLIMITED ? softAndHard.getAtIndex(JAVA_LONG, 1) : most);
+            call("setrlimit", type, resource, softAndHard);
         }
     }
 

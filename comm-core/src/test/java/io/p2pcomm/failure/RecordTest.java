@@ -83,7 +83,7 @@ class RecordTest {
                 assertEquals(
                         List.of(1, 0L, 8L),
                         List.of(first.getInt("jobRank"), first.getLong("group"), first.getLong("bytes")));
-                assertTrue(first.getString("algorithm").startsWith("ALLREDUCE_"));
+                assertEquals("SHARED_SLOTS", first.getString("algorithm"));
                 assertTrue(first.getDuration("waited")
                                 .compareTo(first.getDuration().plusMillis(1))
                         <= 0);

@@ -16,6 +16,7 @@ interface Setup extends UnaryOperator<CommOptions.Builder>, Serializable {
 
     static Setup over(Link link) {
         return builder -> builder.secret(SECRET)
+                .jobId("the failure tests' job")
                 .transport(link == Link.SHM ? Transport.SHM : Transport.TCP)
                 .portable(link == Link.NIO);
     }

@@ -84,14 +84,24 @@ class ShrinkTest {
     }
 
     @Test
-    void halfOfTheRanksThatMayBeRunningAreNoMajority() {
-        try (Job job = Job.joined(Link.SHM.setup().impatient(), 3, 2)) {
-            job.rank(0).run(Seat::shutDown);
-            job.process(2).stop();
+    void halfOfTheRanksThatMayBeRunningGoOnOnlyWithTheLowest() {
+        try (Job lowerFreezes = Job.joined(Link.SHM.setup().impatient(), 3, 1);
+                Job higherFreezes = Job.joined(Link.SHM.setup().impatient(), 3, 2)) {
+            lowerFreezes.rank(0).run(Seat::shutDown);
+            higherFreezes.rank(0).run(Seat::shutDown);
+            lowerFreezes.process(1).stop();
+            higherFreezes.process(2).stop();
 
-            job.rank(1).start(Seat::shrink).fails(CommException.class, "no majority", "only rank 1", "rank 2 may be");
-            job.process(2).resume();
-            job.rank(2).start(Seat::shrink).fails(CommException.class, "shrink failed");
+            lowerFreezes
+                    .rank(2)
+                    .start(Seat::shrink)
+                    .fails(CommException.class, "no majority", "only rank 2", "rank 1 may be");
+            higherFreezes.run(Seat::shrink, 1);
+            assertMembers(higherFreezes, 1);
+            for (ProcessRank sleeper : List.of(lowerFreezes.process(1), higherFreezes.process(2))) {
+                sleeper.resume();
+                sleeper.start(Seat::shrink).fails(CommException.class, "have given up on this one");
+            }
         }
     }
 

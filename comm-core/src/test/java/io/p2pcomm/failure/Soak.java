@@ -8,9 +8,13 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
 
-/** The program behind {@code scripts/soak}: runs several {@link SoakJob}s at a time until they have had enough faults, or {@link GrowSoak}s until they have grown back often enough. */
+/**
+ * The program behind {@code scripts/soak}: runs several {@link SoakJob}s or {@link ResetSoak}s at a time until they have had enough
+ * faults, or {@link GrowSoak}s until they have grown back often enough.
+ */
 final class Soak {
     enum Count {
         JOBS,
@@ -18,6 +22,8 @@ final class Soak {
         KILLS,
         FREEZES,
         PAUSES,
+        RESETS_ONE_WAY,
+        RESETS_BOTH_WAYS,
         FAULTS_DURING_A_SHRINK,
         SHRINKS,
         SHRINKS_WITHOUT_A_MAJORITY,
@@ -30,27 +36,34 @@ final class Soak {
         LEAKS
     }
 
+    enum Mode {
+        SIGNALS,
+        GROW,
+        RESET
+    }
+
     private final Map<Count, Long> totals = new EnumMap<>(Count.class);
 
     private Soak() {}
 
-    /** Takes the number of faults, the first job's seed, how many jobs run at a time, and whether they grow. */
+    /** Takes the number of faults, the first job's seed, how many jobs run at a time, and the mode. */
     public static void main(String[] args) throws InterruptedException {
         int faults = Integer.parseInt(args[0]);
         AtomicLong seeds = new AtomicLong(Long.parseLong(args[1]));
-        boolean grows = Boolean.parseBoolean(args[3]);
+        Mode mode = Mode.valueOf(args[3]);
         long start = System.nanoTime();
         Soak soak = new Soak();
         List<Thread> lanes = new ArrayList<>();
         for (int lane = 0; lane < Integer.parseInt(args[2]); lane++) {
             // On a few cores, dozens of JVMs that start together would look frozen.
             Thread.sleep(lane == 0 ? 0 : 3000);
+            BooleanSupplier wanted = () -> soak.done(mode) < faults && soak.problems() < 10;
             lanes.add(Thread.ofPlatform().start(() -> {
-                while (soak.done(grows) < faults && soak.problems() < 10) {
-                    if (grows) {
-                        soak.runGrowingJob(seeds.getAndIncrement());
-                    } else {
-                        soak.runJob(seeds.getAndIncrement());
+                while (wanted.getAsBoolean()) {
+                    switch (mode) {
+                        case SIGNALS -> soak.runJob(seeds.getAndIncrement());
+                        case GROW -> soak.runGrowingJob(seeds.getAndIncrement());
+                        case RESET -> soak.runResetJobs(seeds, wanted);
                     }
                 }
             }));
@@ -66,7 +79,7 @@ final class Soak {
                     "%8d %s%n",
                     soak.total(count), count.name().toLowerCase(Locale.ROOT).replace('_', ' '));
         }
-        System.exit(soak.problems() == 0 && soak.done(grows) >= faults ? 0 : 1);
+        System.exit(soak.problems() == 0 && soak.done(mode) >= faults ? 0 : 1);
     }
 
     synchronized void add(Count count, long amount) {
@@ -105,8 +118,29 @@ final class Soak {
         System.err.println(total(Count.GROWTHS) + " growths: " + job);
     }
 
-    private long done(boolean grows) {
-        return grows ? total(Count.GROWTHS) : faults();
+    /** Runs jobs on one set of hosts, until no more are wanted or one has gone wrong. */
+    private void runResetJobs(AtomicLong seeds, BooleanSupplier wanted) {
+        try (ResetSoak jobs = new ResetSoak(this)) {
+            try {
+                while (wanted.getAsBoolean()) {
+                    add(Count.JOBS, 1);
+                    jobs.run(seeds.getAndIncrement());
+                    System.err.println(done(Mode.RESET) + " resets: " + jobs);
+                }
+            } catch (AssertionError | RuntimeException | InterruptedException problem) {
+                add(kindOf(problem), 1);
+                problem.printStackTrace();
+                System.err.println("FAILED " + jobs);
+            }
+        }
+    }
+
+    private long done(Mode mode) {
+        return switch (mode) {
+            case SIGNALS -> faults();
+            case GROW -> total(Count.GROWTHS);
+            case RESET -> total(Count.RESETS_ONE_WAY, Count.RESETS_BOTH_WAYS);
+        };
     }
 
     private static Count kindOf(Throwable problem) {
@@ -117,7 +151,7 @@ final class Soak {
     }
 
     private long faults() {
-        return total(Count.KILLS, Count.FREEZES, Count.PAUSES);
+        return total(Count.KILLS, Count.FREEZES, Count.PAUSES, Count.RESETS_ONE_WAY, Count.RESETS_BOTH_WAYS);
     }
 
     private long problems() {

@@ -111,7 +111,7 @@ final class SoakJob {
                 wakeSleepers();
             }
         }
-        if (freezes && healthy.size() == 1) {
+        if (freezes && healthy.size() == 1 && victim == 0) {
             healthy.getFirst().start(Seat::shrink).fails(CommException.class, "no majority");
             soak.add(Count.SHRINKS_WITHOUT_A_MAJORITY, 1);
             return false;

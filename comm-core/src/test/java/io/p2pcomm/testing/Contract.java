@@ -4,12 +4,14 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import io.p2pcomm.Algorithm;
+import io.p2pcomm.Codec;
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.Gathered;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.Received;
 import io.p2pcomm.ReduceOp;
 import io.p2pcomm.Request;
+import io.p2pcomm.Values;
 import io.p2pcomm.internal.collective.Planner;
 import io.p2pcomm.internal.schedule.Operation;
 import java.lang.foreign.Arena;
@@ -44,6 +46,10 @@ public final class Contract {
             result.set(layout, at, COMPOSE.applyAsInt(left.get(layout, at), right.get(layout, at)));
         }
     });
+
+    private static final Codec<int[]> INTS = Codec.of(
+            ints -> MemorySegment.ofArray(ints).toArray(ValueLayout.JAVA_BYTE),
+            bytes -> MemorySegment.ofArray(bytes).toArray(ValueLayout.JAVA_INT_UNALIGNED));
 
     private final P2PComm comm;
     private final Buffers buffers;
@@ -175,14 +181,7 @@ public final class Contract {
             int[] all = joined(owner -> values(owner, 0, uneven(owner, 0)));
             if (salt % 3 == 1) {
                 CommBuffer send = input(values(rank, 0, uneven(rank, 0)));
-                Supplier<Gathered> result = result(() -> comm.allgatherv(send), () -> comm.allgathervAsync(send));
-                afterwards.add(() -> {
-                    try (Gathered gathered = result.get()) {
-                        assertArrayEquals(counts, gathered.counts(), title);
-                        assertEquals(send.device(), gathered.data().device(), title);
-                        assertContents(all, gathered.data());
-                    }
-                });
+                expect(result(() -> comm.allgatherv(send), () -> comm.allgathervAsync(send)), send, counts, all);
                 return;
             }
             CommBuffer recv = output(all.length);
@@ -282,6 +281,15 @@ public final class Contract {
             long[] in = counts(from -> uneven(from, rank));
             CommBuffer send = input(joined(to -> values(rank, to * count, uneven(rank, to))));
             int[] expected = joined(from -> values(from, rank * count, uneven(from, rank)));
+            // Not by threes, or it would meet only one of a device's kinds of memory and one pattern of lengths.
+            if (salt % 4 == 1 || salt % 7 == 0) {
+                expect(
+                        result(() -> comm.alltoallv(send, out), () -> comm.alltoallvAsync(send, out)),
+                        send,
+                        in,
+                        expected);
+                return;
+            }
             CommBuffer recv = output(expected.length);
             call(() -> comm.alltoallv(send, out, recv, in), () -> comm.alltoallvAsync(send, out, recv, in));
             expect(recv, expected);
@@ -317,6 +325,25 @@ public final class Contract {
                 for (int owner = 0; owner < size; owner++) {
                     assertArrayEquals(blob(owner), blobs.get().get(owner), title);
                 }
+            });
+        }
+
+        /** The operations on objects that move each value to one rank. */
+        void values() {
+            Values<int[]> arrays = comm.values(INTS);
+            List<int[]> out = eachRank(to -> values(rank, to, uneven(rank, to)));
+            int[] own = out.getFirst();
+            List<int[]> dealt = rank == root ? out : null;
+            Supplier<List<int[]>> shuffled = result(() -> arrays.alltoall(out), () -> arrays.alltoallAsync(out));
+            Supplier<List<int[]>> gathered =
+                    result(() -> arrays.gather(own, root), () -> arrays.gatherAsync(own, root));
+            Supplier<int[]> share = result(() -> arrays.scatter(dealt, root), () -> arrays.scatterAsync(dealt, root));
+            List<int[]> atRoot = rank == root ? eachRank(from -> values(from, 0, uneven(from, 0))) : List.of();
+            afterwards.add(() -> {
+                List<int[]> in = eachRank(from -> values(from, rank, uneven(from, rank)));
+                assertArrayEquals(in.toArray(), shuffled.get().toArray(), title);
+                assertArrayEquals(atRoot.toArray(), gathered.get().toArray(), title);
+                assertArrayEquals(in.get(root), share.get(), title);
             });
         }
 
@@ -371,8 +398,12 @@ public final class Contract {
             return IntStream.range(0, size).map(ofRank).asLongStream().toArray();
         }
 
+        private List<int[]> eachRank(IntFunction<int[]> ofRank) {
+            return IntStream.range(0, size).mapToObj(ofRank).toList();
+        }
+
         private int[] joined(IntFunction<int[]> ofRank) {
-            List<int[]> parts = IntStream.range(0, size).mapToObj(ofRank).toList();
+            List<int[]> parts = eachRank(ofRank);
             int[] all = new int[parts.stream().mapToInt(part -> part.length).sum()];
             int at = 0;
             for (int[] part : parts) {
@@ -442,6 +473,16 @@ public final class Contract {
             afterwards.add(() -> assertContents(expected, buffer));
         }
 
+        private void expect(Supplier<Gathered> result, CommBuffer send, long[] counts, int[] expected) {
+            afterwards.add(() -> {
+                try (Gathered gathered = result.get()) {
+                    assertArrayEquals(counts, gathered.counts(), title);
+                    assertEquals(send.device(), gathered.data().device(), title);
+                    assertContents(expected, gathered.data());
+                }
+            });
+        }
+
         private void assertContents(int[] expected, CommBuffer buffer) {
             int[] actual = new int[(int) buffer.count()];
             buffer.copyTo(CommBuffer.of(actual));
@@ -487,6 +528,15 @@ public final class Contract {
 
     private static int[] triple(int owner, int group) {
         return new int[] {(owner * 7 + group * (owner + 3)) % 5, owner, group};
+    }
+
+    /** Checks alltoall, gather and scatter of objects, blocking and async, with up to {@code count} numbers in each. */
+    public void checkValues(int count) {
+        for (boolean async : List.of(false, true)) {
+            Case current = new Case("values of " + count + " in call " + calls, calls++, count, async, false);
+            current.values();
+            current.finish();
+        }
     }
 
     /** Checks sendrecv round a ring, and probe. */

@@ -23,15 +23,28 @@ import java.util.spi.ToolProvider;
 
 /** Starts JVMs on the tests' class path. Starting is most of what those do, so they share an AOT cache. */
 public final class Jvms {
+    /** The serial one starts soonest. A soak may ask for another, such as G1 or Z. */
+    private static final String COLLECTOR = System.getenv().getOrDefault("TEST_COLLECTOR", "Serial");
+
+    /** A folder in which the cache outlasts this JVM. The GPU kit gives one, as it starts a JVM for each test class. */
+    private static final String KEPT_FOLDER = System.getProperty("p2pcomm.test.jvms", "");
+
     private final Path folder;
     private final String classPath;
 
     /** Makes the cache from a run of a class's {@code main}. */
     public Jvms(Class<?> rehearsal) {
         try {
-            folder = Files.createTempDirectory("p2pcomm-test-jvms");
-            folder.toFile().deleteOnExit();
+            if (KEPT_FOLDER.isEmpty()) {
+                folder = Files.createTempDirectory("p2pcomm-test-jvms");
+                folder.toFile().deleteOnExit();
+            } else {
+                folder = Files.createDirectories(Path.of(KEPT_FOLDER, rehearsal.getName()));
+            }
             classPath = asJars(System.getProperty("java.class.path"));
+            if (Files.exists(folder.resolve("cache.aot"))) {
+                return;
+            }
             List<String> command = java(List.of("-XX:AOTCacheOutput=" + temporary("cache.aot")));
             command.add(rehearsal.getName());
             Path log = temporary("log");
@@ -70,7 +83,11 @@ public final class Jvms {
     }
 
     private static List<String> quickStart() {
-        return List.of("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "--add-modules=ALL-DEFAULT");
+        return List.of(
+                "-XX:TieredStopAtLevel=1",
+                "-XX:+Use" + COLLECTOR + "GC",
+                "-XX:-UsePerfData",
+                "--add-modules=ALL-DEFAULT");
     }
 
     private List<String> java(List<String> options) {
@@ -100,7 +117,9 @@ public final class Jvms {
 
     private Path temporary(String name) {
         Path file = folder.resolve(name);
-        file.toFile().deleteOnExit();
+        if (KEPT_FOLDER.isEmpty()) {
+            file.toFile().deleteOnExit();
+        }
         return file;
     }
 

@@ -9,8 +9,10 @@ public enum Link {
     MEMORY,
     TCP,
     SHM,
-    /** TCP as it runs off Linux x86-64. */
-    NIO;
+    /** TCP as it runs off Linux. */
+    NIO,
+    /** libfabric's {@code tcp} provider. */
+    FABRIC;
 
     public void run(int ranks, LocalJob.Body body) {
         run(ranks, CommOptions.builder().operationTimeout(Duration.ofSeconds(60)), body);
@@ -22,6 +24,10 @@ public enum Link {
             case TCP -> options.transport(CommOptions.Transport.TCP);
             case SHM -> options.transport(CommOptions.Transport.SHM);
             case NIO -> options.transport(CommOptions.Transport.TCP).portable(true);
+            case FABRIC -> {
+                Fabrics.assumeInstalled();
+                options.transport(CommOptions.Transport.TCP).fabric("tcp");
+            }
         }
         LocalJob.run(
                 ranks, this == MEMORY ? LocalJob.Network.IN_MEMORY : LocalJob.Network.LOOPBACK, options.build(), body);

@@ -9,6 +9,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Collectors;
 
 /**
  * Test hosts on one machine: network namespaces whose {@code eth0}s share a bridge that leads nowhere else. Each
@@ -135,6 +136,32 @@ public final class Namespaces implements AutoCloseable {
             } catch (IOException e) {
                 throw new UncheckedIOException(e);
             }
+        }
+
+        public boolean hasFirewall() {
+            return !run("nft list ruleset >/dev/null 2>&1 && echo yes; true").isEmpty();
+        }
+
+        /** Has the firewall answer with a TCP reset each packet that comes in, or goes out, and matches a rule of nftables. */
+        public void resetConnections(List<String> received, List<String> sent) {
+            run("printf %s \"$1\" | nft -f -", """
+                    table ip faults {
+                      chain received { type filter hook input priority 0; %s }
+                      chain sent { type filter hook output priority 0; %s }
+                    }
+                    """.formatted(resetting(received), resetting(sent)));
+        }
+
+        /** Resets, in both directions, the connections that have a port in a range such as {@code 7000-7009}. */
+        public void resetPorts(String range) {
+            List<String> matches = List.of("tcp sport " + range, "tcp dport " + range);
+            resetConnections(matches, matches);
+        }
+
+        private static String resetting(List<String> matches) {
+            return matches.stream()
+                    .map(match -> match + " tcp flags & rst == 0 reject with tcp reset;")
+                    .collect(Collectors.joining(" "));
         }
 
         /** Replaces this host's {@code /etc/hosts} by a file in the folder that has localhost and the lines. */

@@ -18,6 +18,10 @@ import jcuda.driver.CUstream;
  * <p>Each buffer names the stream on which the caller uses the memory. An operation waits for the work that was queued
  * on that stream before the call, and when the operation is complete its result can be used on any stream. Memory and
  * stream must belong to the device's primary context, as those of the CUDA runtime and of the libraries on it do.
+ *
+ * <p>The stream has to exist whenever the buffer is given to an ordinary call or to {@code copyTo}. CUDA leaves the use of a
+ * destroyed stream undefined, so that cannot be checked. While it is being captured into a graph, those calls throw
+ * {@link IllegalStateException}.
  */
 public final class CudaBuffers {
     private CudaBuffers() {}

@@ -23,10 +23,14 @@ final class Application implements AutoCloseable {
     /** Long enough that a library which does not wait for the stream is sure to come first. */
     private static final Duration DELAY = Duration.ofMillis(20);
 
+    private static final long SLAB_BYTES = 2 << 20;
+
     private final CUdevice device = new CUdevice();
     private final Deque<CUdeviceptr> allocations = new ArrayDeque<>();
 
     private LongWork longWork;
+    private CUdeviceptr slab;
+    private long carved;
 
     Application(Device gpu) {
         CUcontext context = new CUcontext();
@@ -44,6 +48,17 @@ final class Application implements AutoCloseable {
         allocations.push(new CUdeviceptr());
         ok(cuMemAlloc(allocations.peek(), bytes));
         return allocations.peek();
+    }
+
+    /** As a caching allocator does it, many small tensors share an allocation. */
+    CUdeviceptr carve(long bytes) {
+        if (slab == null || carved + bytes > SLAB_BYTES) {
+            slab = allocate(Math.max(bytes, SLAB_BYTES));
+            carved = 0;
+        }
+        CUdeviceptr part = slab.withByteOffset(carved);
+        carved += Math.ceilDiv(bytes, 256) * 256;
+        return part;
     }
 
     /** Memory that CUDA IPC cannot share. */

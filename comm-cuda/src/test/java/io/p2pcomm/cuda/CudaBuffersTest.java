@@ -88,7 +88,7 @@ class CudaBuffersTest {
 
                 CommBuffer crossed = CudaBuffers.wrap(target, INT8, 2, first.stream);
                 var failure = assertThrows(CommException.class, () -> crossed.copyTo(CommBuffer.of(new byte[2])));
-                assertTrue(failure.getMessage().contains("a live one on cuda:1"), failure.getMessage());
+                assertTrue(failure.getMessage().contains("has to be on cuda:1"), failure.getMessage());
             }
         }
     }
@@ -124,6 +124,27 @@ class CudaBuffersTest {
             CommBuffer empty = CudaBuffers.wrap(app.allocate(SIZE).withByteOffset(SIZE), FLOAT32, 0, app.stream);
             assertEquals(0, empty.count());
             assertEquals(GPU, empty.device());
+        }
+    }
+
+    @Test
+    void aTensorInVirtualMemoryHasToBeMappedWithNoGap() {
+        long place = VirtualMemory.MAPPING_BYTES;
+        try (Application app = new Application(GPU);
+                VirtualMemory memory = new VirtualMemory(GPU, 5, new int[] {0, 1, 3})) {
+            CUdeviceptr start = memory.pointer();
+            assertEquals(
+                    2 * place,
+                    CudaBuffers.wrap(start, INT8, 2 * place, app.stream).count());
+            assertEquals(
+                    place,
+                    CudaBuffers.wrap(start.withByteOffset(3 * place), INT8, place, app.stream)
+                            .count());
+            refused("has " + 2 * place + " bytes left", () -> CudaBuffers.wrap(start, INT8, 4 * place, app.stream));
+            refused("has " + 2 * place + " bytes left", () -> CudaBuffers.wrap(start, INT8, 2 * place + 1, app.stream));
+            refused(
+                    "is not device memory",
+                    () -> CudaBuffers.wrap(start.withByteOffset(2 * place), INT8, 1, app.stream));
         }
     }
 

@@ -88,6 +88,7 @@ class DeviceContractTest {
                     both.checkGroups(100_001);
                     IntStream.of(COUNTS).forEach(devices::checkExchange);
                     IntStream.of(COUNTS).forEach(both::checkExchange);
+                    IntStream.of(7, 3000).forEach(devices::checkValues);
                 }
             }
         }
@@ -98,7 +99,9 @@ class DeviceContractTest {
             if (turn % 3 == 0) {
                 return comm.allocate(INT32, count, comm.device());
             }
-            CUdeviceptr memory = app.allocate(4L * count + 12).withByteOffset(12);
+            // In an allocation of its own, the stand-in sees an overrun. On a card that only takes time.
+            long bytes = 4L * count + 12;
+            CUdeviceptr memory = (TestDriver.COSTLY ? app.carve(bytes) : app.allocate(bytes)).withByteOffset(12);
             return turn % 3 == 1
                     ? CudaBuffers.wrap(memory, INT32, count, app.stream)
                     : CudaBuffers.register(comm, memory, INT32, count, app.stream);

@@ -6,9 +6,14 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.ReduceOp;
+import io.p2pcomm.Request;
+import io.p2pcomm.StreamOrdered;
 import java.nio.file.Path;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
 import jcuda.driver.CUstream;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -31,6 +36,44 @@ class DriverCallsTest {
         try (Job job = Job.of(folder, ranks, "STANDIN_KERNELS=1 STANDIN_GPUS=" + ranks, "budgets")) {
             job.assertEndsClean();
         }
+    }
+
+    @Test
+    void aCallOnAStreamQueuesLittleOnEightRanks() throws Exception {
+        TestDriver.assumeStandIn("to count its calls");
+        try (Job job = Job.of(folder, 8, "STANDIN_KERNELS=1 STANDIN_GPUS=8", "streamBudgets")) {
+            job.assertEndsClean();
+        }
+    }
+
+    /** By IPC, with blocks that are aligned and that are not, and then with a reduction so short that it is staged. */
+    static void checkBudgetsOnStream(P2PComm comm) {
+        int n = comm.worldSize();
+        for (int share : new int[] {8192, 8193, 3}) {
+            try (CommBuffer a = comm.allocate(INT64, (long) n * share, comm.device());
+                    CommBuffer b = comm.allocate(INT64, (long) n * share, comm.device())) {
+                StreamOrdered ordered = comm.onStream(0);
+                queuesAtMost(5, "allgather", () -> ordered.allgather(a.slice(0, share), b));
+                queuesAtMost(5, "alltoall", () -> ordered.alltoall(a, b));
+                queuesAtMost(4, "broadcast", () -> ordered.broadcast(a, 0));
+                queuesAtMost(7, "allreduce", () -> ordered.allreduce(a, b, ReduceOp.SUM));
+                queuesAtMost(6, "reduceScatter", () -> ordered.reduceScatter(a, b.slice(1, share), ReduceOp.SUM));
+            }
+        }
+    }
+
+    private static void queuesAtMost(int budget, String name, Supplier<Request<Void>> call) {
+        call.get().await();
+        int before = queuedSoFar();
+        call.get().await();
+        int queued = queuedSoFar() - before;
+        assertTrue(queued > 0 && queued <= budget, name + " made " + queued + " calls, with a budget of " + budget);
+    }
+
+    private static int queuedSoFar() {
+        return Stream.of("copies", "launches", "flags", "records", "waits")
+                .mapToInt(TestDriver::count)
+                .sum();
     }
 
     static void checkBudgets(P2PComm comm) {

@@ -26,7 +26,7 @@ final class Hardships {
     private static final int MIB = 1 << 20;
 
     /** Longer than the peer timeout of the jobs that run it. */
-    private static final Duration LONG_KERNEL = Duration.ofSeconds(3);
+    static final Duration LONG_KERNEL = Duration.ofSeconds(3);
 
     private Hardships() {}
 
@@ -63,10 +63,10 @@ final class Hardships {
         }
     }
 
-    /** The application has taken all of the device but 1 MiB. Needs {@code STANDIN_MEMORY_MIB=32}. */
+    /** The application has taken all of the device but 1 MiB and the library's pattern. Needs {@code STANDIN_MEMORY_MIB=32}. */
     static void fullDevice(P2PComm comm) {
         try (Application app = new Application(comm.device())) {
-            CUdeviceptr everything = app.allocate(31 * MIB);
+            CUdeviceptr everything = app.allocate(29 * MIB);
             CommBuffer all = CudaBuffers.wrap(everything, INT8, (long) comm.worldSize() * MIB, app.stream);
             checkAllgather(comm, all.slice((long) comm.rank() * MIB, MIB), all, 5);
             checkAllreduce(comm, CudaBuffers.wrap(everything, FLOAT32, MIB, app.stream), null);
@@ -198,7 +198,7 @@ final class Hardships {
         }
     }
 
-    private static void checkAllgather(P2PComm comm, CommBuffer mine, CommBuffer all, int first) {
+    static void checkAllgather(P2PComm comm, CommBuffer mine, CommBuffer all, int first) {
         int size = (int) mine.count();
         byte[] expected = Exchanges.shares(comm, size, first);
         CommBuffer.of(expected).slice((long) comm.rank() * size, size).copyTo(mine);
@@ -207,7 +207,7 @@ final class Hardships {
     }
 
     /** @param sums null for in place */
-    private static void checkAllreduce(P2PComm comm, CommBuffer values, CommBuffer sums) {
+    static void checkAllreduce(P2PComm comm, CommBuffer values, CommBuffer sums) {
         CommBuffer into = sums == null ? values : sums;
         float[] host = filled((int) values.count(), comm.rank() + 1);
         CommBuffer.of(host).copyTo(values);

@@ -52,7 +52,7 @@ final class Job implements AutoCloseable {
     }
 
     private void describe(Map<String, String> environment, int rank, int size, String settings) {
-        environment.keySet().removeIf(name -> name.startsWith("P2PCOMM_") || name.startsWith("STANDIN_"));
+        environment.keySet().removeIf(name -> name.matches("P2PCOMM_.*|STANDIN_(?!COSTS).*"));
         environment.put("P2PCOMM_RANK", Integer.toString(rank));
         environment.put("P2PCOMM_LOCAL_RANK", Integer.toString(rank));
         environment.put("P2PCOMM_WORLD_SIZE", Integer.toString(size));

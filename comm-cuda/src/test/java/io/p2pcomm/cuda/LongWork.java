@@ -2,6 +2,8 @@ package io.p2pcomm.cuda;
 
 import static io.p2pcomm.cuda.Application.ok;
 
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.time.Duration;
 import jcuda.Pointer;
 import jcuda.driver.CUfunction;
@@ -37,6 +39,9 @@ public final class LongWork implements AutoCloseable {
     private final CUmodule module = new CUmodule();
     private final CUfunction function = new CUfunction();
 
+    /** Direct, since JCuda would pin an array, and hold off the collector while the launch is blocked. */
+    private final ByteBuffer nanoseconds = ByteBuffer.allocateDirect(Long.BYTES).order(ByteOrder.nativeOrder());
+
     public LongWork() {
         ok(JCudaDriver.cuModuleLoadData(module, PTX));
         ok(JCudaDriver.cuModuleGetFunction(function, module, "long_work"));
@@ -44,7 +49,7 @@ public final class LongWork implements AutoCloseable {
 
     /** Returns with the work still queued. */
     public void queue(CUstream stream, Duration time) {
-        Pointer arguments = Pointer.to(Pointer.to(new long[] {time.toNanos()}));
+        Pointer arguments = Pointer.to(Pointer.to(nanoseconds.putLong(0, time.toNanos())));
         ok(JCudaDriver.cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, arguments, null));
     }
 

@@ -27,6 +27,9 @@ final class Rank {
 
     public static void main(String[] args) throws Exception {
         boolean onStandIn;
+        if (args[0].equals("besideCollections")) {
+            DriverHazards.collectInEachFunction();
+        }
         try (P2PComm comm = P2PComm.fromEnvironment()) {
             onStandIn = comm.device().isCuda() && !TestDriver.REAL;
             for (String step : args[0].split(",", -1)) {
@@ -62,6 +65,10 @@ final class Rank {
             case "interruptedClose" -> Hardships.interruptedClose(comm);
             case "poolAndVirtualMemory" -> Hardships.poolAndVirtualMemory(comm, comm.device(), Device.cuda(0));
             case "abortBehindLongKernel" -> Hardships.abortBehindLongKernel(comm);
+            case "everyPath", "besideCollections" -> DriverHazards.useEveryPath(comm);
+            case "besideCapture" -> DriverHazards.besideCapture(comm);
+            case "driverLock" -> DriverHazards.applicationHoldsDriverLock(comm);
+            case "streamBudgets" -> DriverCallsTest.checkBudgetsOnStream(comm);
             case "budgets" -> DriverCallsTest.checkBudgets(comm);
             case "streamResults" -> StreamResults.all(comm);
             case "streamBits" -> StreamResults.reductions(comm);

@@ -20,7 +20,9 @@ import jcuda.Pointer;
 import jcuda.driver.CUcontext;
 import jcuda.driver.CUdeviceptr;
 import jcuda.driver.CUgraph;
+import jcuda.driver.CUresult;
 import jcuda.driver.CUstream;
+import jcuda.driver.CUstreamCaptureMode;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.function.Executable;
@@ -143,7 +145,7 @@ class StandInTest {
     }
 
     @Test
-    void aCopyMaySpanMappingsButEachHasItsOwnRange() throws Throwable {
+    void aCopyMaySpanMappingsButNotPassTheLast() throws Throwable {
         onDevice(() -> {
             int bytes = (int) (2 * VirtualMemory.MAPPING_BYTES);
             try (VirtualMemory memory = new VirtualMemory(Device.cuda(0), 2)) {
@@ -160,17 +162,16 @@ class StandInTest {
     }
 
     @Test
-    void aStreamSaysWhenItIsBeingCaptured() throws Throwable {
+    void anAllocationDuringACaptureFailsAndSpoilsIt() throws Throwable {
         onDevice(() -> {
             int[] status = new int[1];
-            CUgraph graph = new CUgraph();
-            ok(cuStreamBeginCapture(app.stream, 0));
+            ok(cuStreamBeginCapture(app.stream, CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL));
             ok(cuStreamIsCapturing(app.stream, status));
             assertEquals(1, status[0]);
             ok(cuStreamIsCapturing(new CUstream(), status));
             assertEquals(0, status[0]);
-            ok(cuStreamEndCapture(app.stream, graph));
-            ok(cuGraphDestroy(graph));
+            assertEquals(CUresult.CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, cuMemAlloc(new CUdeviceptr(), 1));
+            assertEquals(CUresult.CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, cuStreamEndCapture(app.stream, new CUgraph()));
         });
     }
 }

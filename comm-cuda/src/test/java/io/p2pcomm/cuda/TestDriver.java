@@ -1,23 +1,27 @@
 package io.p2pcomm.cuda;
 
-import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assumptions.assumeFalse;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import io.p2pcomm.internal.cuda.driver.Context;
 import io.p2pcomm.internal.cuda.driver.CudaDriver;
 import java.io.File;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
+import java.lang.foreign.MemoryLayout;
+import java.lang.foreign.MemorySegment;
 import java.lang.foreign.SymbolLookup;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -38,6 +42,12 @@ import org.junit.jupiter.api.extension.ExtensionContext;
 public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
     public static final boolean REAL = Boolean.getBoolean("p2pcomm.test.gpu");
 
+    /** A run at a real card's costs tells how long the tests take on one, so it leaves out those that a card cannot run. */
+    private static final boolean PLAYS_CARD = "1".equals(System.getenv("STANDIN_COSTS"));
+
+    /** Whether contexts and allocations take as long as they do on a card. */
+    static final boolean COSTLY = REAL || PLAYS_CARD;
+
     /** The folder of a stand-in that is built already. The GPU kit, which has no compiler, gives one. */
     private static final String PREBUILT = System.getProperty("p2pcomm.test.standIn", "");
 
@@ -50,6 +60,8 @@ public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
     /** The settings that tests have changed, which go back to their defaults before the next test. */
     private static final Set<String> CHANGED = ConcurrentHashMap.newKeySet();
 
+    private static final List<Context> KEPT_CONTEXTS = new ArrayList<>();
+
     private static boolean built;
 
     private Map<String, Integer> before;
@@ -61,7 +73,10 @@ public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
             CHANGED.forEach(name -> set(name, ""));
             set("STANDIN_GPUS", "2");
         }
-        CudaDriver.start();
+        int gpus = CudaDriver.start();
+        if (COSTLY) {
+            keepContexts(Math.min(gpus, 2));
+        }
         before = resources();
     }
 
@@ -72,6 +87,13 @@ public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
             if (context.getExecutionException().isEmpty()) {
                 assertEquals(before, resources(), "what the driver still holds");
             }
+        }
+    }
+
+    /** A card takes about 0.3 s to make a context, which most tests would pay anew. */
+    private static synchronized void keepContexts(int gpus) {
+        while (KEPT_CONTEXTS.size() < gpus) {
+            KEPT_CONTEXTS.add(new Context(KEPT_CONTEXTS.size()));
         }
     }
 
@@ -133,7 +155,7 @@ public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
     }
 
     public static void assumeStandIn(String why) {
-        assumeFalse(REAL, "needs the stand-in driver " + why);
+        assumeFalse(COSTLY, "needs the stand-in driver " + why);
     }
 
     static void assumeNoInstalledDriver() throws IOException, InterruptedException {
@@ -159,7 +181,7 @@ public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
     public static void set(String name, String value) {
         if (!REAL) {
             CHANGED.add(name);
-            call("standin_set", FunctionDescriptor.ofVoid(ADDRESS, ADDRESS), name, value);
+            callWithText("standin_set", name, value);
         }
     }
 
@@ -174,16 +196,33 @@ public final class TestDriver implements BeforeEachCallback, AfterEachCallback {
 
     /** One of the resources, or one of the totals so far that the stand-in's README lists. */
     public static int count(String what) {
-        return (int) call("standin_count", FunctionDescriptor.of(JAVA_INT, ADDRESS), what);
+        return callWithText("standin_count", what);
     }
 
-    private static Object call(String function, FunctionDescriptor signature, String... arguments) {
+    /** From now on, the first call of each function sets this int, and waits until the test has cleared it. */
+    static void pauseOn(MemorySegment word) {
+        call("standin_pause_on", word.address());
+    }
+
+    private static int callWithText(String function, String... arguments) {
         try (Arena arena = Arena.ofConfined()) {
-            var address = SymbolLookup.libraryLookup("libcuda.so.1", arena).findOrThrow(function);
-            return Linker.nativeLinker()
-                    .downcallHandle(address, signature)
-                    .invokeWithArguments(
-                            Arrays.stream(arguments).map(arena::allocateFrom).toList());
+            return call(
+                    function,
+                    Arrays.stream(arguments)
+                            .mapToLong(text -> arena.allocateFrom(text).address())
+                            .toArray());
+        }
+    }
+
+    /** Calls the driver without JCuda. */
+    static int call(String function, long... arguments) {
+        try {
+            var address =
+                    SymbolLookup.libraryLookup("libcuda.so.1", Arena.global()).findOrThrow(function);
+            var longs = Collections.nCopies(arguments.length, JAVA_LONG).toArray(MemoryLayout[]::new);
+            return (int) Linker.nativeLinker()
+                    .downcallHandle(address, FunctionDescriptor.of(JAVA_INT, longs))
+                    .invokeWithArguments(Arrays.stream(arguments).boxed().toList());
         } catch (Throwable e) {
             throw new IllegalStateException(function, e);
         }

@@ -1,82 +1,52 @@
 package io.p2pcomm.djl;
 
 import ai.djl.engine.Engine;
-import ai.djl.ndarray.NDList;
-import ai.djl.ndarray.NDManager;
-import ai.djl.training.GradientCollector;
 import ai.djl.training.Trainer;
 import ai.djl.training.dataset.Batch;
 import ai.djl.training.dataset.RandomAccessDataset;
-import ai.djl.training.listener.TrainingListener;
+import ai.djl.training.listener.EarlyStoppingListener.EarlyStoppedException;
 import ai.djl.translate.TranslateException;
-import io.p2pcomm.DataType;
 import io.p2pcomm.P2PComm;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
-import java.util.Iterator;
+import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Makes each rank's {@link Trainer} one replica of a data-parallel job. A step is what one process would take on all ranks'
- * examples together, given a loss that is a mean over its batch; only batch normalisation goes by each rank's own.
+ * examples together, given a loss that is a mean or a sum over its examples. Only batch normalisation goes by each rank's own examples,
+ * and random draws have other values. What cannot be done so is refused, on every rank.
  *
  * <pre>{@code
- * try (DataParallel parallel = DataParallel.builder(comm, trainer).batchSize(256).build()) {
- *     while (parallel.epoch() < 10) {
- *         parallel.trainEpoch(training);
- *         System.out.println(parallel.evaluate(validation));
- *     }
+ * try (DataParallel parallel = DataParallel.builder(comm, trainer).batchSize(256).optimizer(StepRule.adamW(rate)).build()) {
+ *     parallel.fit(TrainingPlan.of(training, 10).validatingOn(validation).savingTo(checkpoint, 500));
  * }
  * }</pre>
  *
- * <p>Every rank has to call the methods that say they are collectives. Not thread-safe.
+ * <p>The trainer's listeners find the job's figures in its metrics and its result, and what one of them throws is thrown on
+ * every rank. Every rank has to call the methods that say they are collectives. Not thread-safe.
  */
 public final class DataParallel implements AutoCloseable {
-    private final Builder settings;
-    private final Trainer trainer;
+    private final Settings settings;
     private final Replica replica;
-    private final Metrics trainingMetrics;
-    private P2PComm comm;
-    private Stepper stepper;
-    private long examplesSinceStep;
+    private final Training training;
 
-    /** The rest of the epoch that {@link #trainStep} is in. */
-    private @Nullable Pass pass;
+    /** The last communicator that {@link #fit} has made, which the program does not know that it has to close. */
+    private @Nullable P2PComm owned;
 
-    private record Pass(RandomAccessDataset dataset, NDManager scope, Iterator<Batch> batches, AtomicBoolean ended)
-            implements AutoCloseable {
-        /** Batches that an executor is fetching ahead are waited for, as they are made in the scope. */
-        @Override
-        public void close() {
-            ended.set(true);
-            try (scope) {
-                while (batches.hasNext()) {
-                    batches.next().close();
-                }
-            } catch (IllegalStateException _) {
-                // A batch that nobody wants could not be loaded.
-            }
-        }
-    }
+    private boolean closed;
 
-    private DataParallel(Builder settings) {
+    private DataParallel(P2PComm comm, Replica replica, Settings settings) {
         this.settings = settings;
-        this.comm = settings.comm;
-        this.trainer = settings.trainer;
-        this.replica = new Replica(trainer, settings.bucketBytes);
-        this.trainingMetrics = new Metrics(trainer.getEvaluators());
-        if (settings.rule != null && replica.buckets.stream().anyMatch(bucket -> bucket.type() != DataType.FLOAT32)) {
-            throw new IllegalArgumentException("a StepRule trains float32 weights only");
-        }
-        replica.createGradients();
-        this.stepper = takeOver(comm, replica, settings, null);
+        this.replica = replica;
+        this.training = new Training(replica, settings, new Handover(comm, replica, settings, null).complete());
     }
 
-    /** Begins to set one up. The trainer has to be initialised, and on its model's device alone. */
+    /** Begins to set one up. The trainer has to be initialised, on the PyTorch engine, and on its model's device alone. */
     public static Builder builder(P2PComm comm, Trainer trainer) {
         return new Builder(comm, trainer);
     }
@@ -90,7 +60,32 @@ public final class DataParallel implements AutoCloseable {
         return ai.djl.Device.gpu(comm.device().isCuda() ? comm.device().ordinal() : comm.localRank() % gpus);
     }
 
-    /** Trains on the rest of the epoch, and returns {@link #metrics}. A collective. */
+    /**
+     * Trains and validates until the plan's last epoch has ended or a listener stops early. It resumes from the plan's checkpoint
+     * if that is there and further on, goes on without ranks that are lost, and takes in those that replace them. A newcomer
+     * makes the same call. A collective, after which {@link #comm} is the job's communicator.
+     *
+     * @return the last epoch's loss and evaluators by name: those of its validation, or else of its training
+     * @throws IllegalStateException before the first step, if there is no {@link StepRule} or the job cannot grow
+     * @throws IllegalArgumentException before the first step, if the job could not go on from a checkpoint when it has to
+     */
+    public Map<String, Double> fit(TrainingPlan plan) throws IOException, TranslateException {
+        requireOpen();
+        if (plan.validation != null) {
+            // So that a module which cannot be trained is refused now, and not after the first epoch.
+            training.work.scripted.expectTrainingMode();
+        }
+        new ElasticLoop(this, settings, plan).run();
+        List<Progress.Epoch> epochs = replica.progress.closed;
+        Figures last = epochs.isEmpty()
+                ? replica.progress.training
+                : plan.validation == null
+                        ? epochs.getLast().training()
+                        : epochs.getLast().validation();
+        return last.meansByName(replica.evaluators);
+    }
+
+    /** Trains on the rest of the epoch, as {@link #trainStep} does, and returns {@link #metrics}. A collective. */
     public Map<String, Double> trainEpoch(RandomAccessDataset dataset) throws IOException, TranslateException {
         for (int epoch = epoch(); epoch() == epoch; ) {
             trainStep(dataset);
@@ -98,54 +93,19 @@ public final class DataParallel implements AutoCloseable {
         return metrics();
     }
 
-    /** Takes one step on the job's next batch, and goes on to the next epoch after the last. A collective. */
+    /**
+     * Takes one step on the job's next batch, and ends the epoch after the last. Listeners hear of that end when its validation
+     * is known: at the end of the next {@link #evaluate}, or else before more training or at {@link #close}. A collective.
+     */
     public void trainStep(RandomAccessDataset dataset) throws IOException, TranslateException {
-        Pass current = pass;
-        if (current == null || !current.dataset.equals(dataset)) {
-            endPass();
-            current = begin(
-                    dataset,
-                    DistributedSampler.shuffled(comm, settings.batchSize, settings.seed)
-                            .resumeAt(epoch(), replica.examplesDone));
-            pass = current;
-        }
-        try {
-            for (int i = 0; i < settings.accumulation && current.batches.hasNext(); i++) {
-                try (Batch batch = current.batches.next()) {
-                    backward(batch);
-                }
-            }
-        } catch (RuntimeException thrown) {
-            // So that another try begins with the same batch.
-            discardWork();
-            throw thrown;
-        }
-        if (!step() || replica.examplesDone >= dataset.size()) {
-            endEpoch();
-        }
-    }
-
-    private Pass begin(RandomAccessDataset dataset, DistributedSampler sampler) throws IOException, TranslateException {
-        NDManager scope = replica.newScope();
-        AtomicBoolean ended = new AtomicBoolean();
-        Iterable<Batch> batches = dataset.getData(
-                scope, sampler.until(ended::get), trainer.getExecutorService().orElse(null));
-        return new Pass(dataset, scope, batches.iterator(), ended);
+        requireState();
+        training.trainStep(dataset);
     }
 
     /** Adds a batch to this rank's gradients, for a loop of your own. Call it any number of times before a {@link #step}. */
     public void backward(Batch batch) {
-        NDList labels = batch.getLabels().toDevice(trainer.getDevices()[0], false);
-        NDList predictions;
-        try (GradientCollector collector = trainer.newGradientCollector()) {
-            predictions = trainer.forward(batch.getData().toDevice(trainer.getDevices()[0], false), labels);
-            collector.backward(trainer.getLoss().evaluate(labels, predictions).mul(batch.getSize()));
-        }
-        examplesSinceStep += batch.getSize();
-        trainingMetrics.add(labels, predictions, batch.getSize());
-        TrainingListener.BatchData seen = new TrainingListener.BatchData(
-                batch, Map.of(trainer.getDevices()[0], labels), Map.of(trainer.getDevices()[0], predictions));
-        trainer.notifyListeners(listener -> listener.onTrainingBatch(trainer, seen));
+        requireOpen();
+        training.backward(batch);
     }
 
     /**
@@ -156,78 +116,139 @@ public final class DataParallel implements AutoCloseable {
      */
     public boolean step() {
         requireState();
-        long examples = examplesSinceStep;
-        examplesSinceStep = 0;
-        return stepper.step(examples);
+        training.endPass();
+        return training.step();
     }
 
-    /** Counts an epoch as ended, and tells the trainer's listeners. Only a loop of your own calls it. */
+    /**
+     * Compares the ranks' weights, counts an epoch as ended, and tells the trainer's listeners. Only a loop of your own calls
+     * it, after the epoch's {@link #evaluate} if it has one. A collective.
+     */
     public void endEpoch() {
-        endPass();
-        replica.epoch++;
-        replica.examplesDone = 0;
-        trainer.notifyListeners(listener -> listener.onEpoch(trainer));
+        requireState();
+        training.endEpoch();
+        training.closeEpoch(null);
+        training.throwOnAll(null);
     }
 
     /** Returns the trainer's loss and evaluators by name, as means over all ranks' training since the last call. A collective. */
     public Map<String, Double> metrics() {
-        return trainingMetrics.take(comm);
+        return training.takeMetrics().meansByName(replica.evaluators);
     }
 
     /** Returns the trainer's loss and evaluators by name, as means that count every example once. A collective. */
     public Map<String, Double> evaluate(RandomAccessDataset dataset) throws IOException, TranslateException {
-        Metrics metrics = new Metrics(trainer.getEvaluators());
-        try (Pass all = begin(dataset, DistributedSampler.inOrder(comm, settings.batchSize))) {
-            while (all.batches.hasNext()) {
-                try (Batch batch = all.batches.next()) {
-                    NDList predictions = trainer.evaluate(batch.getData().toDevice(trainer.getDevices()[0], false));
-                    metrics.add(
-                            batch.getLabels().toDevice(trainer.getDevices()[0], false), predictions, batch.getSize());
-                }
-            }
-        }
-        return metrics.take(comm);
+        requireOpen();
+        return training.evaluate(dataset).meansByName(replica.evaluators);
+    }
+
+    /** Returns the communicator that it trains in now. If {@link #fit} has made that one, {@link #close} closes it. */
+    public P2PComm comm() {
+        return training.stepper.comm;
     }
 
     /** Returns how many epochs have ended. */
     public int epoch() {
-        return replica.epoch;
+        return replica.progress.epoch();
     }
 
     /** Returns how many of this epoch's examples all ranks have trained on, as for {@link DistributedSampler#resumeAt}. */
     public long examplesDone() {
-        return replica.examplesDone;
+        return replica.progress.examplesDone;
     }
 
     /** Returns how many steps have been taken. */
     public long steps() {
-        return replica.steps;
+        return replica.progress.steps;
     }
 
     /** Returns how much of the {@link StepRule}'s state this rank holds. */
     public long stateBytes() {
-        return stepper.state == null ? 0 : stepper.state.bytes();
+        RuleState state = training.stepper.state;
+        return state == null ? 0 : state.bytes();
     }
 
     /**
-     * Has rank 0 write the weights, the {@link StepRule}'s state and the place in the data. A collective.
+     * Has rank 0 write the weights, the {@link StepRule}'s state, the place in the data and the past epochs' figures. A collective.
      *
      * @throws UncheckedIOException on every rank, in which case an earlier file stays
+     * @throws io.p2pcomm.MismatchException on every rank, with nothing written, if their weights differ
      */
     public void save(Path file) {
         requireState();
-        new Checkpoint(comm, replica, stepper.state, settings.seed, file).save();
+        replica.requireSameWeights(comm());
+        CheckpointWriter.save(training.stepper, replica, settings.seed(), file);
     }
 
     /**
-     * Goes back to what {@link #save} wrote, on any number of ranks. A collective.
+     * Goes back to what {@link #save} wrote, on any number of ranks. If this job or that one has frozen or unfrozen parameters
+     * after its first step, they are frozen as they were then. A collective.
      *
-     * @throws UncheckedIOException on every rank, with nothing changed if the file is missing, damaged, or of another model or seed
+     * @throws IllegalStateException if there is no {@link StepRule}, as the trainer's optimiser would begin anew
+     * @throws UncheckedIOException on every rank, with nothing changed if the file is missing, damaged, or of another model,
+     *     rule or seed
      */
     public void load(Path file) {
-        new Checkpoint(comm, replica, stepper.state, settings.seed, file).load(() -> stepper.intact = false);
-        stepper.intact = true;
-        discardWork();
+        requireOpen();
+        if (settings.rule() == null) {
+            throw new IllegalStateException("load() cannot restore the trainer's optimiser, whose schedule and moments"
+                    + " would begin anew; train with a StepRule, or call loadWeights() for the weights alone");
+        }
+        try (CheckpointReader reader = new CheckpointReader(comm(), replica, file)) {
+            Snapshot snapshot = reader.open(settings);
+            finishEpochOfTheseWeights();
+            training.listeners.forgetThrown();
+            restore(reader, snapshot);
+        }
+    }
+
+    /**
+     * Takes only the weights from what {@link #save} wrote, with any optimiser. The steps, the epoch and the optimiser's state
+     * stay this job's own, so a new job begins at step 0. A collective.
+     *
+     * @throws UncheckedIOException on every rank, with nothing changed if the file is missing, damaged, or of another model
+     */
+    public void loadWeights(Path file) {
+        requireOpen();
+        try (CheckpointReader reader = new CheckpointReader(comm(), replica, file)) {
+            reader.open(null);
+            finishEpochOfTheseWeights();
+            training.discardStep();
+            if (needsCheckpoint()) {
+                // What is left of the state would be wrong for some weights and right for others.
+                training.replace(new Stepper(comm(), replica, settings, new BitSet()));
+            }
+            training.stepper.intact = false;
+            reader.readWeights();
+            training.stepper.intact = true;
+        }
+    }
+
+    /** Listeners may act on the weights, so they hear of an epoch's end before its weights are replaced. */
+    private void finishEpochOfTheseWeights() {
+        if (!needsCheckpoint()) {
+            training.closeEpoch(null);
+        }
+    }
+
+    private void restore(CheckpointReader reader, Snapshot snapshot) {
+        training.discardAll();
+        training.stepper.intact = false;
+        if (snapshot.progress().refrozen || replica.progress.refrozen) {
+            replica.train(snapshot.trained());
+        }
+        if (!training.stepper.trained.equals(replica.trained())
+                || !training.stepper.stateful().equals(snapshot.stateful())) {
+            training.replace(new Stepper(comm(), replica, settings, snapshot.stateful()));
+        }
+        Stepper next = training.stepper;
+        next.intact = false;
+        reader.readWeights();
+        reader.readState(Objects.requireNonNull(next.state), snapshot.stateful());
+        next.intact = true;
+        replica.progress = snapshot.progress();
+        replica.progress.refrozen |= !snapshot.trained().equals(next.trained) && steps() > 0;
+        training.listeners.jumpTo(replica.progress);
     }
 
     /**
@@ -237,67 +258,84 @@ public final class DataParallel implements AutoCloseable {
      * @throws IllegalStateException on every rank, if one is behind and there is no {@link StepRule} whose state could be sent
      */
     public void moveTo(P2PComm next) {
-        discardWork();
-        Stepper old = stepper;
-        stepper = takeOver(next, replica, settings, old);
-        comm = next;
-        old.close();
+        requireOpen();
+        training.discardAll();
+        // A newcomer may refuse its own trainer.
+        Agreement.throwOnAll(next, null);
+        training.replace(new Handover(next, replica, settings, training.stepper).complete());
     }
 
     /** Returns whether a shard of the state was lost with a rank, so that {@link #load} has to come next. All ranks agree. */
     public boolean needsCheckpoint() {
-        return !stepper.intact;
+        return !training.stepper.intact;
     }
 
-    private static Stepper takeOver(P2PComm comm, Replica replica, Builder settings, @Nullable Stepper old) {
-        RuleState held = old != null && old.intact ? old.state : null;
-        Handover handover = new Handover(
-                comm, replica, settings.describe(), held == null ? null : held.shard, old == null || old.intact);
-        if (settings.rule == null && handover.isAnyBehind()) {
-            throw new IllegalStateException(
-                    "a rank is behind, and DJL's optimisers keep their state private; train with a StepRule");
+    /** Tells the listeners of an epoch that they have not heard of, frees what it holds, and leaves the trainer open. */
+    @Override
+    public void close() {
+        if (closed) {
+            return;
         }
-        Stepper next = new Stepper(comm, replica, settings.rule, settings.sharded, settings.bfloat16, settings.maxNorm);
-        try {
-            if (old != null && handover.isBehind()) {
-                old.intact = false;
+        closed = true;
+        try (P2PComm _ = owned;
+                training) {
+            finishEpochOfTheseWeights();
+            training.listeners.prepareForTheEnd();
+            RuntimeException thrown = training.listeners.thrown();
+            if (thrown != null && !(thrown instanceof EarlyStoppedException)) {
+                throw thrown;
             }
-            handover.shareWeights(replica);
-            next.intact = handover.shareState(replica.buckets, held, next.state);
-            handover.sharePosition(replica);
-            return next;
-        } catch (RuntimeException | Error thrown) {
-            next.close();
-            throw thrown;
         }
+    }
+
+    Progress progress() {
+        return replica.progress;
+    }
+
+    void own(P2PComm made) {
+        owned = made;
+    }
+
+    /** Loads a checkpoint that is needed or further on than this job, and returns whether it was. A collective. */
+    boolean resume(Path file) {
+        try (CheckpointReader reader = new CheckpointReader(comm(), replica, file)) {
+            Snapshot snapshot = reader.open(settings);
+            boolean wanted = needsCheckpoint() || snapshot.progress().events() > replica.progress.events();
+            if (wanted) {
+                restore(reader, snapshot);
+            }
+            return wanted;
+        }
+    }
+
+    /** Closes the epoch that has ended, with a validation on this data if there is any. A collective. */
+    void closeEpoch(@Nullable RandomAccessDataset validation) throws IOException, TranslateException {
+        if (validation == null) {
+            training.closeEpoch(null);
+            training.throwOnAll(null);
+        } else {
+            training.evaluate(validation);
+        }
+    }
+
+    /** Tells the listeners of the closed epochs that this rank has missed, and throws on all what one throws. A collective. */
+    void tellListeners() {
+        training.listeners.catchUp(replica.progress);
+        training.throwOnAll(null);
     }
 
     private void requireState() {
+        requireOpen();
         if (needsCheckpoint()) {
             throw new IllegalStateException(
                     "a part of the state was lost with a rank or in loading; call load() first");
         }
     }
 
-    private void discardWork() {
-        endPass();
-        replica.clearGradients();
-        trainingMetrics.clear();
-        examplesSinceStep = 0;
-    }
-
-    private void endPass() {
-        if (pass != null) {
-            pass.close();
-            pass = null;
+    private void requireOpen() {
+        if (closed) {
+            throw new IllegalStateException("this DataParallel is closed");
         }
-    }
-
-    /** Frees what it holds, and leaves the trainer and the communicator open. */
-    @Override
-    public void close() {
-        endPass();
-        stepper.close();
     }
 
     /** The settings, which have to be the same on all ranks. It builds once. */
@@ -306,6 +344,7 @@ public final class DataParallel implements AutoCloseable {
         private final Trainer trainer;
         private int batchSize = 64;
         private long seed;
+        private boolean dropLast;
         private int accumulation = 1;
         private long bucketBytes = 16 << 20;
         private boolean bfloat16;
@@ -326,10 +365,17 @@ public final class DataParallel implements AutoCloseable {
             return this;
         }
 
-        /** Decides the order of the examples in every epoch; 0 by default. */
+        /** Decides the order of the examples in every epoch, and the random draws of training; 0 by default. */
         public Builder seed(long seed) {
             requireUnbuilt();
             this.seed = seed;
+            return this;
+        }
+
+        /** Leaves out an epoch's last batch if it is short. An evaluation still counts every example. */
+        public Builder dropLast() {
+            requireUnbuilt();
+            dropLast = true;
             return this;
         }
 
@@ -364,7 +410,7 @@ public final class DataParallel implements AutoCloseable {
         /** Steps by this rule, and not by the trainer's optimiser. */
         public Builder optimizer(StepRule rule) {
             requireUnbuilt();
-            this.rule = rule;
+            this.rule = Objects.requireNonNull(rule, "rule");
             this.sharded = false;
             return this;
         }
@@ -376,15 +422,27 @@ public final class DataParallel implements AutoCloseable {
             return this;
         }
 
-        /** Gives every rank the weights of rank 0; or a newcomer the state of its job, which is in {@link #moveTo}. A collective. */
+        /**
+         * Gives every rank the weights of rank 0; or a newcomer the state of its job, which is in {@link #moveTo} or
+         * {@link #fit}. A collective.
+         *
+         * @throws IllegalArgumentException on every rank, if any has a trainer that cannot be used
+         * @throws io.p2pcomm.MismatchException on every rank, if they differ in their settings or their models' parameters
+         */
         public DataParallel build() {
-            ai.djl.Device device = trainer.getModel().getNDManager().getDevice();
-            require(
-                    List.of(trainer.getDevices()).equals(List.of(device)),
-                    "a rank trains on its model's device alone, " + device + ", not on "
-                            + List.of(trainer.getDevices()));
+            requireUnbuilt();
             built = true;
-            return new DataParallel(this);
+            Replica replica = null;
+            RuntimeException refusal = null;
+            try {
+                replica = new Replica(trainer);
+            } catch (RuntimeException e) {
+                refusal = e;
+            }
+            Agreement.throwOnAll(comm, refusal);
+            Settings settings = new Settings(
+                    batchSize, seed, dropLast, accumulation, bucketBytes, bfloat16, maxNorm, rule, sharded);
+            return new DataParallel(comm, Objects.requireNonNull(replica), settings);
         }
 
         private void require(boolean holds, String otherwise) {
@@ -398,12 +456,6 @@ public final class DataParallel implements AutoCloseable {
             if (built) {
                 throw new IllegalStateException("this builder has been used");
             }
-        }
-
-        private String describe() {
-            return "batches of " + batchSize + ", seed " + seed + ", " + accumulation + " to a step, buckets of "
-                    + bucketBytes + " bytes, bfloat16 " + bfloat16 + ", norm " + maxNorm + ", rule " + rule
-                    + ", sharded " + sharded;
         }
     }
 }

@@ -22,6 +22,7 @@ final class HostTensors {
 
     private final NDManager scope;
     private final List<Copy> copies = new ArrayList<>();
+    private final List<MemorySegment> parts = new ArrayList<>();
     private final CommBuffer buffer;
 
     private HostTensors(List<Parameter> parameters, UnaryOperator<NDArray> part, NDManager scope) {
@@ -49,11 +50,17 @@ final class HostTensors {
                         != MemorySegment.ofBuffer(tensor.toByteBuffer(true)).address()) {
             copies.add(new Copy(tensor, bytes));
         }
+        parts.add(MemorySegment.ofBuffer(bytes));
         return CommBuffer.of(bytes.order(ByteOrder.nativeOrder()), type);
     }
 
     CommBuffer buffer() {
         return buffer;
+    }
+
+    /** Returns the memory of one of the parameters. */
+    MemorySegment part(int index) {
+        return parts.get(index);
     }
 
     /** Makes sure that the engine has what was written to the buffer. */

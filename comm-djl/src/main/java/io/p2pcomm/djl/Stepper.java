@@ -1,27 +1,30 @@
 package io.p2pcomm.djl;
 
 import ai.djl.ndarray.NDManager;
+import ai.djl.ndarray.types.DataType;
 import ai.djl.nn.Parameter;
 import io.p2pcomm.CommBuffer;
+import io.p2pcomm.MismatchException;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.ReduceOp;
 import java.util.ArrayList;
-import java.util.Arrays;
+import java.util.BitSet;
 import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Takes the steps of one replica within one communicator. The weights change only once all gradients have come, so a step that
- * fails leaves them as they were; unless they are sharded, and have to travel too.
+ * Takes the steps of one replica, within one communicator and for one set of trained parameters. The weights change only once
+ * all gradients have come, so a step that fails leaves them as they were; unless they are sharded, and have to travel too.
  */
 final class Stepper implements AutoCloseable {
     /** Keeps a zero norm from being divided by, as in PyTorch. */
     private static final double NORM_GUARD = 1e-6;
 
-    private final P2PComm comm;
-    private final Replica replica;
-    private final GradientExchange exchange;
-    private final double maxNorm;
+    final P2PComm comm;
+
+    /** The indexes of the parameters that are not frozen. */
+    final BitSet trained;
 
     /** Null if the trainer's own optimiser does the update. */
     final @Nullable RuleState state;
@@ -29,85 +32,136 @@ final class Stepper implements AutoCloseable {
     /** False while the state and the weights do not belong together, as after a sharded step that failed half way. */
     boolean intact = true;
 
-    Stepper(P2PComm comm, Replica replica, @Nullable StepRule rule, boolean sharded, boolean bfloat16, double maxNorm) {
-        Shard shard = sharded ? new Shard(comm.rank(), comm.worldSize()) : Shard.WHOLE;
+    private final Replica replica;
+    private final Settings settings;
+    private final List<Bucket> buckets;
+    private final GradientExchange exchange;
+
+    /** The state begins as zeroes. It covers the parameters that are trained now, and the {@code stateful} ones. */
+    Stepper(P2PComm comm, Replica replica, Settings settings, BitSet stateful) {
+        Shard shard = settings.sharded() ? new Shard(comm.rank(), comm.worldSize()) : Shard.WHOLE;
         this.comm = comm;
         this.replica = replica;
-        this.maxNorm = maxNorm;
-        this.exchange = new GradientExchange(comm, replica.buckets, shard, bfloat16);
-        this.state = rule == null ? null : new RuleState(rule, replica.buckets, shard);
+        this.settings = settings;
+        this.trained = replica.trained();
+        this.buckets = Bucket.group(replica.distinctTrained(), settings.bucketBytes());
+        BitSet resting = (BitSet) stateful.clone();
+        resting.andNot(replica.indexesOf(Set.copyOf(replica.distinctTrained())::contains));
+        List<Bucket> covered = new ArrayList<>(buckets);
+        covered.addAll(Bucket.group(replica.at(resting), settings.bucketBytes()));
+        this.state = settings.rule() == null ? null : new RuleState(settings.rule(), replica, covered, shard);
+        this.exchange = new GradientExchange(comm, buckets, shard, settings.bfloat16());
     }
 
-    /** The gradients are sums over this rank's examples. Returns false, having changed nothing, if no rank had any. */
-    boolean step(long ownExamples) {
-        long examples = comm.allreduce(ownExamples, ReduceOp.SUM);
-        if (examples == 0) {
-            return false;
+    /** Returns the indexes of the parameters that the state covers. */
+    BitSet stateful() {
+        return state == null ? new BitSet() : replica.indexesOf(state.parameters()::contains);
+    }
+
+    Snapshot snapshot() {
+        return new Snapshot(replica.progress, replica.trained(), stateful());
+    }
+
+    /** Returns a stepper with the same state for the parameters that are trained now. A collective. */
+    Stepper refrozen() {
+        Stepper next = new Stepper(comm, replica, settings, stateful());
+        try {
+            if (state != null && next.state != null) {
+                RuleState fresh = next.state;
+                state.forEachSlot(replica.at(stateful()), slot -> {
+                    state.assemble(comm, slot);
+                    fresh.take(slot);
+                });
+            }
+            return next;
+        } catch (RuntimeException | Error thrown) {
+            next.close();
+            throw thrown;
         }
+    }
+
+    /** Steps by all ranks' work, which has so many examples together. A collective. */
+    void step(Accumulation work, long examples) {
+        work.divideBy(examples);
+        work.statistics.average(comm, (double) work.figures().examples() / examples);
         try (NDManager scope = replica.newScope()) {
-            averageStatistics((double) ownExamples / examples, scope);
-            List<HostTensors> gradients = exchange.sum(scope);
             if (state == null) {
-                stepByTrainer(gradients, examples);
+                stepByTrainer(work, exchange.sum(scope));
             } else {
-                stepByRule(state, gradients, examples, scope);
+                float rate = agreedRate(state.rule);
+                stepByRule(state, rate, exchange.sum(scope), scope);
             }
         }
-        replica.steps++;
-        replica.examplesDone += examples;
-        return true;
     }
 
-    private void averageStatistics(double share, NDManager scope) {
-        List<Parameter> statistics = replica.statistics();
-        if (statistics.isEmpty() || comm.worldSize() == 1) {
-            return;
-        }
-        HostTensors tensors = HostTensors.weights(statistics, scope);
-        double[] values = new double[Math.toIntExact(tensors.buffer().count())];
-        CommBuffer weighted = CommBuffer.of(values);
-        tensors.buffer().convertTo(weighted);
-        Arrays.setAll(values, i -> values[i] * share);
-        comm.allreduce(weighted, weighted, ReduceOp.SUM);
-        weighted.convertTo(tensors.buffer());
-        tensors.store();
-    }
-
-    private void stepByTrainer(List<HostTensors> gradients, long examples) {
+    private void stepByTrainer(Accumulation work, List<HostTensors> gradients) {
         gradients.forEach(HostTensors::store);
-        double[] squares = {0};
-        if (maxNorm < Double.POSITIVE_INFINITY) {
-            replica.forEachGradient(
-                    gradient -> squares[0] += gradient.toType(ai.djl.ndarray.types.DataType.FLOAT64, true)
+        List<Parameter> parameters = replica.distinctTrained();
+        if (settings.clips()) {
+            double[] squares = {0};
+            work.forEachGradient(
+                    parameters,
+                    gradient -> squares[0] += gradient.toType(DataType.FLOAT64, true)
                             .square()
                             .sum()
                             .getDouble());
+            double scale = clipping(comm.broadcast(squares[0], 0));
+            if (scale != 1) {
+                work.forEachGradient(parameters, gradient -> gradient.muli(scale));
+            }
         }
-        double scale = scale(squares[0], examples);
-        replica.forEachGradient(gradient -> gradient.muli(scale));
         replica.trainer.step();
     }
 
-    private void stepByRule(RuleState own, List<HostTensors> gradients, long examples, NDManager scope) {
-        double squares = 0;
-        if (maxNorm < Double.POSITIVE_INFINITY) {
-            for (int i = 0; i < gradients.size(); i++) {
-                squares += own.sumOfSquares(i, gradients.get(i).buffer());
-            }
-            squares = own.shard.parts() > 1 ? comm.allreduce(squares, ReduceOp.SUM) : squares;
+    /**
+     * DJL's optimisers give a parameter that has missed steps the number of this step or of the last, by where it comes in a
+     * hash table, and that differs between processes. So all take rank 0's weights. A collective, after a step has been counted.
+     */
+    void evenOutLateParameters() {
+        if (state == null && replica.progress.refrozen) {
+            replica.forEachWeights(replica.distinctTrained(), weights -> comm.broadcast(weights, 0));
         }
-        float scale = (float) scale(squares, examples);
-        float rate = own.rule.rateAt(replica.steps + 1);
+    }
+
+    /**
+     * Returns rank 0's rate. A newcomer's own is not compared, as its tracker may go by listeners that have missed the past.
+     */
+    private float agreedRate(StepRule rule) {
+        long step = replica.progress.steps + 1;
+        float[] all = new float[2 * comm.worldSize()];
+        comm.allgather(
+                CommBuffer.of(new float[] {rule.schedule.rateAt(step), comm.joinedLate() ? 1 : 0}), CommBuffer.of(all));
+        for (int rank = 1; rank < comm.worldSize(); rank++) {
+            if (all[2 * rank + 1] == 0 && Float.compare(all[2 * rank], all[0]) != 0) {
+                throw new MismatchException("rank 0 has the learning rate " + all[0] + " for step " + step
+                        + ", but rank " + rank + " has " + all[2 * rank] + "; give all ranks the same schedule");
+            }
+        }
+        if (!Float.isFinite(all[0])) {
+            throw new IllegalArgumentException("the learning rate of step " + step + " is " + all[0]);
+        }
+        return all[0];
+    }
+
+    private void stepByRule(RuleState own, float rate, List<HostTensors> gradients, NDManager scope) {
+        double scale = settings.clips() ? clipping(sumOfSquares(own, gradients)) : 1;
+        StepRule.Step step = own.rule.step(replica.progress.steps + 1, rate, (float) scale);
         List<HostTensors> weights = new ArrayList<>();
         intact = false;
         InFlight.during(comm, started -> {
-            for (int i = 0; i < gradients.size(); i++) {
-                Bucket bucket = replica.buckets.get(i);
+            for (int i = 0; i < buckets.size(); i++) {
+                Bucket bucket = buckets.get(i);
                 weights.add(HostTensors.weights(bucket.parameters(), scope));
-                CommBuffer all = weights.get(i).buffer();
-                own.step(i, all, gradients.get(i).buffer(), scale, rate);
+                for (int j = 0; j < bucket.parameters().size(); j++) {
+                    own.step(
+                            bucket.parameters().get(j),
+                            weights.get(i).part(j),
+                            gradients.get(i).part(j),
+                            step);
+                }
                 gradients.get(i).store();
                 if (own.shard.parts() > 1) {
+                    CommBuffer all = weights.get(i).buffer();
                     started.add(comm.allgathervAsync(own.shard.of(bucket, all), all, own.shard.allCounts(bucket)));
                     InFlight.awaitLastUnlessOverlapping(comm, started);
                 }
@@ -117,9 +171,20 @@ final class Stepper implements AutoCloseable {
         intact = true;
     }
 
-    /** What makes the summed gradient the mean one, and no longer than the limit. */
-    private double scale(double sumOfSquares, long examples) {
-        return Math.min(1, maxNorm / (Math.sqrt(sumOfSquares) / examples + NORM_GUARD)) / examples;
+    private double sumOfSquares(RuleState own, List<HostTensors> gradients) {
+        double squares = 0;
+        for (int i = 0; i < buckets.size(); i++) {
+            List<Parameter> parameters = buckets.get(i).parameters();
+            for (int j = 0; j < parameters.size(); j++) {
+                squares += own.sumOfSquares(parameters.get(j), gradients.get(i).part(j));
+            }
+        }
+        return own.shard.parts() > 1 ? comm.allreduce(squares, ReduceOp.SUM) : squares;
+    }
+
+    /** What makes the gradient no longer than the limit. */
+    private double clipping(double sumOfSquares) {
+        return Math.min(1, settings.maxNorm() / (Math.sqrt(sumOfSquares) + NORM_GUARD));
     }
 
     @Override

@@ -1,6 +1,7 @@
 package io.p2pcomm.internal.cli;
 
 import io.p2pcomm.P2PComm;
+import io.p2pcomm.internal.cli.gather.AxisRule;
 import io.p2pcomm.internal.cli.gather.FileGather;
 import io.p2pcomm.internal.cli.gather.JoinOptions;
 import io.p2pcomm.internal.cli.gather.ProgressBar;
@@ -11,9 +12,14 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.io.PrintStream;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.TypeConversionException;
 
 @Command(
         name = "allgather",
@@ -23,13 +29,14 @@ import picocli.CommandLine.Option;
         },
         description = {
             "Joins a file from each rank, and gives every rank the result.",
-            "The arrays in .npy, .npz and .safetensors files are joined along their first axis, as numpy.concatenate"
+            "The arrays in .npy, .npz and .safetensors files are joined along an axis, as numpy.concatenate"
                     + " joins them, and other files as bytes. In a path, {rank} or {rank:05d} stands for the rank. The"
                     + " output appears whole or not at all."
         },
         footer = {
             "  p2pcomm allgather -n 4 --input 'part-{rank}.npy' --output all.npy",
-            "  p2pcomm allgather -n 8 --input '*.safetensors' --output ../all.safetensors",
+            "  p2pcomm allgather -n 8 --input '*.safetensors' --output ../all.safetensors \\",
+            "      --axis '*.down_proj.weight=1' --axis '*norm.weight=same' --axis 0",
             "  p2pcomm allgather --self n1:7000 --peers n1:7000,n2:7000 \\",
             "      --input /scratch/mine.bin --output /scratch/all.bin"
         })
@@ -57,15 +64,37 @@ final class AllgatherCommand extends JobCommand {
     @Option(names = "--bytes", description = "Joins the files as bytes, whatever they are.")
     boolean asBytes;
 
+    @Option(
+            names = "--axis",
+            paramLabel = "[GLOB=]N",
+            converter = RuleConverter.class,
+            description = "Joins the arrays whose name matches along axis N. GLOB=same checks that their copies are"
+                    + " equal, and keeps one. Repeatable; the first match wins.")
+    List<AxisRule> rules = new ArrayList<>();
+
+    static final class RuleConverter implements ITypeConverter<AxisRule> {
+        @Override
+        public AxisRule convert(String text) {
+            try {
+                return new AxisRule(text);
+            } catch (IllegalArgumentException e) {
+                throw new TypeConversionException(e.getMessage());
+            }
+        }
+    }
+
     @Override
     @Nullable
     Integer prepare() {
+        if (asBytes && !rules.isEmpty()) {
+            throw new ParameterException(spec.commandLine(), "give --axis or --bytes, not both");
+        }
         return ranks;
     }
 
     @Override
     int work(P2PComm comm) throws IOException {
-        JoinOptions options = new JoinOptions(device.on(comm), JoinOptions.CHUNK_BYTES, asBytes);
+        JoinOptions options = new JoinOptions(device.on(comm), JoinOptions.CHUNK_BYTES, asBytes, rules);
         Path to = Path.of(RankProperties.forRank(output, comm.rank()));
         boolean speaks = comm.rank() == 0 || !RankProperties.isSupervised();
         PrintStream terminal =

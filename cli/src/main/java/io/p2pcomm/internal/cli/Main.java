@@ -2,6 +2,8 @@ package io.p2pcomm.internal.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.p2pcomm.CommException;
+import io.p2pcomm.internal.bootstrap.config.DescriptorLimit;
 import io.p2pcomm.internal.cli.launch.HostLauncher;
 import io.p2pcomm.internal.cli.rank.Failures;
 import java.io.IOException;
@@ -60,9 +62,12 @@ public final class Main {
         }
         int status;
         try {
+            if (args[0].equals("launch")) {
+                DescriptorLimit.requireToLaunch();
+            }
             status = execute(args);
-        } catch (Error error) {
-            Failures.report(error);
+        } catch (CommException | Error thrown) {
+            Failures.report(thrown);
             status = ExitCode.SOFTWARE;
         }
         System.exit(status);

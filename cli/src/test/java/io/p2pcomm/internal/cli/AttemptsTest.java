@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertLinesMatch;
 import static org.junit.jupiter.api.Assertions.assertNotEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import io.p2pcomm.testing.Ports;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -27,6 +28,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 @Execution(ExecutionMode.CONCURRENT)
 class AttemptsTest {
     private static final Map<String, String> IMPATIENT = Map.of("P2PCOMM_PEER_TIMEOUT", "4s");
+    private static final String NO_LOGGING = "-J-Dslf4j.provider=org.slf4j.helpers.NOP_FallbackServiceProvider";
     private static final List<String> REGROWN = List.of("0 of 3 began as 1", "1 of 3 began as 2", "2 of 3 began as 0");
 
     @TempDir
@@ -36,7 +38,7 @@ class AttemptsTest {
 
     @BeforeEach
     void choosePort() throws IOException {
-        port = Cli.freePort();
+        port = Ports.reserve();
     }
 
     @Test
@@ -117,7 +119,8 @@ class AttemptsTest {
     @ParameterizedTest
     @ValueSource(strings = {"KILL", "STOP"})
     void aLostRankIsReplaced(String signal) throws Exception {
-        String[] words = ("launch -n 3 --replace 1 -cp . sample.Worker regrow " + signal + " 3").split(" ", -1);
+        String[] words = ("launch -n 3 --replace 1 " + NO_LOGGING + " -cp . sample.Worker regrow " + signal + " 3")
+                .split(" ", -1);
         try (Cli cli = Cli.start(folder, IMPATIENT, words)) {
             assertEquals(REGROWN, cli.exitsWith(0).sortedOut());
             assertEquals(

@@ -5,8 +5,6 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.p2pcomm.testing.Jvms;
 import java.io.IOException;
-import java.net.InetAddress;
-import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -54,12 +52,6 @@ final class Cli implements AutoCloseable {
         JVMS.options().forEach(option -> command.add("-J" + option));
         command.addAll(List.of(arguments).subList(1, arguments.length));
         return command;
-    }
-
-    static int freePort() throws IOException {
-        try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
-            return socket.getLocalPort();
-        }
     }
 
     static void await(String what, Callable<Boolean> condition) throws Exception {

@@ -4,6 +4,8 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertLinesMatch;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import io.p2pcomm.testing.Fabrics;
+import io.p2pcomm.testing.Ports;
 import java.io.RandomAccessFile;
 import java.net.InetAddress;
 import java.net.ServerSocket;
@@ -14,6 +16,7 @@ import java.util.Map;
 import java.util.jar.Attributes;
 import java.util.jar.JarOutputStream;
 import java.util.jar.Manifest;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
@@ -34,8 +37,8 @@ class CommandsTest {
         manifest.getMainAttributes().put(Attributes.Name.MANIFEST_VERSION, "1.0");
         manifest.getMainAttributes().put(Attributes.Name.MAIN_CLASS, "sample.Rank");
         new JarOutputStream(Files.newOutputStream(folder.resolve("my app.jar")), manifest).close();
-        String a = "127.0.0.1:" + Cli.freePort();
-        String b = "127.0.0.2:" + Cli.freePort();
+        String a = "127.0.0.1:" + Ports.reserve();
+        String b = "127.0.0.2:" + Ports.reserve();
         Files.writeString(folder.resolve("peers.txt"), "# two ranks\r\n" + a + "\r\n\r\n  " + b + " # the other\r\n");
 
         try (Cli first = Cli.start(
@@ -58,7 +61,7 @@ class CommandsTest {
                     "--self",
                     self,
                     "--peers",
-                    self + ",127.0.0.1:" + Cli.freePort(),
+                    self + ",127.0.0.1:" + Ports.reserve(),
                     "-cp",
                     ".",
                     "sample.Rank",
@@ -72,10 +75,10 @@ class CommandsTest {
 
     @Test
     void aRankThatNeverComesIsNamedInOneLine() throws Exception {
-        String self = "127.0.0.1:" + Cli.freePort();
+        String self = "127.0.0.1:" + Ports.reserve();
         Map<String, String> brief = Map.of("P2PCOMM_INIT_TIMEOUT", "300ms");
         try (Cli cli =
-                Cli.start(folder, brief, "doctor", "--self", self, "--peers", self + ",127.0.0.2:" + Cli.freePort())) {
+                Cli.start(folder, brief, "doctor", "--self", self, "--peers", self + ",127.0.0.2:" + Ports.reserve())) {
             assertLinesMatch(
                     List.of("p2pcomm: rank 0: .*rank 1.*"), cli.exitsWith(1).err());
         }
@@ -143,8 +146,8 @@ class CommandsTest {
             "ring",
             "--csv"
         };
-        try (Cli cli =
-                Cli.start(folder, Map.of("P2PCOMM_TRANSPORT", "tcp"), arguments).exitsWith(0)) {
+        try (Cli cli = Cli.start(folder, Map.of("P2PCOMM_TRANSPORT", "tcp", "P2PCOMM_SOCKETS", "2"), arguments)
+                .exitsWith(0)) {
             assertLinesMatch(
                     List.of(
                             "size,count,type,time,algbw,busbw,#wrong",
@@ -156,7 +159,7 @@ class CommandsTest {
             assertEquals(algbw, Double.parseDouble(cells[4]), 1e-6 + algbw / 1000);
             assertEquals(algbw / 2, Double.parseDouble(cells[5]), 1e-6 + algbw / 1000);
             assertTrue(
-                    cli.err().stream().anyMatch(line -> line.startsWith("# ranks 0-1, link: TCP")),
+                    cli.err().stream().anyMatch(line -> line.startsWith("# ranks 0-1, link: TCP, 2 connections")),
                     cli.err().toString());
         }
     }
@@ -170,9 +173,27 @@ class CommandsTest {
                             "Trials:",
                             "  shared memory  works, in use",
                             "  TCP            works, not in use: .*",
+                            "  libfabric      (not available|works, not in use|not in use, and does not work): .*",
                             "  CUDA IPC       not available: .*off.*",
                             "  CUDA staged    not available: .*off.*"),
                     cli.out());
+        }
+    }
+
+    @Test
+    @Tag("slow")
+    void doctorTriesAFabricThatIsAskedFor() throws Exception {
+        Fabrics.assumeInstalled();
+        try (Cli cli = Cli.start(folder, Map.of("P2PCOMM_FABRIC", "tcp", "P2PCOMM_TRANSPORT", "tcp"), "doctor")) {
+            assertLinesMatch(
+                    List.of(
+                            ">> the other paths in use >>",
+                            "  ranks 0-1, link: libfabric tcp.* on lo",
+                            ">> trials >>",
+                            "  TCP            works, not in use: libfabric takes its place",
+                            "  libfabric      works, in use",
+                            ">> GPUs >>"),
+                    cli.exitsWith(0).out());
         }
     }
 }

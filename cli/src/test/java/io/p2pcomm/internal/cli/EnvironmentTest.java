@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertLinesMatch;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import io.p2pcomm.testing.Ports;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -39,7 +40,6 @@ class EnvironmentTest {
         assertTrue(Files.copy(Path.of("src/main/sh/p2pcomm"), folder.resolve("bin/p2pcomm"))
                 .toFile()
                 .setExecutable(true));
-        Files.copy(Path.of("src/main/jit/compile-commands"), lib.resolve("compile-commands"));
         List<String> entries = new ArrayList<>();
         for (String entry : System.getProperty("java.class.path").split(File.pathSeparator, -1)) {
             entries.add(lib.relativize(Path.of(entry).toAbsolutePath()).toString());
@@ -52,6 +52,17 @@ class EnvironmentTest {
         assertLinesMatch(List.of("3 r0 G1.*", "3 r1 G1.*"), run("""
                 export JAVA_TOOL_OPTIONS='-XX:+UseG1GC -XX:ActiveProcessorCount=7'
                 p2pcomm launch -n 2 '-J-Down=r{rank}' -cp . sample.Worker describe
+                """));
+    }
+
+    @Test
+    void parallelStreamsGetARanksShareOfTheCoresUnlessTheUserHasChosen() throws Exception {
+        assertEquals(List.of("3", "3", "5", "5", "6", "6"), run("""
+                export JAVA_TOOL_OPTIONS=-XX:ActiveProcessorCount=8
+                p2pcomm launch -n 2 -cp . sample.Worker pool
+                p2pcomm launch -n 2 -J-XX:ActiveProcessorCount=6 -cp . sample.Worker pool
+                JAVA_TOOL_OPTIONS+=' -Djava.util.concurrent.ForkJoinPool.common.parallelism=6'
+                p2pcomm launch -n 2 -cp . sample.Worker pool
                 """));
     }
 
@@ -103,7 +114,7 @@ class EnvironmentTest {
                 P2PCOMM_SECRET=mounted p2pcomm launch -n 1 --nnodes 2 --node-rank 1 --master-addr 127.0.0.1 \\
                   --master-port %1$d -cp . sample.Rank echo >/dev/null
                 wait $!
-                """.formatted(Cli.freePort())));
+                """.formatted(Ports.reserve())));
     }
 
     /** Runs a script with no locale, and returns its output, sorted. */

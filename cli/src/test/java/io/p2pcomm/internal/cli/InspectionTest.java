@@ -1,6 +1,7 @@
 package io.p2pcomm.internal.cli;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertLinesMatch;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.p2pcomm.testing.Namespaces;
@@ -22,14 +23,18 @@ class InspectionTest {
 
     /** Returns what {@code status} prints, once it has exited as expected. */
     private List<String> status(int exitCode, long pid, String... more) throws IOException, InterruptedException {
+        try (Cli asked = ask(pid, more)) {
+            return asked.exitsWith(exitCode).out();
+        }
+    }
+
+    private Cli ask(long pid, String... more) throws IOException {
         List<String> command = new ArrayList<>(Cli.command(folder, "status").stream()
                 .takeWhile(word -> !word.equals("status"))
                 .toList());
         command.addAll(List.of("status", String.valueOf(pid)));
         command.addAll(List.of(more));
-        try (Cli asked = new Cli(folder, Map.of(), command)) {
-            return asked.exitsWith(exitCode).out();
-        }
+        return new Cli(folder, Map.of(), command);
     }
 
     @Test
@@ -63,6 +68,20 @@ class InspectionTest {
             assertTrue(err.getLast().startsWith("rank 0 was waited for most: "), err.toString());
             assertTrue(Files.readString(folder.resolve("timeline/trace.json")).contains("collector pause"));
             assertTrue(status(1, job.process.pid()).getFirst().startsWith("no job of yours"));
+        }
+    }
+
+    @Test
+    void aJobThatCannotBeAskedIsNotDenied() throws Exception {
+        Map<String, String> portable = Map.of("P2PCOMM_PORTABLE", "1");
+        try (Cli job = Cli.start(folder, portable, "launch", "-n", "1", "-cp", ".", "sample.Rank", "join-and-sleep")) {
+            Cli.await("its rank", () -> !job.out().isEmpty());
+            String pid = job.out().getFirst().split(" ", -1)[0];
+            try (Cli asked = ask(job.process.pid())) {
+                assertEquals(List.of(), asked.exitsWith(1).out());
+                assertLinesMatch(
+                        List.of("p2pcomm: process " + pid + " is a rank, but cannot be asked: .*"), asked.err());
+            }
         }
     }
 

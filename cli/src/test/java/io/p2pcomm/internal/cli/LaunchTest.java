@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import io.p2pcomm.testing.Ports;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -17,10 +18,13 @@ import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 @EnabledOnOs(OS.LINUX)
 @Execution(ExecutionMode.CONCURRENT)
 class LaunchTest {
+    private static final String NO_LOGGING = "-J-Dslf4j.provider=org.slf4j.helpers.NOP_FallbackServiceProvider";
     private static final String RANK = "sample.Rank";
 
     @TempDir
@@ -88,7 +92,7 @@ class LaunchTest {
 
     @Test
     void twoLaunchersMakeOneJob() throws Exception {
-        String port = Integer.toString(Cli.freePort());
+        String port = Integer.toString(Ports.reserve());
         try (Cli second = node(1, port);
                 Cli first = node(0, port)) {
             assertEquals(
@@ -115,9 +119,10 @@ class LaunchTest {
                 "echo");
     }
 
-    @Test
-    void theRankThatThrewIsNamedAndTheOthersAreStopped() throws Exception {
-        try (Cli cli = Cli.start(folder, "launch", "-n", "3", "-cp", ".", RANK, "throw")
+    @ParameterizedTest
+    @ValueSource(strings = {"--log-level=warn", NO_LOGGING})
+    void theRankThatThrewIsNamedAndTheOthersAreStopped(String logging) throws Exception {
+        try (Cli cli = Cli.start(folder, "launch", "-n", "3", logging, "-cp", ".", RANK, "throw")
                 .exitsWith(1)) {
             assertEquals(
                     "p2pcomm: rank 1 failed first: java.lang.ArithmeticException: boom",
@@ -129,10 +134,11 @@ class LaunchTest {
         }
     }
 
-    @Test
-    void aFollowerThatCatchesAndExitsSoonerIsNotNamed() throws Exception {
-        try (Cli cli =
-                Cli.start(folder, "launch", "-n", "2", "-cp", ".", RANK, "exit").exitsWith(7)) {
+    @ParameterizedTest
+    @ValueSource(strings = {"--log-level=error", NO_LOGGING})
+    void aFollowerThatCatchesAndExitsSoonerIsNotNamedWhateverItLogs(String logging) throws Exception {
+        try (Cli cli = Cli.start(folder, "launch", "-n", "2", logging, "-cp", ".", RANK, "exit")
+                .exitsWith(7)) {
             assertEquals(
                     "p2pcomm: rank 1 failed first: exit status 7", cli.err().getLast());
         }

@@ -1,5 +1,6 @@
 package io.p2pcomm.internal.cli;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.p2pcomm.internal.bootstrap.config.ResourceLimits;
@@ -50,6 +51,20 @@ class ShortagesTest {
     void directMemory() throws Exception {
         assertFailsWith(
                 "MaxDirectMemorySize", "exec \"$@\"", "bench", "barrier", "-n", "2", "-J-XX:MaxDirectMemorySize=16k");
+    }
+
+    /** The JVM needs some just to start, so this raises the limit until the launcher gets a word in. */
+    @Test
+    void descriptorsForTheLaunchersOwnJars() throws Exception {
+        String said = "";
+        for (int limit = 16; !said.contains("p2pcomm: "); limit += 8) {
+            List<String> command = new ArrayList<>(List.of("sh", "-c", "ulimit -n " + limit + " && exec \"$@\"", "sh"));
+            command.addAll(Cli.command(folder, "launch", "-n", "2", "Missing.java"));
+            Process launcher =
+                    new ProcessBuilder(command).redirectErrorStream(true).start();
+            said = new String(launcher.getInputStream().readAllBytes(), UTF_8);
+        }
+        assertTrue(said.contains("the launcher needs 16 more") && said.contains("ulimit -n"), said);
     }
 
     /** How many a JVM needs just to start depends on its class path, so this one is not provoked for real. */

@@ -49,6 +49,9 @@ class UsageTest {
             bench allgather -n 2 --nnodes 2 --master-addr 127.0.0.1; needs --node-rank
             allgather --nnodes 2 --input a --output b; need -n
             allgather -n 2 --input a; --output
+            allgather -n 2 --input a --output b --axis w=rows; is not N, GLOB=N or GLOB=same
+            allgather -n 2 --input a --output b --axis w[=0; is not a glob
+            allgather -n 2 --input a --output b --axis 0 --bytes; not both
             allgather -n 2 --self 127.0.0.1:1 --input a --output b; not both
             bench allgater -n 2; not one of allgather,
             bench allgather -n 2 -b 4X; not a size

@@ -55,9 +55,9 @@ public final class Checks {
         return set;
     }
 
-    public static Duration positive(Duration timeout) {
-        if (!timeout.isPositive()) {
-            throw new IllegalArgumentException("a timeout must be positive, but is " + timeout);
+    public static Duration notNegative(Duration timeout) {
+        if (timeout.isNegative()) {
+            throw new IllegalArgumentException("a timeout must not be negative, but is " + timeout);
         }
         return timeout;
     }
@@ -121,6 +121,9 @@ public final class Checks {
 
     /** Returns whether {@code part} lies at element {@code offset} of {@code whole}, the one overlap that is allowed. */
     static boolean inPlace(Buffer part, Buffer whole, long offset) {
+        if (part == whole && offset == 0) {
+            return part.count() > 0;
+        }
         Memory inner = part.memory();
         Memory outer = whole.memory();
         if (!inner.overlaps(outer)) {

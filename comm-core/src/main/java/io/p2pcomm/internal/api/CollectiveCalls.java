@@ -1,96 +1,99 @@
 package io.p2pcomm.internal.api;
 
+import static io.p2pcomm.internal.engine.call.Collective.NO_COUNTS;
 import static io.p2pcomm.internal.schedule.Shape.NO_ROOT;
 
 import io.p2pcomm.CommBuffer;
-import io.p2pcomm.DataType;
 import io.p2pcomm.ReduceOp;
-import io.p2pcomm.internal.engine.call.Collective;
+import io.p2pcomm.internal.engine.call.Issuer;
 import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.engine.call.Verb;
 import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.internal.schedule.Operation;
 import org.jspecify.annotations.Nullable;
 
-/** Checks the arguments of each collective on buffers, and fills in its call, for blocking and async use alike. */
+/** Checks the arguments of each collective on buffers, and hands it to an {@link Issuer}. */
 public final class CollectiveCalls {
     private CollectiveCalls() {}
 
-    public static Collective barrier(Collective call) {
-        return fill(call, Verb.BARRIER, Operation.BARRIER, DataType.INT8, 0, NO_ROOT, null, null);
+    public static <R extends @Nullable Object> R barrier(Issuer<R> issuer) {
+        return issuer.issue(Verb.BARRIER, Operation.BARRIER, 0, NO_COUNTS, NO_ROOT, null, null, null, false);
     }
 
-    public static Collective barrier(Collective call, Members members, int root) {
-        Checks.rank("root", root, members);
-        return fill(call, Verb.BARRIER, Operation.BARRIER, DataType.INT8, 0, root, null, null);
+    public static <R extends @Nullable Object> R barrier(Issuer<R> issuer, int root) {
+        Checks.rank("root", root, issuer.members());
+        return issuer.issue(Verb.BARRIER, Operation.BARRIER, 0, NO_COUNTS, root, null, null, null, false);
     }
 
-    public static Collective broadcast(Collective call, Members members, CommBuffer buffer, int root) {
+    public static <R extends @Nullable Object> R broadcast(Issuer<R> issuer, CommBuffer buffer, int root) {
+        Members members = issuer.members();
         Checks.rank("root", root, members);
         Buffer data =
                 members.rank() == root ? Checks.readable("broadcast", buffer) : Checks.writable("broadcast", buffer);
-        return fill(call, Verb.BROADCAST, Operation.BROADCAST, data.type(), data.count(), root, null, data);
+        return issuer.issue(
+                Verb.BROADCAST, Operation.BROADCAST, data.count(), NO_COUNTS, root, null, data, null, false);
     }
 
-    public static Collective allgather(Collective call, Members members, CommBuffer send, CommBuffer recv) {
+    public static <R extends @Nullable Object> R allgather(Issuer<R> issuer, CommBuffer send, CommBuffer recv) {
+        Members members = issuer.members();
         Buffer share = Checks.readable("send", send);
         Buffer all = Checks.writable("receive", recv);
         boolean inPlace = Checks.shareOf(share, all, "receive", members);
-        return fill(call, Verb.ALLGATHER, Operation.ALLGATHER, share.type(), share.count(), NO_ROOT, share, all)
-                .inPlace(inPlace);
+        return issuer.issue(
+                Verb.ALLGATHER, Operation.ALLGATHER, share.count(), NO_COUNTS, NO_ROOT, share, all, null, inPlace);
     }
 
-    public static Collective allgatherv(
-            Collective call, Members members, CommBuffer send, CommBuffer recv, long[] counts) {
+    public static <R extends @Nullable Object> R allgatherv(
+            Issuer<R> issuer, CommBuffer send, CommBuffer recv, long[] counts) {
+        Members members = issuer.members();
         Buffer share = Checks.readable("send", send);
         Buffer all = Checks.writable("receive", recv);
         boolean inPlace = Checks.unevenShareOf(share, "send", all, "receive", counts, members);
-        return call.sign(Verb.ALLGATHERV, Operation.ALLGATHERV, share.type(), checksum(counts), NO_ROOT)
-                .phase(Operation.ALLGATHERV, share.type(), 0, NO_ROOT, share, all)
-                .receiving(counts)
-                .inPlace(inPlace);
+        return issuer.issue(
+                Verb.ALLGATHERV, Operation.ALLGATHERV, checksum(counts), counts, NO_ROOT, share, all, null, inPlace);
     }
 
-    public static Collective gatherv(
-            Collective call, Members members, CommBuffer send, @Nullable CommBuffer recv, long[] counts, int root) {
+    public static <R extends @Nullable Object> R gatherv(
+            Issuer<R> issuer, CommBuffer send, @Nullable CommBuffer recv, long[] counts, int root) {
+        Members members = issuer.members();
         Checks.rank("root", root, members);
         Buffer share = Checks.readable("send", send);
         Buffer all = members.rank() == root ? Checks.writable("receive", recv) : null;
         boolean inPlace = Checks.unevenShareOf(share, "send", all, "receive", counts, members);
-        return call.sign(Verb.GATHERV, Operation.GATHER, share.type(), checksum(counts), root)
-                .phase(Operation.GATHER, share.type(), 0, root, share, all)
-                .receiving(counts)
-                .inPlace(inPlace);
+        return issuer.issue(Verb.GATHERV, Operation.GATHER, checksum(counts), counts, root, share, all, null, inPlace);
     }
 
-    public static Collective scatterv(
-            Collective call, Members members, @Nullable CommBuffer send, long[] counts, CommBuffer recv, int root) {
+    public static <R extends @Nullable Object> R scatterv(
+            Issuer<R> issuer, @Nullable CommBuffer send, long[] counts, CommBuffer recv, int root) {
+        Members members = issuer.members();
         Checks.rank("root", root, members);
         Buffer share = Checks.writable("receive", recv);
         Buffer all = members.rank() == root ? Checks.readable("send", send) : null;
         boolean inPlace = Checks.unevenShareOf(share, "receive", all, "send", counts, members);
-        return call.sign(Verb.SCATTERV, Operation.SCATTER, share.type(), checksum(counts), root)
-                .phase(Operation.SCATTER, share.type(), 0, root, all, share)
-                .exchanging(counts, counts)
-                .inPlace(inPlace);
+        return issuer.issue(
+                Verb.SCATTERV, Operation.SCATTER, checksum(counts), counts, root, all, share, null, inPlace);
     }
 
-    public static Collective reduceScatterv(
-            Collective call, Members members, CommBuffer send, CommBuffer recv, long[] counts, ReduceOp op) {
+    public static <R extends @Nullable Object> R reduceScatterv(
+            Issuer<R> issuer, CommBuffer send, CommBuffer recv, long[] counts, ReduceOp op) {
+        Members members = issuer.members();
         Buffer all = Checks.readable("send", send);
         Buffer share = Checks.writable("receive", recv);
         Checks.operator(op, all.type());
         boolean inPlace = Checks.unevenShareOf(share, "receive", all, "send", counts, members);
-        long longest = 0;
         for (long count : counts) {
             Checks.wholeGroups(op, count);
-            longest = Math.max(longest, count);
         }
-        return call.sign(Verb.REDUCE_SCATTERV, Operation.REDUCE_SCATTER, all.type(), checksum(counts), NO_ROOT)
-                .phase(Operation.REDUCE_SCATTER, all.type(), longest, NO_ROOT, all, share)
-                .exchanging(counts, counts)
-                .reducing(op)
-                .inPlace(inPlace);
+        return issuer.issue(
+                Verb.REDUCE_SCATTERV,
+                Operation.REDUCE_SCATTER,
+                checksum(counts),
+                counts,
+                NO_ROOT,
+                all,
+                share,
+                op,
+                inPlace);
     }
 
     /** Stands for the counts in a call's header, where ranks compare it. */
@@ -102,26 +105,33 @@ public final class CollectiveCalls {
         return checksum;
     }
 
-    public static Collective reduce(
-            Collective call, Members members, CommBuffer send, @Nullable CommBuffer recv, ReduceOp op, int root) {
+    public static <R extends @Nullable Object> R reduce(
+            Issuer<R> issuer, CommBuffer send, @Nullable CommBuffer recv, ReduceOp op, int root) {
+        Members members = issuer.members();
         Checks.rank("root", root, members);
         Buffer output = members.rank() == root ? Checks.writable("receive", recv) : null;
-        return reduction(call, Verb.REDUCE, Operation.REDUCE, send, output, op, root);
+        Buffer input = Checks.readable("send", send);
+        boolean inPlace = checkReduction(input, output, op);
+        return issuer.issue(Verb.REDUCE, Operation.REDUCE, input.count(), NO_COUNTS, root, input, output, op, inPlace);
     }
 
-    public static Collective allreduce(Collective call, CommBuffer send, CommBuffer recv, ReduceOp op) {
-        return reduction(
-                call, Verb.ALLREDUCE, Operation.ALLREDUCE, send, Checks.writable("receive", recv), op, NO_ROOT);
+    public static <R extends @Nullable Object> R allreduce(
+            Issuer<R> issuer, CommBuffer send, CommBuffer recv, ReduceOp op) {
+        Buffer output = Checks.writable("receive", recv);
+        Buffer input = Checks.readable("send", send);
+        boolean inPlace = checkReduction(input, output, op);
+        return issuer.issue(
+                Verb.ALLREDUCE, Operation.ALLREDUCE, input.count(), NO_COUNTS, NO_ROOT, input, output, op, inPlace);
     }
 
-    public static Collective prefixSum(
-            Collective call,
-            Members members,
+    public static <R extends @Nullable Object> R prefixSum(
+            Issuer<R> issuer,
             boolean exclusive,
             CommBuffer send,
             CommBuffer recv,
             ReduceOp op,
             @Nullable CommBuffer initial) {
+        Members members = issuer.members();
         if (ReduceOp.AVG.equals(op)) {
             throw new IllegalArgumentException("AVG is not an operator for prefix sums");
         }
@@ -133,43 +143,55 @@ public final class CollectiveCalls {
         }
         Verb verb = exclusive ? Verb.EXCLUSIVE_PREFIX_SUM : Verb.PREFIX_SUM;
         Operation operation = exclusive ? Operation.EXCLUSIVE_PREFIX_SUM : Operation.PREFIX_SUM;
-        return reduction(call, verb, operation, send, output, op, NO_ROOT)
-                .startingFrom(members.rank() == 0 ? start : null);
+        Buffer input = Checks.readable("send", send);
+        boolean inPlace = checkReduction(input, output, op);
+        return issuer.issue(issuer.blankCall()
+                .fill(verb, operation, input.count(), NO_COUNTS, NO_ROOT, input, output, op, inPlace)
+                .startingFrom(members.rank() == 0 ? start : null));
     }
 
-    public static Collective reduceScatter(
-            Collective call, Members members, CommBuffer send, CommBuffer recv, ReduceOp op) {
+    public static <R extends @Nullable Object> R reduceScatter(
+            Issuer<R> issuer, CommBuffer send, CommBuffer recv, ReduceOp op) {
+        Members members = issuer.members();
         Buffer all = Checks.readable("send", send);
         Buffer share = Checks.writable("receive", recv);
         Checks.operator(op, all.type());
         Checks.wholeGroups(op, share.count());
         boolean inPlace = Checks.shareOf(share, all, "send", members);
-        return fill(call, Verb.REDUCE_SCATTER, Operation.REDUCE_SCATTER, all.type(), share.count(), NO_ROOT, all, share)
-                .reducing(op)
-                .inPlace(inPlace);
+        return issuer.issue(
+                Verb.REDUCE_SCATTER,
+                Operation.REDUCE_SCATTER,
+                share.count(),
+                NO_COUNTS,
+                NO_ROOT,
+                all,
+                share,
+                op,
+                inPlace);
     }
 
-    public static Collective gather(
-            Collective call, Members members, CommBuffer send, @Nullable CommBuffer recv, int root) {
+    public static <R extends @Nullable Object> R gather(
+            Issuer<R> issuer, CommBuffer send, @Nullable CommBuffer recv, int root) {
+        Members members = issuer.members();
         Checks.rank("root", root, members);
         Buffer share = Checks.readable("send", send);
         Buffer all = members.rank() == root ? Checks.writable("receive", recv) : null;
         boolean inPlace = all != null && Checks.shareOf(share, all, "receive", members);
-        return fill(call, Verb.GATHER, Operation.GATHER, share.type(), share.count(), root, share, all)
-                .inPlace(inPlace);
+        return issuer.issue(Verb.GATHER, Operation.GATHER, share.count(), NO_COUNTS, root, share, all, null, inPlace);
     }
 
-    public static Collective scatter(
-            Collective call, Members members, @Nullable CommBuffer send, CommBuffer recv, int root) {
+    public static <R extends @Nullable Object> R scatter(
+            Issuer<R> issuer, @Nullable CommBuffer send, CommBuffer recv, int root) {
+        Members members = issuer.members();
         Checks.rank("root", root, members);
         Buffer share = Checks.writable("receive", recv);
         Buffer all = members.rank() == root ? Checks.readable("send", send) : null;
         boolean inPlace = all != null && Checks.shareOf(share, all, "send", members);
-        return fill(call, Verb.SCATTER, Operation.SCATTER, share.type(), share.count(), root, all, share)
-                .inPlace(inPlace);
+        return issuer.issue(Verb.SCATTER, Operation.SCATTER, share.count(), NO_COUNTS, root, all, share, null, inPlace);
     }
 
-    public static Collective alltoall(Collective call, Members members, CommBuffer send, CommBuffer recv) {
+    public static <R extends @Nullable Object> R alltoall(Issuer<R> issuer, CommBuffer send, CommBuffer recv) {
+        Members members = issuer.members();
         Buffer input = Checks.readable("send", send);
         Buffer output = Checks.writable("receive", recv);
         Checks.alike(input, output, "receive");
@@ -179,11 +201,12 @@ public final class CollectiveCalls {
                     + " elements cannot be shared equally by " + members.size() + " ranks");
         }
         long share = input.count() / members.size();
-        return fill(call, Verb.ALLTOALL, Operation.ALLTOALL, input.type(), share, NO_ROOT, input, output);
+        return issuer.issue(Verb.ALLTOALL, Operation.ALLTOALL, share, NO_COUNTS, NO_ROOT, input, output, null, false);
     }
 
-    public static Collective alltoallv(
-            Collective call, Members members, CommBuffer send, long[] sendCounts, CommBuffer recv, long[] recvCounts) {
+    public static <R extends @Nullable Object> R alltoallv(
+            Issuer<R> issuer, CommBuffer send, long[] sendCounts, CommBuffer recv, long[] recvCounts) {
+        Members members = issuer.members();
         Buffer input = Checks.readable("send", send);
         Buffer output = Checks.writable("receive", recv);
         Checks.sameType(input, output);
@@ -195,40 +218,20 @@ public final class CollectiveCalls {
             throw new IllegalArgumentException("rank " + rank + " would send itself " + sendCounts[rank]
                     + " elements and receive " + recvCounts[rank]);
         }
-        return fill(call, Verb.ALLTOALLV, Operation.ALLTOALLV, input.type(), 0, NO_ROOT, input, output)
-                .exchanging(sendCounts, recvCounts);
+        return issuer.issue(issuer.blankCall()
+                .sign(Verb.ALLTOALLV, Operation.ALLTOALLV, input.type(), 0, NO_ROOT)
+                .phase(Operation.ALLTOALLV, input.type(), 0, NO_ROOT, input, output)
+                .exchanging(sendCounts, recvCounts));
     }
 
-    private static Collective reduction(
-            Collective call,
-            Verb verb,
-            Operation operation,
-            CommBuffer send,
-            @Nullable Buffer output,
-            ReduceOp op,
-            int root) {
-        Buffer input = Checks.readable("send", send);
+    /** Returns whether a reduction works in place. */
+    private static boolean checkReduction(Buffer input, @Nullable Buffer output, ReduceOp op) {
         Checks.operator(op, input.type());
         Checks.wholeGroups(op, input.count());
-        boolean inPlace = false;
-        if (output != null) {
-            Checks.alike(input, output, "receive");
-            inPlace = Checks.inPlace(input, output, 0);
+        if (output == null) {
+            return false;
         }
-        return fill(call, verb, operation, input.type(), input.count(), root, input, output)
-                .reducing(op)
-                .inPlace(inPlace);
-    }
-
-    private static Collective fill(
-            Collective call,
-            Verb verb,
-            Operation operation,
-            DataType type,
-            long count,
-            int root,
-            @Nullable Buffer send,
-            @Nullable Buffer recv) {
-        return call.sign(verb, operation, type, count, root).phase(operation, type, count, root, send, recv);
+        Checks.alike(input, output, "receive");
+        return Checks.inPlace(input, output, 0);
     }
 }

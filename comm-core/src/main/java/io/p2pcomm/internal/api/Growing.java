@@ -6,7 +6,7 @@ import io.p2pcomm.DataType;
 import io.p2pcomm.ReduceOp;
 import io.p2pcomm.internal.bootstrap.config.Ranks;
 import io.p2pcomm.internal.bootstrap.mesh.PeerAddress;
-import io.p2pcomm.internal.engine.GroupHandle;
+import io.p2pcomm.internal.engine.Communicator;
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.Verb;
 import io.p2pcomm.internal.memory.Buffer;
@@ -47,7 +47,7 @@ public final class Growing {
 
     private final Membership member;
     private final Generations generations;
-    private final GroupHandle group;
+    private final Communicator group;
     private final int size;
 
     /** Only rank 0 has them. */
@@ -64,7 +64,7 @@ public final class Growing {
     }
 
     public static Optional<Membership> grow(Membership member) {
-        GroupHandle group = member.group();
+        Communicator group = member.group();
         if (!member.generations().canGrow()) {
             return Optional.empty();
         }
@@ -81,7 +81,7 @@ public final class Growing {
     }
 
     private Optional<Membership> admit(int count) {
-        GroupHandle ballot = Tasks.split(group, 0, 0).run();
+        Communicator ballot = Tasks.split(group, 0, 0).run();
         Membership next = null;
         Decision decision = Decision.NOT_GROWN;
         try {
@@ -175,9 +175,9 @@ public final class Growing {
     }
 
     /** A member that never gets here leaves the ballot, and so is not among its survivors. */
-    private Decision decide(GroupHandle ballot) {
+    private Decision decide(Communicator ballot) {
         try {
-            GroupHandle survivors = ballot.shrink(Function.identity());
+            Communicator survivors = ballot.shrink(Function.identity());
             closeQuietly(survivors::shutDown);
             return survivors.members().size() == size ? Decision.GROWN : Decision.NOT_GROWN;
         } catch (CommException _) {
@@ -187,10 +187,10 @@ public final class Growing {
 
     /** A member that froze with everybody's vote in hand would otherwise wake, and carry on with the new job alone. */
     private static void discard(Membership next, Decision decision) {
-        next.abort();
         if (decision == Decision.NOT_GROWN) {
             next.group().giveUpAllPeers("the job did not grow");
         }
+        next.abort();
         closeQuietly(next::shutDown);
     }
 

@@ -3,12 +3,14 @@ package io.p2pcomm.internal.api;
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.DataType;
 import io.p2pcomm.P2PComm;
-import io.p2pcomm.internal.engine.GroupHandle;
+import io.p2pcomm.internal.engine.Communicator;
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.NativeLoops;
+import io.p2pcomm.internal.transport.fabric.FabricProvider;
 import io.p2pcomm.internal.wiring.Membership;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
+import java.net.InetAddress;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -27,17 +29,25 @@ public final class Internals {
     /**
      * How one other rank is reached.
      *
-     * @param link {@code shm}, {@code tcp} or {@code memory}
+     * @param link {@code shm}, {@code tcp}, {@code memory}, or {@code libfabric} with its provider and card
+     * @param connections how many TCP connections the link has
      * @param bytesSent payload bytes sent to it so far, in all groups
      */
     public record PeerPath(
-            int rank, boolean sameHost, String link, String whyNotShm, boolean ipc, String whyNotIpc, long bytesSent) {}
+            int rank,
+            boolean sameHost,
+            String link,
+            int connections,
+            String whyNotShm,
+            boolean ipc,
+            String whyNotIpc,
+            long bytesSent) {}
 
     private Internals() {}
 
     public static Paths paths(P2PComm comm) {
         Membership.Placement place = membership(comm).place();
-        GroupHandle group = membership(comm).group();
+        Communicator group = membership(comm).group();
         List<PeerPath> peers = new ArrayList<>();
         for (int rank = 0; rank < comm.worldSize(); rank++) {
             int member = rank;
@@ -48,7 +58,8 @@ public final class Internals {
                         peer -> new PeerPath(
                                 member,
                                 place.neighbours().contains(jobRank),
-                                peer.linkName(),
+                                peer.link().name(),
+                                peer.link().connections(),
                                 place.whyNotShm().get(jobRank),
                                 peer.whyNotIpc().isEmpty(),
                                 peer.whyNotIpc(),
@@ -56,6 +67,13 @@ public final class Internals {
             }
         }
         return new Paths(group.describeGpu(), group.visibleGpus(), place.epoll(), place.loops(), List.copyOf(peers));
+    }
+
+    /** Returns the full name of the libfabric provider that a value of {@code P2PCOMM_FABRIC} leads to, or throws why there is none. */
+    public static String findFabric(String wanted) {
+        try (FabricProvider provider = FabricProvider.find(wanted, InetAddress.getLoopbackAddress(), 0)) {
+            return provider.name();
+        }
     }
 
     /** Lets peers map the memory. Closing the buffer waits until they no longer do, and does not release it. */

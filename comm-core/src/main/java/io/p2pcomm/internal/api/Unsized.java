@@ -6,132 +6,180 @@ import static io.p2pcomm.internal.schedule.Shape.NO_ROOT;
 import io.p2pcomm.CommBuffer;
 import io.p2pcomm.CommException;
 import io.p2pcomm.DataType;
-import io.p2pcomm.internal.engine.GroupHandle;
+import io.p2pcomm.internal.engine.Allocator;
+import io.p2pcomm.internal.engine.Communicator;
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.Verb;
 import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.internal.schedule.Operation;
-import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.lang.foreign.ValueLayout;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
-import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BiFunction;
 import org.jspecify.annotations.Nullable;
 
-/** Collectives whose sizes only their senders know: the sizes go first, as a phase of the same call. */
+/**
+ * A collective whose sizes only the senders know. The counts go first and the data follows, as two phases of one call.
+ * Between them, each receiver makes room for what is coming.
+ */
 public final class Unsized {
-    /** The largest share that a peer may announce to allgatherv. */
+    /** The largest share of a buffer that a peer may announce. */
     private static final long MAX_SHARE_BYTES = 1L << 40;
 
-    private static final int MAX_ARRAY_BYTES = Integer.MAX_VALUE - 8;
+    private final Communicator group;
+    private final Collective call;
+    private final Operation operation;
+    private final DataType type;
+    private final int root;
 
-    /** Makes the buffer to gather into. Null means that it is not ready yet, and is to be asked for again. */
-    @FunctionalInterface
-    private interface Room {
-        @Nullable
-        Buffer forCount(long count);
+    /** What the first phase brings: each rank's count, or the one of a broadcast. */
+    private final long[] counts;
+
+    private @Nullable Buffer data;
+    private @Nullable Blobs blobs;
+
+    private Unsized(Communicator group, Verb verb, Operation operation, DataType type, int root) {
+        this.group = group;
+        this.call = new Collective().sign(verb, operation, type, 0, root);
+        this.operation = operation;
+        this.type = type;
+        this.root = root;
+        this.counts =
+                new long[operation == Operation.BROADCAST ? 1 : group.members().size()];
     }
-
-    private Unsized() {}
 
     /** Gathers into a buffer that the library allocates where {@code send} is. */
-    public static <R> Task<R> allgatherv(GroupHandle group, CommBuffer send, BiFunction<CommBuffer, long[], R> result) {
+    public static <R> Task<R> allgatherv(
+            Communicator group, CommBuffer send, BiFunction<CommBuffer, long[], R> result) {
         Buffer share = Checks.readable("send", send);
-        DataType type = share.type();
-        Collective call = new Collective().sign(Verb.ALLGATHERV_FINDING_COUNTS, Operation.ALLGATHERV, type, 0, NO_ROOT);
-        Room room = group.allocatorFor(call, type, share.device())::poll;
-        return gather(group, call, Operation.ALLGATHERV, share, MAX_SHARE_BYTES, room, result);
+        Unsized it = new Unsized(group, Verb.ALLGATHERV_FINDING_COUNTS, Operation.ALLGATHERV, share.type(), NO_ROOT);
+        it.announce(Operation.ALLGATHER, new long[] {share.count()});
+        return it.intoNewBuffer(share, Collective.NO_COUNTS, result);
     }
 
-    /** Returns every rank's blob. The operation is {@code FENCE} or {@code ALLGATHERV}. */
-    public static Task<List<byte[]>> blobs(GroupHandle group, Verb verb, Operation operation, byte[] blob, int root) {
-        Collective call = new Collective().sign(verb, operation, DataType.INT8, 0, root);
-        return gather(group, call, operation, wrap(blob), MAX_VALUE_BYTES, Unsized::collected, Unsized::cut);
+    /** Exchanges shares, into a buffer that the library allocates where {@code send} is. */
+    public static <R> Task<R> alltoallv(
+            Communicator group, CommBuffer send, long[] sendCounts, BiFunction<CommBuffer, long[], R> result) {
+        Buffer shares = Checks.readable("send", send);
+        Checks.counts(sendCounts, shares, "send", group.members());
+        Unsized it = new Unsized(group, Verb.ALLTOALLV_FINDING_COUNTS, Operation.ALLTOALLV, shares.type(), NO_ROOT);
+        it.announce(Operation.ALLTOALL, sendCounts);
+        return it.intoNewBuffer(shares, sendCounts, result);
+    }
+
+    /** Returns every rank's blob. The operation is {@code FENCE} or {@code ALLGATHERV}; ranks only compare the root. */
+    public static Task<List<byte[]>> blobs(Communicator group, Verb verb, Operation operation, byte[] blob, int root) {
+        Buffer share = Blobs.wrap(blob);
+        Unsized it = new Unsized(group, verb, operation, DataType.INT8, root);
+        it.announce(Operation.ALLGATHER, new long[] {blob.length});
+        return it.intoBlobs(share, Collective.NO_COUNTS, NO_ROOT);
+    }
+
+    /** Returns every rank's blob on the root, and none elsewhere. */
+    public static Task<List<byte[]>> gather(Communicator group, byte[] blob, int root) {
+        Buffer share = Blobs.wrap(blob);
+        Unsized it = new Unsized(group, Verb.GATHER_VALUE, Operation.GATHER, DataType.INT8, root);
+        // All ranks learn all lengths, since the longest decides how many steps the gather takes.
+        it.announce(Operation.ALLGATHER, new long[] {blob.length});
+        return it.intoBlobs(share, Collective.NO_COUNTS, root);
+    }
+
+    /** Gives each rank its blob, and returns the one from each. */
+    public static Task<List<byte[]>> alltoall(Communicator group, List<byte[]> outgoing) {
+        long[] lengths = Blobs.lengthsOf(outgoing);
+        Unsized it = new Unsized(group, Verb.ALLTOALL_VALUE, Operation.ALLTOALLV, DataType.INT8, NO_ROOT);
+        it.announce(Operation.ALLTOALL, lengths);
+        return it.intoBlobs(Blobs.joined(outgoing, lengths), lengths, NO_ROOT);
+    }
+
+    /** Returns this rank's blob among the root's. The other ranks give none. */
+    public static Task<byte[]> scatter(Communicator group, List<byte[]> outgoing, int root) {
+        long[] lengths = Blobs.lengthsOf(outgoing);
+        Buffer shares = outgoing.isEmpty() ? null : Blobs.joined(outgoing, lengths);
+        Unsized it = new Unsized(group, Verb.SCATTER_VALUE, Operation.SCATTER, DataType.INT8, root);
+        it.announceFromRoot(lengths).then(next -> {
+            it.checkedTotal(MAX_VALUE_BYTES);
+            Buffer room = it.roomForOne(it.counts[group.members().rank()]);
+            next.phase(Operation.SCATTER, DataType.INT8, 0, root, shares, room).exchanging(it.counts, it.counts);
+            return true;
+        });
+        return new Task<>(group, it.call, () -> it.receivedBlobs().getFirst());
     }
 
     /** Returns the root's blob. */
-    public static Task<byte[]> broadcast(GroupHandle group, byte[] blob, int root) {
+    public static Task<byte[]> broadcast(Communicator group, byte[] blob, int root) {
         boolean isRoot = group.members().rank() == Checks.rank("root", root, group.members());
-        long[] length = {wrap(blob).count()};
-        AtomicReference<byte[]> data = new AtomicReference<>(blob);
-        Collective call = new Collective()
-                .sign(Verb.BROADCAST_VALUE, Operation.BROADCAST, DataType.INT8, 0, root)
-                .phase(Operation.BROADCAST, DataType.INT64, 1, root, null, wrap(length))
-                .then(next -> {
-                    byte[] bytes = isRoot ? blob : new byte[(int) checked(length[0], MAX_VALUE_BYTES, root)];
-                    data.set(bytes);
-                    next.phase(Operation.BROADCAST, DataType.INT8, bytes.length, root, null, wrap(bytes));
-                    return true;
-                });
-        return new Task<>(group, call, () -> Objects.requireNonNull(data.get()));
+        Buffer own = Blobs.wrap(blob);
+        Unsized it = new Unsized(group, Verb.BROADCAST_VALUE, Operation.BROADCAST, DataType.INT8, root);
+        it.announceFromRoot(new long[] {blob.length}).then(next -> {
+            long length = it.checkedTotal(MAX_VALUE_BYTES);
+            next.phase(Operation.BROADCAST, DataType.INT8, length, root, null, isRoot ? own : it.roomForOne(length));
+            return true;
+        });
+        return new Task<>(
+                group, it.call, () -> isRoot ? blob : it.receivedBlobs().getFirst());
     }
 
-    /** Wraps an encoded value or a blob. */
-    public static Buffer wrap(byte[] blob) {
-        if (blob.length > MAX_VALUE_BYTES) {
-            throw new IllegalArgumentException(
-                    "a value of " + blob.length + " bytes is over the limit of " + MAX_VALUE_BYTES + "; send a buffer");
+    /** Sets the first phase: an allgather of one count, or an alltoall of one for each rank. */
+    private void announce(Operation exchange, long[] ownCounts) {
+        call.phase(exchange, DataType.INT64, 1, NO_ROOT, wrap(ownCounts), wrap(counts));
+    }
+
+    private Collective announceFromRoot(long[] ownCounts) {
+        System.arraycopy(ownCounts, 0, counts, 0, ownCounts.length);
+        return call.phase(Operation.BROADCAST, DataType.INT64, counts.length, root, null, wrap(counts));
+    }
+
+    private <R> Task<R> intoNewBuffer(Buffer send, long[] sendCounts, BiFunction<CommBuffer, long[], R> result) {
+        Allocator.ForCall allocator = group.allocatorFor(call, type, send.device());
+        call.holding(send).then(next -> {
+            data = allocator.poll(checkedTotal(MAX_SHARE_BYTES));
+            if (data == null) {
+                return false;
+            }
+            next.phase(operation, type, 0, NO_ROOT, send, data).exchanging(sendCounts, counts);
+            return true;
+        });
+        return new Task<>(group, call, () -> result.apply(Objects.requireNonNull(data), counts));
+    }
+
+    /** @param receiver the one rank that gets the blobs, or {@code NO_ROOT} if all do */
+    private Task<List<byte[]>> intoBlobs(Buffer send, long[] sendCounts, int receiver) {
+        call.holding(send).then(next -> {
+            checkedTotal(MAX_VALUE_BYTES);
+            blobs = receiver == NO_ROOT || receiver == group.members().rank() ? new Blobs(counts) : null;
+            next.phase(operation, type, 0, receiver, send, blobs == null ? null : blobs.room())
+                    .exchanging(sendCounts, counts);
+            return true;
+        });
+        return new Task<>(group, call, this::receivedBlobs);
+    }
+
+    private Buffer roomForOne(long length) {
+        blobs = new Blobs(new long[] {length});
+        return blobs.room();
+    }
+
+    private List<byte[]> receivedBlobs() {
+        return blobs == null ? List.of() : blobs.received();
+    }
+
+    /** Adds up the counts that have come, and refuses one that is over the limit before anything is allocated. */
+    private long checkedTotal(long limitBytes) {
+        long limit = limitBytes / type.byteSize();
+        boolean allFromRoot = operation == Operation.BROADCAST || operation == Operation.SCATTER;
+        long total = 0;
+        for (int rank = 0; rank < counts.length; rank++) {
+            if (counts[rank] < 0 || counts[rank] > limit) {
+                throw new CommException("rank " + (allFromRoot ? root : rank) + " announced " + counts[rank]
+                        + " elements, and the limit is " + limit);
+            }
+            total += counts[rank];
         }
-        return Buffer.wrap(MemorySegment.ofArray(blob), DataType.INT8);
+        return total;
     }
 
     private static Buffer wrap(long[] words) {
         return Buffer.wrap(MemorySegment.ofArray(words), DataType.INT64);
-    }
-
-    private static <R> Task<R> gather(
-            GroupHandle group,
-            Collective call,
-            Operation operation,
-            Buffer share,
-            long limitBytes,
-            Room room,
-            BiFunction<CommBuffer, long[], R> result) {
-        long[] counts = new long[group.members().size()];
-        AtomicReference<Buffer> all = new AtomicReference<>();
-        call.phase(Operation.ALLGATHER, DataType.INT64, 1, NO_ROOT, wrap(new long[] {share.count()}), wrap(counts))
-                .holding(share)
-                .then(next -> {
-                    long total = 0;
-                    for (int rank = 0; rank < counts.length; rank++) {
-                        total += checked(counts[rank], limitBytes / share.type().byteSize(), rank);
-                    }
-                    Buffer into = room.forCount(total);
-                    if (into == null) {
-                        return false;
-                    }
-                    all.set(into);
-                    next.phase(operation, share.type(), 0, NO_ROOT, share, into).receiving(counts);
-                    return true;
-                });
-        return new Task<>(group, call, () -> result.apply(Objects.requireNonNull(all.get()), counts));
-    }
-
-    private static long checked(long count, long limit, int rank) {
-        if (count < 0 || count > limit) {
-            throw new CommException("rank " + rank + " announced " + count + " elements, and the limit is " + limit);
-        }
-        return count;
-    }
-
-    /** Memory that needs no closing, whichever way the call ends. */
-    private static Buffer collected(long bytes) {
-        MemorySegment memory = bytes <= MAX_ARRAY_BYTES
-                ? MemorySegment.ofArray(new byte[(int) bytes])
-                : Arena.ofAuto().allocate(bytes);
-        return Buffer.wrap(memory, DataType.INT8);
-    }
-
-    private static List<byte[]> cut(CommBuffer all, long[] lengths) {
-        List<byte[]> blobs = new ArrayList<>();
-        long offset = 0;
-        for (long length : lengths) {
-            blobs.add(all.segment().asSlice(offset, length).toArray(ValueLayout.JAVA_BYTE));
-            offset += length;
-        }
-        return List.copyOf(blobs);
     }
 }

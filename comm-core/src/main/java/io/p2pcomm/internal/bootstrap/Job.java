@@ -29,7 +29,10 @@ public final class Job {
     public enum Growth {
         /** There is no job, and so nobody who could be waiting. */
         NO_JOB,
-        IMPOSSIBLE,
+        /** Newcomers have nowhere to wait. */
+        NO_RENDEZVOUS,
+        /** Nothing tells a newcomer from a rank of another job that was started at the same rendezvous. */
+        NO_IDENTITY,
         POSSIBLE
     }
 
@@ -45,8 +48,10 @@ public final class Job {
     /** For ranks that are threads of this JVM. */
     private @Nullable String ownSecret;
 
+    private boolean fromEnvironment;
     private int startedAs;
-    private volatile @Nullable JoinAttempt latest;
+    private volatile boolean admitted;
+    private volatile RendezvousRoute route = RendezvousRoute.UNKNOWN;
 
     private Job(int rank, int worldSize, OptionalInt localRank, @Nullable Function<JoinAttempt, Mesh> connector) {
         Ranks.check(rank, worldSize);
@@ -71,12 +76,14 @@ public final class Job {
 
     /** Returns the job of the innermost launcher, or a world of one if there is none. */
     public static Job fromEnvironment(Settings settings, Map<String, String> environment) {
-        return switch (RankAssignment.read(settings, environment)) {
+        Job job = switch (RankAssignment.read(settings, environment)) {
             case RankAssignment.Alone _ -> alone();
             case RankAssignment.Listed listed -> ofPeers(listed.self(), listed.peers());
             case RankAssignment.Launched launched ->
                 of(RendezvousMethod.at(launched.place()), launched.rank(), launched.worldSize(), launched.localRank());
         };
+        job.fromEnvironment = true;
+        return job;
     }
 
     /** Returns the ranks of a job whose ranks are threads of this JVM. It can be connected once. */
@@ -85,7 +92,6 @@ public final class Job {
         if (ranks == 1) {
             return List.of(alone());
         }
-        DescriptorLimit.requireForThreads(ranks);
         String secret = Secrets.generate();
         InProcessRendezvous method = new InProcessRendezvous(ranks);
         List<Job> jobs = IntStream.range(0, ranks)
@@ -133,6 +139,10 @@ public final class Job {
         return startedAs;
     }
 
+    public boolean isFromEnvironment() {
+        return fromEnvironment;
+    }
+
     public int worldSize() {
         return worldSize;
     }
@@ -142,11 +152,14 @@ public final class Job {
         return localRank;
     }
 
-    public Growth growth() {
-        if (rendezvous == null) {
-            return connector == null ? Growth.NO_JOB : Growth.IMPOSSIBLE;
+    public Growth growth(Settings settings) {
+        if (rendezvous == null && connector == null) {
+            return Growth.NO_JOB;
         }
-        return rendezvous.takesNewcomers() ? Growth.POSSIBLE : Growth.IMPOSSIBLE;
+        if (rendezvous == null || !rendezvous.takesNewcomers()) {
+            return Growth.NO_RENDEZVOUS;
+        }
+        return rendezvous.identifiesJob() || !settings.join().jobId().isEmpty() ? Growth.POSSIBLE : Growth.NO_IDENTITY;
     }
 
     /** Starts to look for newcomers, where growth is possible. */
@@ -156,31 +169,34 @@ public final class Job {
 
     /** Whether the latest {@link #connect} found a running job, and was called in by it. */
     public boolean wasAdmitted() {
-        JoinAttempt attempt = latest;
-        return attempt != null && attempt.wasAdmitted();
+        return admitted;
     }
 
     /** How the latest {@link #connect} reached the rendezvous. */
     public RendezvousRoute route() {
-        JoinAttempt attempt = latest;
-        return attempt == null ? RendezvousRoute.UNKNOWN : attempt.route();
+        return route;
     }
 
     /**
-     * Connects with every other rank, driving the network on the calling thread, which holds the rank's lock. Whatever
-     * happens, no port is left listening; the caller closes the network. A newcomer's mesh has another rank and size.
+     * Connects with every other rank, driving the network on the calling thread, which holds the rank's lock. The
+     * caller closes the network, and with it the port of a mesh that is not finished. A newcomer's mesh has another rank and size.
      */
     public Mesh connect(SocketPoller network, Settings settings) {
-        latest = null;
+        admitted = false;
         if (connector == null) {
             return Mesh.alone();
         }
         if (ownSecret == null) {
-            DescriptorLimit.require(worldSize, 1);
+            DescriptorLimit.require(worldSize);
         }
         JoinAttempt attempt = newAttempt(network, settings);
-        latest = attempt;
-        return connector.apply(attempt);
+        try {
+            return connector.apply(attempt);
+        } finally {
+            // The attempt itself leads to the sockets and so to the engine, which this job outlives if it grows.
+            admitted = attempt.wasAdmitted();
+            route = attempt.route();
+        }
     }
 
     private JoinAttempt newAttempt(SocketPoller network, Settings settings) {

@@ -16,14 +16,19 @@ final class AllreduceElimination {
         int me = team.me();
         long count = operands.count();
         Pairing pairing = Pairing.of(team);
-        Team cube = new Team(pairing.corner(me), pairing.corners(), corner -> team.rank(pairing.member(corner)));
+        Team cube = new Team(
+                pairing.corner(me),
+                pairing.corners(),
+                corner -> team.rank(pairing.member(corner)),
+                corner -> team.weight(0, pairing.member(corner)));
         if (pairing.sitsOut(me)) {
             steps.send(team.rank(me - 1), operands.input(), count);
             steps.endRound();
             steps.receive(team.rank(me - 1), operands.output(), count);
         } else if (pairing.isPaired(me)) {
             Place both = steps.scratch(count);
-            steps.receiveReduce(team.rank(me + 1), operands.input(), both, count, false);
+            steps.receiveReduce(
+                    team.rank(me + 1), operands.input(), both, count, false, team.weight(me), team.weight(me + 1));
             steps.endRound();
             AllreduceHypercube.add(steps, cube, operands.withInput(both));
             steps.send(team.rank(me + 1), operands.output(), count);

@@ -17,7 +17,14 @@ final class AllreduceGatherAtRoot {
         if (team.me() == 0) {
             Place partial = operands.input();
             for (int member = 1; member < team.size(); member++) {
-                steps.receiveReduce(team.rank(member), partial, operands.output(), count, false);
+                steps.receiveReduce(
+                        team.rank(member),
+                        partial,
+                        operands.output(),
+                        count,
+                        false,
+                        team.weight(0, member),
+                        team.weight(member));
                 steps.endRound();
                 partial = operands.output();
             }

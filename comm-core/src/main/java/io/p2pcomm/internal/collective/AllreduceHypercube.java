@@ -16,9 +16,17 @@ final class AllreduceHypercube {
         Partial partial = new Partial(steps, operands, Integer.numberOfTrailingZeros(team.size()));
         for (int bit = 1; bit < team.size(); bit *= 2) {
             int partner = team.me() ^ bit;
+            int first = team.me() & -bit;
             Place mine = partial.current();
             steps.send(team.rank(partner), mine, operands.count());
-            steps.receiveReduce(team.rank(partner), mine, partial.advance(true), operands.count(), partner < team.me());
+            steps.receiveReduce(
+                    team.rank(partner),
+                    mine,
+                    partial.advance(true),
+                    operands.count(),
+                    partner < team.me(),
+                    team.weight(first, first + bit),
+                    team.weight(first ^ bit, (first ^ bit) + bit));
             steps.endRound();
         }
         partial.finish();

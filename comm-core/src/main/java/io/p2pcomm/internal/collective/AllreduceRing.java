@@ -22,7 +22,7 @@ final class AllreduceRing {
                 int out = team.wrap(me - hop);
                 int in = team.wrap(me - hop - 1);
                 steps.send(team.rank(me + 1), hop == 1 ? inputs.at(out) : outputs.at(out), inputs.count(out));
-                steps.receiveReduce(team.rank(me - 1), inputs.at(in), outputs.at(in), inputs.count(in), true);
+                steps.receiveReduce(team.rank(me - 1), inputs.at(in), outputs.at(in), inputs.count(in), true, 1, hop);
                 steps.endRound();
             }
         }

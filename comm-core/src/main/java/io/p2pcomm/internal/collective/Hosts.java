@@ -55,8 +55,12 @@ final class Hosts {
         return new Team(ranks.indexOf(rank), ranks.size(), ranks::get);
     }
 
-    /** The rank at one local position on every host; the position has to be below {@link #smallest}. */
+    /** The rank at one local position on every host, standing for that host; the position has to be below {@link #smallest}. */
     Team across(int position) {
-        return new Team(myHost, count(), host -> ranksOn(host).get(position));
+        int[] ranksBefore = new int[count() + 1];
+        for (int host = 0; host < count(); host++) {
+            ranksBefore[host + 1] = ranksBefore[host] + ranksOn(host).size();
+        }
+        return new Team(myHost, count(), host -> ranksOn(host).get(position), host -> ranksBefore[host]);
     }
 }

@@ -15,6 +15,17 @@ record Pairing(int corners, int pairs) {
         return new Pairing(corners, team.size() - corners);
     }
 
+    /** Where the last step that combines the members from {@code first} up to {@code end} joins its two halves. */
+    static int cut(int first, int end, int members) {
+        int pairs = members - Integer.highestOneBit(members);
+        int middle = (cornerOf(first, pairs) + cornerOf(end, pairs)) / 2;
+        return end - first == 2 ? first + 1 : middle + Math.min(middle, pairs);
+    }
+
+    private static int cornerOf(int member, int pairs) {
+        return member < 2 * pairs ? member / 2 : member - pairs;
+    }
+
     boolean isPaired(int member) {
         return member < 2 * pairs;
     }
@@ -24,7 +35,7 @@ record Pairing(int corners, int pairs) {
     }
 
     int corner(int member) {
-        return isPaired(member) ? member / 2 : member - pairs;
+        return cornerOf(member, pairs);
     }
 
     /** The member at a corner; for the corner past the last, the team's size. */

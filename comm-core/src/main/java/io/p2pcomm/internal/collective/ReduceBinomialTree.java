@@ -18,10 +18,14 @@ final class ReduceBinomialTree {
         long count = operands.count();
         Place partial = operands.input();
         Place into = hasOutput || tree.children().isEmpty() ? operands.output() : steps.scratch(count);
+        int weight = team.weight(team.me());
         for (BinomialTree.Subtree child : tree.children()) {
-            steps.receiveReduce(team.rank(child.head()), partial, into, count, child.head() < team.me());
+            int childsWeight = team.weight(child.first(), child.end());
+            steps.receiveReduce(
+                    team.rank(child.head()), partial, into, count, child.head() < team.me(), weight, childsWeight);
             steps.endRound();
             partial = into;
+            weight += childsWeight;
         }
         if (team.me() == root) {
             steps.copy(partial, operands.output(), count);

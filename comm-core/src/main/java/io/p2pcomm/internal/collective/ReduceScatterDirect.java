@@ -28,7 +28,14 @@ final class ReduceScatterDirect {
             boolean straightToOutput = size == 2 && !inputs.at(to).equals(own.output());
             operands[from] = straightToOutput ? own.output() : steps.scratch(count);
             if (headStart && from < 2) {
-                steps.receiveReduce(team.rank(from), own.input(), operands[from], count, from < me);
+                steps.receiveReduce(
+                        team.rank(from),
+                        own.input(),
+                        operands[from],
+                        count,
+                        from < me,
+                        team.weight(me),
+                        team.weight(from));
             } else {
                 steps.receive(team.rank(from), operands[from], count);
             }
@@ -38,7 +45,7 @@ final class ReduceScatterDirect {
         Place partial = operands[headStart ? 1 - me : 0];
         for (int member = headStart ? 2 : 1; member < size; member++) {
             Place into = member == size - 1 ? own.output() : partial;
-            steps.reduce(partial, operands[member], into, count);
+            steps.reduce(partial, operands[member], into, count, team.weight(0, member), team.weight(member));
             steps.endRound();
             partial = into;
         }

@@ -20,24 +20,28 @@ final class ReduceScatterPairwise {
         long count = own.count();
         Place partial = own.input();
         Place above = own.ordered() && top - me > 1 ? steps.scratch(count) : null;
+        int weight = team.weight(me);
         for (int distance = 1; distance <= top; distance++) {
             int to = team.wrap(me + distance);
             int from = team.wrap(me - distance);
             steps.send(team.rank(to), inputs.at(to), inputs.count(to));
             if (from < me || above == null) {
-                steps.receiveReduce(team.rank(from), partial, own.output(), count, from < me);
+                steps.receiveReduce(
+                        team.rank(from), partial, own.output(), count, from < me, weight, team.weight(from));
+                weight += team.weight(from);
                 partial = own.output();
             } else if (from == top) {
                 steps.receive(team.rank(from), above, count);
             } else {
-                steps.receiveReduce(team.rank(from), above, above, count, true);
+                steps.receiveReduce(
+                        team.rank(from), above, above, count, true, team.weight(from + 1, top + 1), team.weight(from));
             }
             steps.endRound();
         }
         if (above == null) {
             steps.copy(partial, own.output(), count);
         } else {
-            steps.reduce(partial, above, own.output(), count);
+            steps.reduce(partial, above, own.output(), count, weight, team.weight(me + 1, top + 1));
         }
         steps.endRound();
     }

@@ -53,8 +53,8 @@ final class SelectionTable {
             case BARRIER -> s.crowded() && !few ? BARRIER_ALL_TO_ONE : BARRIER_DISSEMINATION;
             case BROADCAST -> broadcast(s, few);
             case ALLGATHER -> allgather(s, few);
-            case ALLREDUCE -> allreduce(s, few);
-            case REDUCE_SCATTER -> brief ? REDUCE_SCATTER_DIRECT : REDUCE_SCATTER_PAIRWISE;
+            case ALLREDUCE -> s.oneHost() ? allreduceOnOneHost(s.ranks(), s.bytes()) : allreduce(s, few);
+            case REDUCE_SCATTER -> reduceScatter(s.bytes());
             case ALLTOALL -> s.oneHost() || few || (brief && s.bytes() > 0) ? ALLTOALL_DIRECT : ALLTOALL_ONE_FACTOR;
             case REDUCE -> REDUCE_BINOMIAL_TREE;
             case GATHER -> GATHER_DIRECT;
@@ -85,6 +85,17 @@ final class SelectionTable {
         return s.bytes() < LONG_BYTES ? ALLGATHER_BRUCK : ALLGATHER_RING;
     }
 
+    static Algorithm reduceScatter(long bytes) {
+        return bytes <= SHORT_BYTES ? REDUCE_SCATTER_DIRECT : REDUCE_SCATTER_PAIRWISE;
+    }
+
+    static Algorithm allreduceOnOneHost(int ranks, long bytes) {
+        if (ranks <= FEW_RANKS && bytes <= SHORT_BYTES) {
+            return ALLREDUCE_DIRECT;
+        }
+        return isShortForAllreduce(bytes) ? ALLREDUCE_ELIMINATION : ALLREDUCE_REDUCE_SCATTER_ALLGATHER;
+    }
+
     private static Algorithm allreduce(Situation s, boolean few) {
         if (s.clustered()) {
             return ALLREDUCE_HIERARCHICAL;
@@ -95,7 +106,7 @@ final class SelectionTable {
         if (isShortForAllreduce(s.bytes()) || (s.hosts() == 2 && s.bytes() < PAIR_LONG_BYTES)) {
             return ALLREDUCE_ELIMINATION;
         }
-        if (s.oneHost() || few) {
+        if (few) {
             return ALLREDUCE_REDUCE_SCATTER_ALLGATHER;
         }
         return s.bytes() < s.ranks() * SHORT_BYTES ? ALLREDUCE_ELIMINATION : ALLREDUCE_RING;

@@ -6,6 +6,7 @@ import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
 import io.p2pcomm.internal.reduce.BuiltInOp;
+import io.p2pcomm.internal.reduce.Halvings;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -65,20 +66,23 @@ public interface Accelerator extends AutoCloseable {
 
     /**
      * Starts {@code into = left op right} on whole memories. {@code into} is on a device, and may be either operand.
-     * One operand may lie elsewhere: on another device, or in native host memory.
+     * One operand may lie elsewhere: on another device, or in native host memory. For AVG, see {@link Halvings}.
      */
-    Pending reduce(BuiltInOp op, DataType type, Memory left, Memory right, Memory into);
+    Pending reduce(BuiltInOp op, int halvings, DataType type, Memory left, Memory right, Memory into);
 
     /** Starts dividing floats in place. */
-    Pending divide(DataType type, Memory values, int divisor);
+    Pending divide(DataType type, Memory values, float divisor);
 
     /**
      * Returns a handle by which a rank on this host, in this process or another, can {@link #open} the memory.
-     * Thread-safe.
+     * Exported memory has to be released once no peer has it open, even if it is the caller's. Thread-safe.
      */
     byte[] export(DeviceMemory memory);
 
-    /** Maps a peer's memory for a device to read. The result begins where the exported memory begins, and is as long. */
+    /**
+     * Maps a peer's memory for a device to read. The result begins where the exported memory begins, and is as long. It throws
+     * if the device does not read that peer's memory correctly.
+     */
     DeviceMemory open(byte[] handle, Device reader);
 
     /**

@@ -59,9 +59,17 @@ public final class DeviceQueue implements AutoCloseable {
         this.thread = new DeviceThread(wakeProgress);
     }
 
-    /** Sets what is done, again and again and under the rank's lock, while {@link Pending#settle} has to wait. */
+    /**
+     * Sets what is done, again and again, while the holder of the rank's lock waits for the driver. It runs on that thread
+     * or on the device thread, and has the rank's state to itself either way.
+     */
     public void keepAliveBy(Runnable heartbeats) {
         thread.keepAliveBy(heartbeats);
+    }
+
+    /** Whether a poll has found a device still at work since this was last asked. */
+    public boolean takeFoundBusy() {
+        return thread.takeFoundBusy();
     }
 
     /** Returns the result of a call that is done, or throws what it threw. */
@@ -127,15 +135,16 @@ public final class DeviceQueue implements AutoCloseable {
     }
 
     /** See {@link Accelerator#reduce}. */
-    public Pending reduce(BuiltInOp op, DataType type, Memory left, Memory right, Memory into) {
+    public Pending reduce(BuiltInOp op, int halvings, DataType type, Memory left, Memory right, Memory into) {
         use(left.location());
         use(right.location());
         compile(into.location(), op, type);
-        return thread.start(!isQuick(left) || !isQuick(right), () -> accelerator.reduce(op, type, left, right, into));
+        return thread.start(
+                !isQuick(left) || !isQuick(right), () -> accelerator.reduce(op, halvings, type, left, right, into));
     }
 
     /** See {@link Accelerator#divide}. */
-    public Pending divide(DataType type, Memory values, int divisor) {
+    public Pending divide(DataType type, Memory values, float divisor) {
         compile(values.location(), null, type);
         return thread.start(false, () -> accelerator.divide(type, values, divisor));
     }
@@ -170,9 +179,23 @@ public final class DeviceQueue implements AutoCloseable {
         return thread.call(() -> exportable(accelerator.allocate(device, bytes)));
     }
 
-    /** Frees what {@link #allocate} or {@link #reserve} gave, which no work uses any more. */
+    /** Releases memory that was allocated or exported, and that no work uses any more. */
     public void free(DeviceMemory memory) {
-        run(memory::release);
+        if (thread.isClosed()) {
+            freeWithoutRank(memory);
+        } else {
+            run(memory::release);
+        }
+    }
+
+    /** As {@link #free}, for memory that has outlived its rank. It needs no lock. */
+    public static void freeWithoutRank(DeviceMemory memory) {
+        DeviceThread.runBehindStreams(() -> runOrLog(memory::release));
+    }
+
+    /** See {@link DeviceThread#holdForStream}. */
+    public void holdForStream(Runnable awaitDrained) {
+        thread.holdForStream(awaitDrained);
     }
 
     /**
@@ -214,24 +237,25 @@ public final class DeviceQueue implements AutoCloseable {
     }
 
     /** Makes a call that may block on the device thread, after all that has been asked for so far. */
-    @SuppressWarnings("FutureReturnValueIgnored") // See submit.
+    @SuppressWarnings("FutureReturnValueIgnored") // See runOrLog.
     public void run(Runnable call) {
         submit(call);
     }
 
-    /**
-     * Makes a call on the device thread, after all that has been asked for so far. It is for calls that give something
-     * back to the driver, so a failure is only logged: whoever needs the device next is told.
-     */
     private CompletableFuture<?> submit(Runnable call) {
         return thread.call(() -> {
-            try {
-                call.run();
-            } catch (CommException e) {
-                LOG.debug("a driver call that nothing waits for has failed", e);
-            }
+            runOrLog(call);
             return true;
         });
+    }
+
+    /** For calls that give something back to the driver. A failure is only logged: whoever needs the device next is told. */
+    private static void runOrLog(Runnable call) {
+        try {
+            call.run();
+        } catch (CommException e) {
+            LOG.debug("a driver call that nothing waits for has failed", e);
+        }
     }
 
     private Exportable exportable(DeviceMemory memory) {
@@ -255,7 +279,7 @@ public final class DeviceQueue implements AutoCloseable {
         return range != null && memory.address() + memory.bytes() <= range.getValue();
     }
 
-    /** Waits for all calls and all work, and closes the accelerator. Later calls to {@link #free} are made on the spot. */
+    /** Waits for all calls and all work, and closes the accelerator. {@link #free} still works afterwards. */
     @Override
     public void close() {
         try (accelerator) {

@@ -28,31 +28,27 @@ public final class DeviceWork implements AutoCloseable {
             Memory.copy(from, 0, into, 0, into.bytes());
             return Pending.DONE;
         }
-        if (isScatteredOnHost(from) || isScatteredOnHost(into)) {
+        if (!from.suitsDriver() || !into.suitsDriver()) {
             return detour.start(from, Memory.EMPTY, into, (source, _, target) -> copy(source, target));
         }
         return into.bytes() == 0 ? Pending.DONE : queue.copy(from, 0, into, 0, into.bytes());
     }
 
-    /** Memory that the driver cannot reach in one piece, or at all. */
-    private static boolean isScatteredOnHost(Memory memory) {
-        return !memory.isDevice() && !memory.isNative();
-    }
-
     /** Starts {@code into = left op right}. {@code onHost} is the same reduction, for where no kernel can do it. */
-    public Pending reduce(ReduceOp op, DataType type, Memory left, Memory right, Memory into, HostWork onHost) {
+    public Pending reduce(
+            ReduceOp op, int halvings, DataType type, Memory left, Memory right, Memory into, HostWork onHost) {
         if (op instanceof BuiltInOp builtIn && kernelReaches(left, right, into)) {
             return byKernelIfAny(
                     into.location(),
                     () -> PiecewiseWork.start(
-                            left, right, into, (a, b, result) -> queue.reduce(builtIn, type, a, b, result)),
+                            left, right, into, (a, b, result) -> queue.reduce(builtIn, halvings, type, a, b, result)),
                     () -> onHost(left, right, into, onHost));
         }
         return onHost(left, right, into, onHost);
     }
 
     /** Starts dividing floats on a device in place. {@code onHost} is the same division, of its left operand. */
-    public Pending divide(DataType type, Memory values, int divisor, HostWork onHost) {
+    public Pending divide(DataType type, Memory values, float divisor, HostWork onHost) {
         Supplier<Pending> byHost = () -> onHost(values, Memory.EMPTY, values, onHost);
         return byKernelIfAny(
                 values.location(),
@@ -65,8 +61,8 @@ public final class DeviceWork implements AutoCloseable {
         Device device = into.location();
         return device.isCuda()
                 && (left.location().equals(device) || right.location().equals(device))
-                && !isScatteredOnHost(left)
-                && !isScatteredOnHost(right);
+                && left.suitsDriver()
+                && right.suitsDriver();
     }
 
     private Pending byKernelIfAny(Device device, Supplier<Pending> byKernel, Supplier<Pending> byHost) {

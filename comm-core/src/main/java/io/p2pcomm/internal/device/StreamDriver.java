@@ -20,7 +20,7 @@ public interface StreamDriver extends AutoCloseable {
     void tryFlag(Flag flag);
 
     /** Loads the kernels for a {@link StreamWork#reduce} with these arguments, unless that has been done. */
-    void compile(BuiltInOp op, DataType type, int inputs, int divisor);
+    void compile(BuiltInOp op, DataType type, int inputs);
 
     void queue(long stream, Consumer<StreamWork> steps);
 

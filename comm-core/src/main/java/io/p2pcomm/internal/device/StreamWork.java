@@ -6,17 +6,21 @@ import java.util.List;
 
 /** Steps that take effect one after another: queued on a stream, or done on the spot. */
 public interface StreamWork {
-    /** In place of a divisor. Dividing by 1 is not the same, since it makes a signalling NaN quiet. */
-    int UNDIVIDED = 0;
+    record DeviceCopy(Buffer from, Buffer to) {}
 
     /** Copies between equally long buffers that do not overlap. */
     void copy(Buffer from, Buffer to);
 
+    /** Does copies within device memory as one step, in any order. None may write what another reads or writes. */
+    default void copyTogether(List<DeviceCopy> copies) {
+        copies.forEach(copy -> copy(copy.from, copy.to));
+    }
+
     /** Whether {@link #reduce} can work on the caller's buffer, and at full speed. */
     boolean reducesIn(Buffer buffer);
 
-    /** Does {@code into = ((inputs[0] op inputs[1]) op …) / divisor} on a device. {@code into} may be the first input. */
-    void reduce(BuiltInOp op, List<Buffer> inputs, Buffer into, int divisor);
+    /** Does {@code into = (inputs[0] op inputs[1]) op …} on a device; AVG gives their average. {@code into} may be the first input. */
+    void reduce(BuiltInOp op, List<Buffer> inputs, Buffer into);
 
     void set(Flag flag, int value);
 

@@ -18,9 +18,11 @@ import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.message.staging.Exports;
 import io.p2pcomm.internal.transport.shm.SharedHeap;
 import java.io.IOException;
+import java.lang.ref.WeakReference;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** Gives callers memory that peers can map. These methods take the rank's lock where they need it. */
@@ -33,6 +35,7 @@ public final class Allocator {
     private final Exports exports;
     private final @Nullable SharedHeap heap;
     private final Duration peerTimeout;
+    private final ResultPool results = new ResultPool();
 
     Allocator(ProgressLoop loop, Devices devices, @Nullable SharedHeap heap, Duration peerTimeout) {
         this.loop = loop;
@@ -86,11 +89,22 @@ public final class Allocator {
         /** Returns null until the buffer is ready. The count is the same each time. */
         public @Nullable Buffer poll(long count) {
             long bytes = Buffer.byteSize(type, count);
-            Buffer buffer = device.isCuda() ? pollDevice(bytes) : onHost(type, bytes);
+            if (!device.isCuda()) {
+                return fromPool(bytes);
+            }
+            // It is not pooled, since the caller's kernels may still be reading a result that has been closed.
+            Buffer buffer = pollDevice(bytes);
             if (buffer != null) {
                 call.onFailure(buffer::close);
             }
             return buffer;
+        }
+
+        private Buffer fromPool(long bytes) {
+            Buffer spare = results.take(bytes);
+            Buffer block = spare != null ? spare : onHost(DataType.INT8, ResultPool.blockBytesFor(bytes));
+            call.onFailure(() -> ResultPool.free(block));
+            return results.resultIn(block, type, bytes);
         }
 
         private @Nullable Buffer pollDevice(long bytes) {
@@ -105,6 +119,11 @@ public final class Allocator {
         }
     }
 
+    /** Frees the memory that was kept for results. */
+    void close() {
+        results.close();
+    }
+
     /** Lets peers map the caller's device memory, until the buffer's close has waited for them to let go. */
     Buffer register(Group group, DeviceMemory memory, DataType type) {
         loop.locked(group::requireOpen);
@@ -112,13 +131,20 @@ public final class Allocator {
             byte[] handle = devices.accelerator().export(memory);
             loop.locked(() -> exports.register(memory, handle));
         }
-        return Buffer.owning(Memory.of(memory), type, () -> loop.locked(() -> awaitReturn(memory)));
+        return Buffer.owning(
+                Memory.of(memory), type, releaseOf(memory, (live, gpus) -> awaitReturn(live, gpus, memory)));
     }
 
     /** The caller frees the memory next, so an interrupt must not end this wait. */
-    private void awaitReturn(DeviceMemory memory) {
+    private static void awaitReturn(ProgressLoop loop, Devices devices, DeviceMemory memory) {
+        Exports exports = devices.exports();
         AtomicBoolean returned = new AtomicBoolean();
-        exports.recall(memory, () -> returned.set(true));
+        exports.recall(memory, () -> {
+            returned.set(true);
+            if (devices.isPresent()) {
+                devices.queue().free(memory);
+            }
+        });
         boolean interrupted = false;
         do {
             interrupted |= Thread.interrupted();
@@ -133,7 +159,9 @@ public final class Allocator {
         if (heap != null && bytes >= SHAREABLE_BYTES) {
             try {
                 SharedBlock block = heap.allocate(bytes);
-                return Buffer.owning(Memory.of(block), type, () -> heap.free(block));
+                // The buffer may outlive the engine, so it refers to the heap and not to this.
+                SharedHeap owner = heap;
+                return Buffer.owning(Memory.of(block), type, () -> owner.free(block));
             } catch (IOException _) {
                 // Ordinary memory does the same job, a little more slowly.
             }
@@ -144,6 +172,22 @@ public final class Allocator {
     private Buffer onDevice(DataType type, long bytes, Exportable allocated) {
         DeviceMemory memory = allocated.memory();
         loop.locked(() -> exports.allow(memory, allocated.handle()));
-        return Buffer.owning(Memory.of(memory).slice(0, bytes), type, () -> loop.locked(() -> devices.free(memory)));
+        return Buffer.owning(
+                Memory.of(memory).slice(0, bytes), type, releaseOf(memory, (_, gpus) -> gpus.free(memory)));
+    }
+
+    /** The buffer may outlive the engine, and must not keep it. Once that has gone, no peer has the memory mapped. */
+    private Runnable releaseOf(DeviceMemory memory, BiConsumer<ProgressLoop, Devices> underLock) {
+        WeakReference<ProgressLoop> weakLoop = loop.weakly();
+        WeakReference<Devices> weakDevices = new WeakReference<>(devices);
+        return () -> {
+            ProgressLoop live = weakLoop.get();
+            Devices gpus = weakDevices.get();
+            if (live != null && gpus != null) {
+                live.locked(() -> underLock.accept(live, gpus));
+            } else {
+                DeviceQueue.freeWithoutRank(memory);
+            }
+        };
     }
 }

@@ -1,7 +1,7 @@
 package io.p2pcomm.internal.engine;
 
 import io.p2pcomm.internal.engine.call.GroupCall;
-import io.p2pcomm.internal.engine.group.GroupRegistry;
+import io.p2pcomm.internal.engine.group.Rank;
 import io.p2pcomm.internal.engine.progress.ProgressLoop;
 import io.p2pcomm.internal.memory.Buffer;
 import java.lang.foreign.Arena;
@@ -23,14 +23,14 @@ final class ArenaGuard {
     private static final Class<?> CONFINED = scopeClass(Arena.ofConfined());
     private static final Class<?> SHARED = Arena.ofShared().scope().getClass();
 
-    private record Owners(ProgressLoop loop, GroupRegistry groups) {}
+    private record Owners(ProgressLoop loop, Rank groups) {}
 
     /** Emptied at the end, so that a long-lived arena does not keep the engine from the collector. */
     private volatile @Nullable Owners owners;
 
-    private final IdentityHashMap<MemorySegment.Scope, Ranges> guarded = new IdentityHashMap<>();
+    private IdentityHashMap<MemorySegment.Scope, Ranges> guarded = new IdentityHashMap<>();
 
-    ArenaGuard(ProgressLoop loop, GroupRegistry groups) {
+    ArenaGuard(ProgressLoop loop, Rank groups) {
         this.owners = new Owners(loop, groups);
     }
 
@@ -50,21 +50,25 @@ final class ArenaGuard {
         for (int i = 0; parts != null && i < parts.length; i++) {
             watch(parts[i], blocking);
         }
-        MemorySegment segment = buffer.lifetime();
         if (buffer.watcher() != this) {
-            Class<?> kind = segment.scope().getClass();
-            if (kind == CONFINED) {
-                requireHeldByOwner(segment, blocking);
-            } else {
-                if (kind == SHARED) {
-                    guard(segment);
-                }
-                buffer.watcher(this);
-            }
+            beginWatching(buffer, blocking);
         }
         // Under the lock: if the arena closes after this, its action finds the operation.
-        if (!segment.scope().isAlive()) {
+        if (!buffer.isAlive()) {
             throw new IllegalArgumentException("a buffer is closed");
+        }
+    }
+
+    private void beginWatching(Buffer buffer, boolean blocking) {
+        MemorySegment segment = buffer.lifetime();
+        Class<?> kind = segment.scope().getClass();
+        if (kind == CONFINED) {
+            requireHeldByOwner(segment, blocking);
+        } else {
+            if (kind == SHARED) {
+                guard(segment);
+            }
+            buffer.watcher(this);
         }
     }
 
@@ -80,12 +84,14 @@ final class ArenaGuard {
 
     void detach() {
         owners = null;
-        guarded.clear();
+        // Such an arena keeps this object, and clearing the map would leave its table at full size.
+        guarded = new IdentityHashMap<>(0);
     }
 
     @SuppressWarnings("restricted")
     private void guard(MemorySegment segment) {
         MemorySegment.Scope scope = segment.scope();
+        ResultPool.excludeFromReuse(scope);
         Ranges ranges = guarded.get(scope);
         long start = segment.address();
         long end = start + segment.byteSize();

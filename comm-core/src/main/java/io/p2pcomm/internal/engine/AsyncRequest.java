@@ -4,12 +4,14 @@ import io.p2pcomm.CommAbortedException;
 import io.p2pcomm.Request;
 import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.call.GroupCall;
+import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.engine.group.Group;
 import io.p2pcomm.internal.engine.progress.Awaitable;
 import io.p2pcomm.internal.engine.progress.Completion;
 import io.p2pcomm.internal.engine.progress.Deadlines;
 import io.p2pcomm.internal.engine.progress.ProgressLoop;
 import io.p2pcomm.internal.engine.progress.WaitOutcome;
+import java.lang.ref.WeakReference;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.concurrent.CompletableFuture;
@@ -19,11 +21,14 @@ import org.jspecify.annotations.Nullable;
 
 /** The request of a call that went through its queue. */
 public final class AsyncRequest<T extends @Nullable Object> implements Request<T> {
-    private final Group group;
+    // Weak, so that a request which is kept does not keep the engine. They are there as long as the call can still end.
+    private final WeakReference<Group> group;
+    private final WeakReference<ProgressLoop> loop;
+
+    private final Members members;
     private final GroupCall call;
     private final Awaitable end;
     private final Completion completion;
-    private final ProgressLoop loop;
     private final Executor callbacks;
     private Supplier<T> result;
     private boolean resultKnown;
@@ -32,9 +37,10 @@ public final class AsyncRequest<T extends @Nullable Object> implements Request<T
     /** Needs the rank's lock. The request is done at {@code end}, which is the call's own end or a later one. */
     AsyncRequest(
             Group group, GroupCall call, Awaitable end, Supplier<T> result, ProgressLoop loop, Executor callbacks) {
-        this.loop = loop;
+        this.loop = loop.weakly();
         this.callbacks = callbacks;
-        this.group = group;
+        this.group = group.weakly();
+        this.members = group.members();
         this.call = call;
         this.end = end;
         this.completion = end.completion();
@@ -67,16 +73,21 @@ public final class AsyncRequest<T extends @Nullable Object> implements Request<T
     @Override
     public void abortWait() {
         completion.releaseWaiter();
-        loop.wakeUp();
+        ProgressLoop live = loop.get();
+        if (live != null) {
+            live.wakeUp();
+        }
     }
 
     @Override
     public boolean cancel() {
-        if (isDone()) {
+        ProgressLoop live = loop.get();
+        Group owner = group.get();
+        if (isDone() || live == null || owner == null) {
             return false;
         }
-        loop.refuseReentry();
-        return loop.locked(() -> group.tryCancel(call, "it was cancelled"));
+        live.refuseReentry();
+        return live.locked(() -> owner.tryCancel(call, "it was cancelled"));
     }
 
     @Override
@@ -107,9 +118,10 @@ public final class AsyncRequest<T extends @Nullable Object> implements Request<T
     }
 
     private boolean awaitUntil(long deadline) {
-        if (!isDone()) {
-            loop.refuseReentry();
-            WaitOutcome outcome = loop.locked(() -> end.isDone() ? WaitOutcome.DONE : loop.await(end, deadline));
+        ProgressLoop live = loop.get();
+        if (live != null && !isDone()) {
+            live.refuseReentry();
+            WaitOutcome outcome = live.locked(() -> end.isDone() ? WaitOutcome.DONE : drive(live, deadline));
             if (outcome == WaitOutcome.INTERRUPTED) {
                 throw new CommAbortedException("an interrupt ended the wait for " + call.title() + ", which goes on");
             }
@@ -121,10 +133,21 @@ public final class AsyncRequest<T extends @Nullable Object> implements Request<T
         return true;
     }
 
+    private WaitOutcome drive(ProgressLoop live, long deadline) {
+        Group owner = group.get();
+        if (owner != null) {
+            owner.favour();
+        }
+        return live.await(end, deadline);
+    }
+
     private void throwIfFailed() {
         Failure failure = call.failure();
         if (failure != null) {
-            throw group.exceptionFor(failure, call.title());
+            Group owner = group.get();
+            throw owner != null
+                    ? owner.exceptionFor(failure, call.title())
+                    : failure.toException(members, call.title());
         }
     }
 
@@ -144,7 +167,7 @@ public final class AsyncRequest<T extends @Nullable Object> implements Request<T
                 ? "pending"
                 : failure == null
                         ? "done"
-                        : "failed: " + failure.toException(group.members(), "").getMessage();
+                        : "failed: " + failure.toException(members, "").getMessage();
         return "Request[" + call.title() + ", " + state + "]";
     }
 }

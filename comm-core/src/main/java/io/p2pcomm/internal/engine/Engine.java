@@ -7,15 +7,16 @@ import io.p2pcomm.internal.engine.call.Signatures;
 import io.p2pcomm.internal.engine.exec.ExecutionResources;
 import io.p2pcomm.internal.engine.exec.ScratchPool;
 import io.p2pcomm.internal.engine.fault.FailureDetector;
-import io.p2pcomm.internal.engine.fault.MessengerLinks;
 import io.p2pcomm.internal.engine.fault.Notice;
-import io.p2pcomm.internal.engine.fault.PeerLinks;
+import io.p2pcomm.internal.engine.fault.Witnesses;
+import io.p2pcomm.internal.engine.group.Group;
 import io.p2pcomm.internal.engine.group.GroupNews;
-import io.p2pcomm.internal.engine.group.GroupRegistry;
 import io.p2pcomm.internal.engine.group.Lineage;
-import io.p2pcomm.internal.engine.group.RankServices;
+import io.p2pcomm.internal.engine.group.Observation;
+import io.p2pcomm.internal.engine.group.Rank;
 import io.p2pcomm.internal.engine.group.Tuning;
 import io.p2pcomm.internal.engine.progress.Conditions;
+import io.p2pcomm.internal.engine.progress.Core;
 import io.p2pcomm.internal.engine.progress.DeferredEvents;
 import io.p2pcomm.internal.engine.progress.ErrorBoundary;
 import io.p2pcomm.internal.engine.progress.ProgressLoop;
@@ -24,9 +25,11 @@ import io.p2pcomm.internal.engine.stream.StreamServices;
 import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.message.Messenger;
+import io.p2pcomm.internal.message.PeerLink;
 import io.p2pcomm.internal.message.Route;
 import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.reduce.HostReducer;
+import io.p2pcomm.internal.status.StatusFile;
 import io.p2pcomm.internal.transport.Poller;
 import io.p2pcomm.internal.transport.shm.Hub;
 import java.util.List;
@@ -44,26 +47,34 @@ public final class Engine {
             @Nullable Hub hub,
             NativeLoops loops,
             Devices devices,
+            Witnesses witnesses,
             Runnable release) {}
 
-    private final Devices devices;
     private final Runnable releaseLinks;
-    private final Messenger messenger;
     private final ScratchPool scratch;
-    private final ArenaGuard guard;
-    private final CallbackThreads callbacks;
     private final ExitAnnouncer exits;
-    private final Observers observers;
+    private final StatusService status;
+    private final Tracing tracing;
 
-    // Not private, so that tests can script a rank from below its public API.
-    final GroupRegistry groups;
+    // The parts that the rank's communicators work with.
+    final Devices devices;
+    final Messenger messenger;
+    final DeferredEvents events;
+    final CallLedger ledger;
+    final Rank groups;
+    final CallbackThreads callbacks;
     final RankProgress progress;
+    final RankLock lock;
     final ProgressLoop loop;
+    final ArenaGuard guard;
     final Regrouping regrouping;
-    final GroupHandle world;
+    final Shutdown shutdown;
+    final Allocator allocator;
+    final StreamServices streams;
+    final Communicator world;
 
     /** Starts a rank, and returns the group of the whole job. Needs the lock. */
-    public static GroupHandle start(Connections connections, Tuning tuning) {
+    public static Communicator start(Connections connections, Tuning tuning) {
         return new Engine(connections, tuning).world;
     }
 
@@ -71,12 +82,14 @@ public final class Engine {
         int rank = connections.rank;
         int size = connections.routes.size();
         Hub hub = connections.hub;
+        lock = connections.lock;
         devices = connections.devices;
         releaseLinks = connections.release;
 
         ErrorBoundary boundary = new ErrorBoundary();
         Conditions conditions = new Conditions();
-        DeferredEvents events = new DeferredEvents(boundary, conditions);
+        Core core = new Core(tuning.crowdedHere());
+        events = new DeferredEvents(boundary, conditions);
         messenger = new Messenger(connections.routes, tuning.crowdedHere(), devices, connections.loops);
         scratch = new ScratchPool(devices);
         ExecutionResources execution = new ExecutionResources(
@@ -86,55 +99,54 @@ public final class Engine {
                 Copier.toSelf(connections.loops),
                 scratch,
                 events,
-                tuning.crowdedHere());
+                hub);
 
-        PeerLinks links = new MessengerLinks(messenger, size);
+        List<PeerLink> links = messenger.links();
         FailureDetector detector = new FailureDetector(
-                rank, size, links, tuning.peerTimeout(), tuning.shortestPeerTimeout(), System.nanoTime());
+                rank,
+                size,
+                links,
+                connections.witnesses,
+                tuning.peerTimeout(),
+                tuning.shortestPeerTimeout(),
+                System.nanoTime());
         Signatures signatures = new Signatures();
-        observers = new Observers(rank, size, tuning.observation(), links, detector);
-        CallLedger ledger = new CallLedger(signatures, observers.trace());
-        groups = new GroupRegistry(new RankServices(tuning, execution, links, detector, signatures, ledger));
+        Observation observation = tuning.observation();
+        tracing = new Tracing(rank, observation, links, detector);
+        ledger = new CallLedger(signatures, tracing.writer());
+        groups = new Rank(tuning, core, execution, links, detector, signatures, ledger);
+        status = new StatusService(new StatusFile.Identity(observation.jobId(), rank, size), groups, detector, links);
         GroupNews news = new GroupNews(size, groups, detector);
         detector.reportTo(news::onFate);
-        devices.keepAliveBy(() -> detector.keepAlive(System.nanoTime()));
+        devices.keepAliveBy(() -> connections.lock.runForHolder(() -> detector.keepAlive(System.nanoTime()), boundary));
 
         callbacks = new CallbackThreads(rank);
         progress = new RankProgress(
-                execution, detector, ledger, groups, conditions, callbacks, observers, connections.poller, hub);
-        loop = new ProgressLoop(
-                rank, progress, connections.lock, connections.poller, conditions, boundary, tuning.crowdedHere());
+                execution, detector, ledger, groups, conditions, callbacks, status, tracing, connections.poller);
+        loop = new ProgressLoop(rank, progress, connections.lock, connections.poller, conditions, boundary, core);
 
         guard = new ArenaGuard(loop, groups);
-        exits = new ExitAnnouncer(loop, groups, ledger, detector, links, messenger, observers);
+        exits = new ExitAnnouncer(loop, groups, ledger, detector, messenger, tracing);
         regrouping = new Regrouping(loop, progress, groups, news, detector);
-        CallGate gate = new CallGate(loop, progress, groups, guard, devices, callbacks);
-        StreamServices streams =
-                new StreamServices(loop, messenger, devices, tuning.peerTimeout(), tuning.sharesProcess());
+        shutdown = new Shutdown(loop, progress, groups, detector, messenger, tuning.shutdownTimeout(), this::release);
+        allocator = new Allocator(loop, devices, hub == null ? null : hub.heap(), tuning.peerTimeout());
+        streams = new StreamServices(loop, messenger, devices, tuning.peerTimeout(), tuning.sharesProcess());
         Members everyone = new Members(IntStream.range(0, size).toArray(), size, rank);
-        world = new GroupHandle(
-                regrouping.create(Lineage.WORLD, everyone, null),
-                gate,
-                new StreamGate(streams, progress, gate, groups, ledger, guard, callbacks),
-                regrouping,
-                new Shutdown(loop, progress, groups, detector, messenger, tuning.shutdownTimeout(), this::release),
-                new Allocator(loop, devices, hub == null ? null : hub.heap(), tuning.peerTimeout()),
-                loop,
-                events,
-                messenger,
-                devices);
-
-        loadWhatAbortingNeeds();
-        observers.start(loop, groups);
-        messenger.open(new Inbox(events, boundary, detector, news, signatures, exits, observers));
+        world = new Communicator(this, regrouping.create(Lineage.WORLD, everyone, null));
+        loadAhead();
+        status.start(loop, observation.servesStatus());
+        tracing.start();
+        messenger.open(new Inbox(events, boundary, detector, news, signatures, exits, status, tracing));
         exits.install();
         loop.start();
     }
 
     /** A class whose initialiser runs out of heap is lost for good, and a full heap is when these are first needed. */
     @SuppressWarnings("ReturnValueIgnored")
-    private static void loadWhatAbortingNeeds() {
+    private static void loadAhead() {
         Notice.failed(0, new Failure(Failure.Kind.ABORTED, 0, ""), 0).frame();
+        // A send returns this after its message has gone, when it must no longer fail.
+        var _ = FinishedRequest.SUCCEEDED;
     }
 
     private void release() {
@@ -143,8 +155,11 @@ public final class Engine {
         callbacks.shutDown();
         exits.remove();
         try {
-            observers.close();
+            status.close();
+            tracing.close();
             messenger.ignoreAll();
+            groups.all().forEach(Group::unmapSlots);
+            allocator.close();
             scratch.close();
             devices.close();
         } finally {

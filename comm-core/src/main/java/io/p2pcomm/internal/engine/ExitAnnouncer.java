@@ -3,12 +3,12 @@ package io.p2pcomm.internal.engine;
 import io.p2pcomm.internal.engine.call.CallLedger;
 import io.p2pcomm.internal.engine.fault.FailureDetector;
 import io.p2pcomm.internal.engine.fault.Notice;
-import io.p2pcomm.internal.engine.fault.PeerLinks;
 import io.p2pcomm.internal.engine.group.Group;
-import io.p2pcomm.internal.engine.group.GroupRegistry;
+import io.p2pcomm.internal.engine.group.Rank;
 import io.p2pcomm.internal.engine.progress.Deadlines;
 import io.p2pcomm.internal.engine.progress.ProgressLoop;
 import io.p2pcomm.internal.message.Messenger;
+import io.p2pcomm.internal.message.PeerLink;
 import java.time.Duration;
 import java.util.BitSet;
 import java.util.List;
@@ -21,30 +21,29 @@ final class ExitAnnouncer {
     private static final Duration PATIENCE = Duration.ofSeconds(1);
 
     private final ProgressLoop loop;
-    private final GroupRegistry groups;
+    private final Rank groups;
     private final CallLedger ledger;
     private final FailureDetector detector;
-    private final PeerLinks links;
+    private final List<PeerLink> links;
     private final Messenger messenger;
-    private final Observers observers;
+    private final Tracing tracing;
     private final Thread hook = Thread.ofPlatform().name("p2pcomm-exit").unstarted(this::onExit);
     private final BitSet seenBy = new BitSet();
     private boolean removed;
 
     ExitAnnouncer(
             ProgressLoop loop,
-            GroupRegistry groups,
+            Rank groups,
             CallLedger ledger,
             FailureDetector detector,
-            PeerLinks links,
             Messenger messenger,
-            Observers observers) {
-        this.observers = observers;
+            Tracing tracing) {
+        this.tracing = tracing;
         this.loop = loop;
         this.groups = groups;
         this.ledger = ledger;
         this.detector = detector;
-        this.links = links;
+        this.links = messenger.links();
         this.messenger = messenger;
     }
 
@@ -69,7 +68,7 @@ final class ExitAnnouncer {
     /** Answers the last of a peer's {@code EXITING} notices, for which its hook is waiting. */
     void acknowledge(int peer, Notice exiting) {
         if (exiting.count() != 0) {
-            links.tell(peer, Notice.of(Notice.Topic.EXIT_SEEN, 0, 0, ""));
+            Notice.of(Notice.Topic.EXIT_SEEN, 0, 0, "").sendOver(links.get(peer));
         }
     }
 
@@ -88,7 +87,7 @@ final class ExitAnnouncer {
         } catch (InterruptedException _) {
             Thread.currentThread().interrupt();
         }
-        observers.endTrace();
+        tracing.close();
     }
 
     private void announce() {
@@ -97,16 +96,15 @@ final class ExitAnnouncer {
         }
         long deadline = Deadlines.after(PATIENCE);
         if (ledger.any()) {
-            loop.awaitCondition(() -> !messenger.hasOutput(), deadline);
+            loop.awaitCondition(messenger::isFlushed, deadline);
             return;
         }
         List<Group> known = groups.all();
         detector.livePeers().stream().forEach(peer -> {
             for (Group group : known) {
                 long last = group.equals(known.getLast()) ? 1 : 0;
-                links.tell(
-                        peer,
-                        new Notice(Notice.Topic.EXITING, group.context(), group.completed(), 0, last, new byte[0]));
+                new Notice(Notice.Topic.EXITING, group.context(), group.completed(), 0, last, new byte[0])
+                        .sendOver(links.get(peer));
             }
         });
         loop.awaitCondition(() -> detector.livePeers().stream().allMatch(seenBy::get), deadline);

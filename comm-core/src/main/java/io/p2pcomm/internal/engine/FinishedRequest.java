@@ -9,12 +9,9 @@ import org.jspecify.annotations.Nullable;
 
 /** The request of an operation that had ended before its call returned. */
 public final class FinishedRequest implements Request<@Nullable Void> {
-    private final @Nullable CommException failure;
-    private @Nullable CompletableFuture<@Nullable Void> future;
+    public static final FinishedRequest SUCCEEDED = new FinishedRequest(null);
 
-    public FinishedRequest() {
-        this(null);
-    }
+    private final @Nullable CommException failure;
 
     FinishedRequest(@Nullable CommException failure) {
         this.failure = failure;
@@ -54,13 +51,10 @@ public final class FinishedRequest implements Request<@Nullable Void> {
     }
 
     @Override
-    public synchronized CompletableFuture<@Nullable Void> toCompletableFuture() {
-        if (future == null) {
-            future = failure == null
-                    ? CompletableFuture.<@Nullable Void>completedFuture(null)
-                    : CompletableFuture.<@Nullable Void>failedFuture(failure);
-        }
-        return future;
+    public CompletableFuture<@Nullable Void> toCompletableFuture() {
+        return failure == null
+                ? CompletableFuture.<@Nullable Void>completedFuture(null)
+                : CompletableFuture.<@Nullable Void>failedFuture(failure);
     }
 
     @Override

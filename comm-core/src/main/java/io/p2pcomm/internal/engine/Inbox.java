@@ -19,7 +19,8 @@ final class Inbox implements Messenger.Observer {
     private final GroupNews groupNews;
     private final Signatures signatures;
     private final ExitAnnouncer exits;
-    private final Observers observers;
+    private final StatusService status;
+    private final Tracing tracing;
 
     Inbox(
             DeferredEvents events,
@@ -28,14 +29,16 @@ final class Inbox implements Messenger.Observer {
             GroupNews groupNews,
             Signatures signatures,
             ExitAnnouncer exits,
-            Observers observers) {
+            StatusService status,
+            Tracing tracing) {
         this.events = events;
         this.boundary = boundary;
         this.detector = detector;
         this.groupNews = groupNews;
         this.signatures = signatures;
         this.exits = exits;
-        this.observers = observers;
+        this.status = status;
+        this.tracing = tracing;
     }
 
     @Override
@@ -55,10 +58,13 @@ final class Inbox implements Messenger.Observer {
             return;
         }
         switch (notice.topic()) {
-            case EVICTED -> detector.onOutcast(notice.text());
+            case EVICTED, CUT_OFF, LEAVES_OUT, ENDED -> detector.onNotice(sender, notice, System.nanoTime());
             case OPERATOR -> signatures.learn((int) notice.tag(), notice.text());
             case EXIT_SEEN -> exits.onSeenBy(sender);
-            case STATUS_ASKED, STATUS_TOLD, TIME_ASKED, TIME_TOLD -> observers.onNotice(sender, notice);
+            case STATUS_ASKED -> status.onAsked(sender, notice);
+            case STATUS_TOLD -> status.onTold(sender, notice);
+            case TIME_ASKED -> tracing.onAsked(sender, notice);
+            case TIME_TOLD -> tracing.onTold(notice, System.nanoTime());
             case EXITING -> {
                 detector.expectToClose(sender);
                 groupNews.onExiting(sender, notice);

@@ -3,11 +3,10 @@ package io.p2pcomm.internal.engine;
 import io.p2pcomm.internal.engine.call.CallLedger;
 import io.p2pcomm.internal.engine.exec.ExecutionResources;
 import io.p2pcomm.internal.engine.fault.FailureDetector;
-import io.p2pcomm.internal.engine.group.GroupRegistry;
+import io.p2pcomm.internal.engine.group.Rank;
 import io.p2pcomm.internal.engine.progress.Conditions;
 import io.p2pcomm.internal.engine.progress.DeferredEvents;
 import io.p2pcomm.internal.engine.progress.Progress;
-import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.message.Messenger;
 import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.transport.Poller;
@@ -19,20 +18,22 @@ final class RankProgress implements Progress {
     private static final int MAX_DRAIN_TURNS = 64;
     private static final int MAX_TICK_POLLS = 256;
 
+    /** For a call on a device that is waiting for a peer or for the device thread, both of which wake the poller. */
     private static final long DEVICE_POLL_NANOS = 5_000_000;
 
-    /** Shorter, as a stream stands still until its flag has been seen. */
-    private static final long FLAG_POLL_NANOS = 50_000;
+    /** For a flag or an event that a device has yet to reach. Nothing wakes the poller then, and the GPU waits for us. */
+    private static final long BUSY_DEVICE_POLL_NANOS = 50_000;
 
     private final Messenger messenger;
     private final Devices devices;
     private final DeferredEvents events;
     private final FailureDetector detector;
     private final CallLedger ledger;
-    private final GroupRegistry groups;
+    private final Rank groups;
     private final Conditions conditions;
     private final CallbackThreads callbacks;
-    private final Observers observers;
+    private final StatusService status;
+    private final Tracing tracing;
     private final Poller poller;
     private final @Nullable Hub hub;
     private boolean aborted;
@@ -44,12 +45,12 @@ final class RankProgress implements Progress {
             ExecutionResources execution,
             FailureDetector detector,
             CallLedger ledger,
-            GroupRegistry groups,
+            Rank groups,
             Conditions conditions,
             CallbackThreads callbacks,
-            Observers observers,
-            Poller poller,
-            @Nullable Hub hub) {
+            StatusService status,
+            Tracing tracing,
+            Poller poller) {
         this.messenger = execution.messenger();
         this.devices = execution.devices();
         this.events = execution.events();
@@ -58,13 +59,13 @@ final class RankProgress implements Progress {
         this.groups = groups;
         this.conditions = conditions;
         this.callbacks = callbacks;
-        this.observers = observers;
+        this.status = status;
+        this.tracing = tracing;
         this.poller = poller;
-        this.hub = hub;
+        this.hub = execution.hub();
     }
 
     @Override
-    @NotInlined
     public int turn() {
         int work = messenger.progress() + devices.progress();
         if (work == 0 && ledger.anyProbing()) {
@@ -87,12 +88,16 @@ final class RankProgress implements Progress {
     private void deliverEvents() {
         events.deliverUrgent();
         messenger.sweep();
-        for (int turn = 0; turn < MAX_DRAIN_TURNS && messenger.progress() + groups.advance() > 0; turn++) {}
+        for (int turn = 0; turn < MAX_DRAIN_TURNS; turn++) {
+            groups.advanceAllNext();
+            if (messenger.progress() + groups.advance() == 0) {
+                break;
+            }
+        }
         events.deliverAll();
     }
 
     @Override
-    @NotInlined
     public void sampleWaits(long now) {
         waitsAreTimed = groups.sampleWaits(now);
     }
@@ -111,14 +116,14 @@ final class RankProgress implements Progress {
     }
 
     @Override
-    @NotInlined
     public void tick() {
         catchUp();
         long now = System.nanoTime();
         detector.tick(now);
         groups.tick(now);
         sampleWaits(now);
-        observers.tick(now);
+        status.tick(now);
+        tracing.tick();
         callbacks.retryBacklog();
         turn();
     }
@@ -130,6 +135,9 @@ final class RankProgress implements Progress {
 
     @Override
     public void announceSleep(boolean sleeping) {
+        if (sleeping) {
+            groups.advanceAllNext();
+        }
         if (hub != null) {
             hub.sleeping(sleeping);
         }
@@ -142,8 +150,8 @@ final class RankProgress implements Progress {
 
     @Override
     public long pollNanos() {
-        if (ledger.anyFollowsFlags()) {
-            return FLAG_POLL_NANOS;
+        if (devices.takeFoundBusy() || ledger.anyFollowsFlags()) {
+            return BUSY_DEVICE_POLL_NANOS;
         }
         return ledger.anyOnDevice() || devices.hasWork() ? DEVICE_POLL_NANOS : 0;
     }

@@ -7,8 +7,8 @@ import io.p2pcomm.internal.engine.fault.Agreement;
 import io.p2pcomm.internal.engine.fault.FailureDetector;
 import io.p2pcomm.internal.engine.group.Group;
 import io.p2pcomm.internal.engine.group.GroupNews;
-import io.p2pcomm.internal.engine.group.GroupRegistry;
 import io.p2pcomm.internal.engine.group.Lineage;
+import io.p2pcomm.internal.engine.group.Rank;
 import io.p2pcomm.internal.engine.progress.Deadlines;
 import io.p2pcomm.internal.engine.progress.ProgressLoop;
 import io.p2pcomm.internal.engine.progress.WaitOutcome;
@@ -20,12 +20,11 @@ import org.jspecify.annotations.Nullable;
 final class Regrouping {
     private final ProgressLoop loop;
     private final RankProgress progress;
-    private final GroupRegistry groups;
+    private final Rank groups;
     private final GroupNews news;
     private final FailureDetector detector;
 
-    Regrouping(
-            ProgressLoop loop, RankProgress progress, GroupRegistry groups, GroupNews news, FailureDetector detector) {
+    Regrouping(ProgressLoop loop, RankProgress progress, Rank groups, GroupNews news, FailureDetector detector) {
         this.loop = loop;
         this.progress = progress;
         this.groups = groups;
@@ -46,16 +45,25 @@ final class Regrouping {
         });
     }
 
-    /** Returns the group that carries the parent's fences among these ranks. */
+    /** Returns the group that carries the parent's next fence among these ranks. */
     Group subset(Group parent, BitSet ranks) {
         Members members = parent.members();
         loop.refuseReentry();
         return loop.locked(() -> {
             parent.requireUsable();
-            Lineage lineage = Lineage.subset(parent.context(), ranks);
+            if (groups.isFull()) {
+                throw tooMany("fence", members.rank());
+            }
+            Lineage lineage = parent.beginFence(ranks);
             Group known = groups.find(lineage.context());
             return known != null ? known : create(lineage, members.subset(ranks), parent);
         });
+    }
+
+    static CommException tooMany(String call, int rank) {
+        return new CommException(
+                call + " is refused: rank " + rank + " is at the limit of " + Rank.MAX_OPEN_GROUPS
+                        + " open communicators, among which count unfinished fences of some ranks; close those that are done with");
     }
 
     /** Ends the group, agrees with its survivors on who they are, and returns their group. */
@@ -71,14 +79,7 @@ final class Regrouping {
             loop.guarded(old::endForShrink);
             Agreement.View view = agree(old, old.agreement());
             if (!view.isMajorityOf(members.size())) {
-                BitSet unknown = members.all();
-                unknown.andNot(view.alive());
-                unknown.andNot(view.gone());
-                throw refusal(
-                        members,
-                        Failure.Kind.REFUSED,
-                        "no majority: only " + Members.list(view.alive()) + " can be reached, and "
-                                + Members.list(unknown) + " may be carrying on elsewhere");
+                throw refusal(members, Failure.Kind.REFUSED, describeMinority(members, view));
             }
             Members survivors = members.select(view.alive().stream().toArray());
             Group successor = create(Lineage.shrink(old.context(), view.alive()), survivors, old.parent());
@@ -90,17 +91,28 @@ final class Regrouping {
         });
     }
 
-    boolean wasGivenUp(int jobRank) {
-        return loop.locked(() -> {
-            Failure fate = detector.fate(jobRank);
-            return fate != null && fate.kind() == Failure.Kind.SILENT;
-        });
+    private String describeMinority(Members members, Agreement.View view) {
+        BitSet leftOut = view.leftOut(members.size());
+        boolean anyLost = leftOut.stream()
+                .mapToObj(rank -> detector.fate(members.jobRank(rank)))
+                .anyMatch(fate -> fate != null && fate.kind() == Failure.Kind.LOST);
+        return "no majority: only " + Members.list(view.alive()) + " can be reached, and " + Members.list(leftOut)
+                + " may be carrying on elsewhere"
+                + (anyLost ? ", as a closed connection is no proof of an end, and no witness has spoken" : "");
     }
 
-    /** Tells every peer that it is out of the job, so that none can carry on with it. */
-    void giveUpAllPeers(String reason) {
-        loop.locked(() -> loop.guarded(() -> detector.livePeers().stream()
-                .forEach(peer -> detector.onDown(new Failure(Failure.Kind.SILENT, peer, reason)))));
+    boolean mayBeRunningApart(int jobRank) {
+        return loop.locked(() -> detector.mayBeRunningApart(jobRank));
+    }
+
+    /** Aborts the group, and tells every peer that it is out of the job, so that none can carry on with it. */
+    void giveUpAllPeers(Group group, String reason) {
+        loop.locked(() -> loop.guarded(() -> {
+            detector.evictAll(reason);
+            group.abort(reason, null);
+            detector.livePeers().stream()
+                    .forEach(peer -> detector.onDown(new Failure(Failure.Kind.SILENT, peer, reason)));
+        }));
     }
 
     /** Needs the lock. */
@@ -113,7 +125,10 @@ final class Regrouping {
     private Agreement.View agree(Group old, Agreement agreement) {
         Duration operationTimeout = Duration.ofNanos(old.operationTimeoutNanos());
         WaitOutcome outcome = loop.awaitCondition(
-                () -> old.isAborted() || old.isClosing() || detector.ownFate() != null || agreement.step(),
+                () -> old.isAborted()
+                        || old.isClosing()
+                        || detector.ownFate() != null
+                        || agreement.step(System.nanoTime()),
                 Deadlines.after(operationTimeout));
         Failure outcast = detector.ownFate();
         if (outcast != null) {
@@ -126,8 +141,11 @@ final class Regrouping {
             return view;
         }
         if (outcome == WaitOutcome.TIMED_OUT) {
+            BitSet absent = agreement.absent();
             String text = "shrink timed out after " + Deadlines.format(operationTimeout) + ": "
-                    + Members.list(agreement.absent()) + " did not call it";
+                    + (absent.isEmpty()
+                            ? "it was waiting for a witness of a lost rank's end"
+                            : Members.list(absent) + " did not call it");
             loop.guarded(() -> old.abort(text, null));
             throw refusal(old.members(), Failure.Kind.TIMEOUT, text);
         }

@@ -6,14 +6,16 @@ import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.engine.fault.FailureDetector;
 import io.p2pcomm.internal.engine.group.Group;
-import io.p2pcomm.internal.engine.group.GroupRegistry;
+import io.p2pcomm.internal.engine.group.Rank;
 import io.p2pcomm.internal.engine.progress.Deadlines;
 import io.p2pcomm.internal.engine.progress.ProgressLoop;
 import io.p2pcomm.internal.engine.progress.WaitOutcome;
 import io.p2pcomm.internal.message.Messenger;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Set;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
@@ -28,7 +30,7 @@ final class Shutdown {
 
     private final ProgressLoop loop;
     private final RankProgress progress;
-    private final GroupRegistry groups;
+    private final Rank groups;
     private final FailureDetector detector;
     private final Messenger messenger;
     private final Duration timeout;
@@ -50,7 +52,7 @@ final class Shutdown {
     Shutdown(
             ProgressLoop loop,
             RankProgress progress,
-            GroupRegistry groups,
+            Rank groups,
             FailureDetector detector,
             Messenger messenger,
             Duration timeout,
@@ -72,10 +74,15 @@ final class Shutdown {
     void shutDown(Group group) {
         loop.refuseReentry();
         boolean interrupted = Thread.interrupted();
+        List<Group> family = new ArrayList<>();
         RuntimeException problem;
         try {
-            problem = loop.<@Nullable RuntimeException>locked(() -> end(group, interrupted));
+            problem = loop.<@Nullable RuntimeException>locked(() -> {
+                family.addAll(group.family(_ -> true));
+                return end(group, interrupted);
+            });
         } finally {
+            family.forEach(Group::cancelFailureWatch);
             if (interrupted) {
                 Thread.currentThread().interrupt();
             }
@@ -114,8 +121,20 @@ final class Shutdown {
         return problem;
     }
 
+    /** Closes the group and those made from it, each after its children. Returns the first problem. */
     private @Nullable RuntimeException leave(Group group, long deadline, Duration patience) {
-        if (group.isClosed() || !underWay.add(group)) {
+        List<Group> family = group.family(each -> !each.isClosed() && !underWay.contains(each));
+        family.forEach(Group::beginClosing);
+        RuntimeException first = null;
+        for (Group each : family.reversed()) {
+            RuntimeException problem = leaveAlone(each, deadline, patience);
+            first = first == null ? problem : first;
+        }
+        return first;
+    }
+
+    private @Nullable RuntimeException leaveAlone(Group group, long deadline, Duration patience) {
+        if (released || group.isClosed() || !underWay.add(group)) {
             return null;
         }
         try {
@@ -126,15 +145,7 @@ final class Shutdown {
     }
 
     private @Nullable RuntimeException finishCallsAndClose(Group group, long deadline, Duration patience) {
-        group.beginClosing();
         RuntimeException problem = null;
-        for (Group child : group.children()) {
-            RuntimeException childsProblem = leave(child, deadline, patience);
-            problem = problem == null ? childsProblem : problem;
-        }
-        if (released) {
-            return problem;
-        }
         group.cancelUnmatchedReceives();
         boolean hadWork = !group.isIdle();
         WaitOutcome outcome = loop.awaitCondition(group::isIdle, deadline);

@@ -3,10 +3,10 @@ package io.p2pcomm.internal.engine;
 import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.fault.FailureDetector;
 import io.p2pcomm.internal.engine.fault.Notice;
-import io.p2pcomm.internal.engine.fault.PeerLinks;
-import io.p2pcomm.internal.engine.group.GroupRegistry;
+import io.p2pcomm.internal.engine.group.Rank;
 import io.p2pcomm.internal.engine.progress.ProgressLoop;
 import io.p2pcomm.internal.message.Messenger;
+import io.p2pcomm.internal.message.PeerLink;
 import io.p2pcomm.internal.os.Host;
 import io.p2pcomm.internal.status.RankStatus;
 import io.p2pcomm.internal.status.StatusFile;
@@ -34,10 +34,13 @@ final class StatusService {
     private static final int MAX_FATE_CHARS = 500;
 
     private final StatusFile.Identity self;
-    private final ProgressLoop loop;
-    private final GroupRegistry groups;
+    private final Rank groups;
     private final FailureDetector detector;
-    private final PeerLinks links;
+    private final List<PeerLink> links;
+
+    /** Null until the service has started, as the loop is built from the rank's parts. */
+    private @Nullable ProgressLoop loop;
+
     private @Nullable StatusFile file;
 
     /** By rank, for the survey under way; null between surveys. */
@@ -49,22 +52,18 @@ final class StatusService {
     private long callsEnded;
     private long idleSince = System.nanoTime();
 
-    StatusService(
-            StatusFile.Identity self,
-            ProgressLoop loop,
-            GroupRegistry groups,
-            FailureDetector detector,
-            PeerLinks links) {
+    StatusService(StatusFile.Identity self, Rank groups, FailureDetector detector, List<PeerLink> links) {
         this.self = self;
-        this.loop = loop;
         this.groups = groups;
         this.detector = detector;
         this.links = links;
     }
 
-    void open() {
+    /** Without a file, the rank still answers its peers. */
+    void start(ProgressLoop driver, boolean withFile) {
+        loop = driver;
         try {
-            file = StatusFile.create(self);
+            file = withFile ? StatusFile.create(self) : null;
         } catch (IOException e) {
             giveUp(e);
         }
@@ -77,7 +76,7 @@ final class StatusService {
                 survey = now;
                 replies = new HashMap<>(Map.of(self.rank(), describeSelf()));
                 Notice question = Notice.of(Notice.Topic.STATUS_ASKED, 0, survey, "");
-                detector.livePeers().stream().forEach(peer -> links.tell(peer, question));
+                detector.livePeers().stream().forEach(peer -> question.sendOver(links.get(peer)));
             }
             Map<Integer, byte[]> known = replies;
             if (file != null
@@ -95,7 +94,7 @@ final class StatusService {
     }
 
     void onAsked(int peer, Notice question) {
-        links.tell(peer, new Notice(Notice.Topic.STATUS_TOLD, 0, question.tag(), 0, 0, describeSelf()));
+        new Notice(Notice.Topic.STATUS_TOLD, 0, question.tag(), 0, 0, describeSelf()).sendOver(links.get(peer));
     }
 
     void onTold(int peer, Notice reply) {
@@ -136,7 +135,7 @@ final class StatusService {
         calls.sort(Comparator.comparing(RankStatus.OpenCall::background)
                 .thenComparing(call -> !call.collective())
                 .thenComparingLong(call -> -call.millis()));
-        Thread caller = loop.lastCaller();
+        Thread caller = Objects.requireNonNull(loop).lastCaller();
         return new RankStatus(
                 Host.name(),
                 ProcessHandle.current().pid(),
@@ -153,7 +152,7 @@ final class StatusService {
         int first = 0;
         for (int i = 0; i < frames.size(); i++) {
             String type = frames.get(i).getClassName();
-            if (type.equals(ProgressLoop.class.getName()) || type.equals(CallGate.class.getName())) {
+            if (type.equals(ProgressLoop.class.getName()) || type.equals(Communicator.class.getName())) {
                 first = i + 1;
             }
         }

@@ -7,7 +7,6 @@ import io.p2pcomm.Request;
 import io.p2pcomm.internal.engine.call.CallLedger;
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.group.Group;
-import io.p2pcomm.internal.engine.group.GroupRegistry;
 import io.p2pcomm.internal.engine.progress.Deadlines;
 import io.p2pcomm.internal.engine.progress.Progress;
 import io.p2pcomm.internal.engine.progress.ProgressLoop;
@@ -34,29 +33,20 @@ final class StreamGate {
     private final ProgressLoop loop;
     private final Devices devices;
     private final Progress progress;
-    private final CallGate gate;
-    private final GroupRegistry groups;
+    private final Communicator communicator;
     private final CallLedger ledger;
     private final ArenaGuard guard;
     private final Executor callbacks;
 
-    StreamGate(
-            StreamServices rank,
-            Progress progress,
-            CallGate gate,
-            GroupRegistry groups,
-            CallLedger ledger,
-            ArenaGuard guard,
-            Executor callbacks) {
-        this.rank = rank;
-        this.loop = rank.loop();
-        this.devices = rank.devices();
-        this.progress = progress;
-        this.gate = gate;
-        this.groups = groups;
-        this.ledger = ledger;
-        this.guard = guard;
-        this.callbacks = callbacks;
+    StreamGate(Engine engine, Communicator communicator) {
+        this.rank = engine.streams;
+        this.loop = engine.loop;
+        this.devices = engine.devices;
+        this.progress = engine.progress;
+        this.communicator = communicator;
+        this.ledger = engine.ledger;
+        this.guard = engine.guard;
+        this.callbacks = engine.callbacks;
     }
 
     Request<@Nullable Void> start(Group group, Collective call, long stream) {
@@ -66,7 +56,7 @@ final class StreamGate {
         Device input = call.sendBuffer() == null ? result : call.sendBuffer().device();
         Device device = result.isCuda() ? result : input;
         if (device.isCuda()) {
-            gate.requireGpu();
+            communicator.requireGpu();
             if (call.reduceOp() instanceof CustomOp) {
                 throw new IllegalArgumentException(
                         "a call on a stream cannot reduce device memory with the caller's own operator, which runs on the host");
@@ -117,8 +107,8 @@ final class StreamGate {
             if (channel != null) {
                 return followFlags(group, channel, call, queues ? OptionalLong.of(stream) : OptionalLong.empty());
             }
-            gate.run(group, call);
-            return new FinishedRequest();
+            communicator.run(call);
+            return FinishedRequest.SUCCEEDED;
         } catch (CommException failure) {
             return new FinishedRequest(failure);
         }
@@ -129,7 +119,7 @@ final class StreamGate {
             StreamSetup.GroupAccess access = new StreamSetup.GroupAccess() {
                 @Override
                 public void run(Collective call) {
-                    gate.run(group, call);
+                    communicator.run(call);
                 }
 
                 @Override
@@ -187,7 +177,7 @@ final class StreamGate {
             try {
                 loop.guarded(() -> {
                     channel.admit(call);
-                    groups.issue(group, collective);
+                    group.issue(collective);
                 });
                 group.requireUsable();
                 // A rank that left without making this call may have taken its slots along. The call fails in its turn.

@@ -8,6 +8,7 @@ import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
 import java.util.concurrent.FutureTask;
 
 /**
@@ -55,25 +56,24 @@ final class ArenaHold {
         return thrown instanceof RuntimeException unchecked ? unchecked : new IllegalStateException(thrown);
     }
 
-    @SuppressWarnings("UnusedMethod") // Called through the upcall stub.
-    private static void runAction() {
-        ACTION.get().run();
-    }
-
     @SuppressWarnings("restricted")
     private static MethodHandle link() {
         FunctionDescriptor twoPointers = FunctionDescriptor.ofVoid(ADDRESS, ADDRESS);
         try {
-            MethodHandle run = MethodHandles.lookup()
-                    .findStatic(
-                            ArenaHold.class,
-                            "runAction",
-                            FunctionDescriptor.ofVoid().toMethodType());
+            // The stub keeps its target from the collector, so that has only the JDK's classes in it. One of ours would
+            // keep
+            // this class loader for good.
+            MethodHandles.Lookup jdk = MethodHandles.publicLookup();
+            MethodHandle run = MethodHandles.filterReturnValue(
+                    jdk.findVirtual(ScopedValue.class, "get", MethodType.methodType(Object.class))
+                            .bindTo(ACTION)
+                            .asType(MethodType.methodType(Runnable.class)),
+                    jdk.findVirtual(Runnable.class, "run", MethodType.methodType(void.class)));
             MethodHandle target = MethodHandles.dropArguments(run, 0, MemorySegment.class, MemorySegment.class);
             Linker linker = Linker.nativeLinker();
-            return linker.downcallHandle(linker.upcallStub(target, twoPointers, Arena.global()), twoPointers);
+            return linker.downcallHandle(linker.upcallStub(target, twoPointers, Arena.ofAuto()), twoPointers);
         } catch (ReflectiveOperationException e) {
-            throw new LinkageError("ArenaHold has no runAction", e);
+            throw new LinkageError("the JDK lacks one of its own methods", e);
         }
     }
 }

@@ -25,11 +25,18 @@ public final class Buffer implements CommBuffer {
     /** The host memory as the caller sees it. For device memory it only carries the scope that ends at close. */
     private final MemorySegment segment;
 
-    private final @Nullable Arena owned;
+    /** These two are the segment's, kept here because every call asks. A Java array has no scope that could end. */
+    private final MemorySegment.@Nullable Scope scope;
+
+    private final boolean readOnly;
+
+    /** What closing it does with memory that the library allocated. Null for other memory, and once that is done. */
+    private @Nullable Runnable release;
+
     private final @Nullable Buffer whole;
 
-    /** For a concatenation and its slices, all the buffers that it was made of. Null for any other. */
-    private final Buffer @Nullable [] parts;
+    /** For a concatenation and its slices, the buffers that hold its elements. Null for any other. */
+    private final @Nullable BufferParts parts;
 
     private boolean closed;
 
@@ -39,23 +46,26 @@ public final class Buffer implements CommBuffer {
     /** The last arena guard that began to watch this buffer. A racy cache: a stale value costs one look-up. */
     private @Nullable Object watcher;
 
-    private Buffer(Memory memory, DataType type, MemorySegment segment, @Nullable Arena owned, @Nullable Buffer whole) {
-        this(memory, type, segment, owned, whole, null);
+    private Buffer(
+            Memory memory, DataType type, MemorySegment segment, @Nullable Runnable release, @Nullable Buffer whole) {
+        this(memory, type, segment, release, whole, null);
     }
 
     private Buffer(
             Memory memory,
             DataType type,
             MemorySegment segment,
-            @Nullable Arena owned,
+            @Nullable Runnable release,
             @Nullable Buffer whole,
-            Buffer @Nullable [] parts) {
+            @Nullable BufferParts parts) {
         this.parts = parts;
         this.memory = memory;
         this.type = type;
         this.count = memory.bytes() >> Integer.numberOfTrailingZeros(type.byteSize());
         this.segment = segment;
-        this.owned = owned;
+        this.scope = segment.isNative() ? segment.scope() : null;
+        this.readOnly = segment.isReadOnly();
+        this.release = release;
         this.whole = whole;
     }
 
@@ -77,7 +87,7 @@ public final class Buffer implements CommBuffer {
             throw new IllegalArgumentException(
                     segment.byteSize() + " bytes are not a whole number of " + type + " elements");
         }
-        return new Buffer(Memory.of(segment, mayBeFile), type, segment, null, null);
+        return new Buffer(Memory.ofCaller(segment, mayBeFile), type, segment, null, null);
     }
 
     /** Wraps device memory that stays the caller's. */
@@ -105,12 +115,12 @@ public final class Buffer implements CommBuffer {
         Memory memory = parts.isEmpty()
                 ? ((Buffer) first).memory
                 : Memory.concat(parts.stream().map(Buffer::memory).toList());
-        return new Buffer(memory, first.type(), MemorySegment.NULL, null, null, parts.toArray(new Buffer[0]));
+        return new Buffer(memory, first.type(), MemorySegment.NULL, null, null, new BufferParts(parts));
     }
 
     /** See {@link #parts}. The array must not be changed. */
     public Buffer @Nullable [] parts() {
-        return parts;
+        return parts == null ? null : parts.buffers;
     }
 
     /** Its elements in order, as buffers that are neither concatenations nor empty. */
@@ -118,17 +128,7 @@ public final class Buffer implements CommBuffer {
         if (parts == null) {
             return count == 0 ? List.of() : List.of(this);
         }
-        List<Buffer> covered = new ArrayList<>();
-        long start = -memory.address() / type.byteSize();
-        for (Buffer part : parts) {
-            long first = Math.max(0, -start);
-            long end = Math.min(part.count, count - start);
-            if (first < end) {
-                covered.add(end - first == part.count ? part : part.slice(first, end - first));
-            }
-            start += part.count;
-        }
-        return covered;
+        return List.of(parts.buffers);
     }
 
     /** Allocates ordinary host memory. */
@@ -140,7 +140,7 @@ public final class Buffer implements CommBuffer {
         }
         Arena arena = Arena.ofShared();
         MemorySegment segment = arena.allocate(bytes, 64);
-        return new Buffer(Memory.of(segment), type, segment, arena, null);
+        return new Buffer(Memory.of(segment), type, segment, closing(arena), null);
     }
 
     /** Makes a buffer of native or device memory that runs {@code release} when it is closed and no longer in use. */
@@ -149,7 +149,21 @@ public final class Buffer implements CommBuffer {
         Arena arena = Arena.ofShared();
         MemorySegment segment =
                 MemorySegment.ofAddress(memory.address()).reinterpret(memory.bytes(), arena, _ -> release.run());
-        return new Buffer(memory, type, segment, arena, null);
+        return new Buffer(memory, type, segment, closing(arena), null);
+    }
+
+    /** The arena's own cleanup may fail a call, which then closes this buffer again. */
+    private static Runnable closing(Arena arena) {
+        return () -> {
+            if (arena.scope().isAlive()) {
+                arena.close();
+            }
+        };
+    }
+
+    /** Returns the start of this host buffer as one of its own, whose closing only runs {@code onClose}. */
+    public Buffer lend(DataType lentType, long bytes, Runnable onClose) {
+        return new Buffer(memory.slice(0, bytes), lentType, segment.asSlice(0, bytes), onClose, null);
     }
 
     /** Returns the size in bytes of {@code count} elements, or explains why there can be no such buffer. */
@@ -169,6 +183,11 @@ public final class Buffer implements CommBuffer {
         return segment;
     }
 
+    /** Whether that scope has yet to end. */
+    public boolean isAlive() {
+        return scope == null || scope.isAlive();
+    }
+
     public @Nullable Object watcher() {
         return watcher;
     }
@@ -178,20 +197,24 @@ public final class Buffer implements CommBuffer {
     }
 
     public void requireOpen(String name) {
-        if (isClosed() || !segment.scope().isAlive()) {
-            throw new IllegalArgumentException("the " + name + " buffer is closed");
+        requireItselfOpen(name);
+        for (int i = 0; parts != null && i < parts.buffers.length; i++) {
+            parts.buffers[i].requireItselfOpen(name);
         }
-        for (int i = 0; parts != null && i < parts.length; i++) {
-            parts[i].requireOpen(name);
+    }
+
+    private void requireItselfOpen(String name) {
+        if (isClosed() || !isAlive()) {
+            throw new IllegalArgumentException("the " + name + " buffer is closed");
         }
     }
 
     public void requireWritable(String name) {
-        requireOpen(name);
-        for (int i = 0; parts != null && i < parts.length; i++) {
-            parts[i].requireWritable(name);
+        requireItselfOpen(name);
+        for (int i = 0; parts != null && i < parts.buffers.length; i++) {
+            parts.buffers[i].requireWritable(name);
         }
-        if (segment.isReadOnly()) {
+        if (readOnly) {
             throw new IllegalArgumentException("the " + name + " buffer is read-only");
         }
     }
@@ -222,7 +245,7 @@ public final class Buffer implements CommBuffer {
 
     @Override
     public Buffer slice(long offset, long length) {
-        requireOpen("sliced");
+        requireItselfOpen("sliced");
         if (offset < 0 || length < 0 || length > count - offset) {
             throw new IllegalArgumentException(
                     "a slice of " + length + " elements at " + offset + " does not fit in a buffer of " + count);
@@ -230,7 +253,9 @@ public final class Buffer implements CommBuffer {
         long start = offset * type.byteSize();
         long bytes = length * type.byteSize();
         MemorySegment part = memory.isDevice() || parts != null ? segment : segment.asSlice(start, bytes);
-        return new Buffer(memory.slice(start, bytes), type, part, null, Objects.requireNonNullElse(whole, this), parts);
+        BufferParts covered = parts == null ? null : parts.slice(offset, length);
+        return new Buffer(
+                memory.slice(start, bytes), type, part, null, Objects.requireNonNullElse(whole, this), covered);
     }
 
     @Override
@@ -285,8 +310,9 @@ public final class Buffer implements CommBuffer {
             closed = true;
             awaitDeviceCopies();
         }
-        if (owned != null && owned.scope().isAlive()) {
-            owned.close();
+        if (release != null) {
+            release.run();
+            release = null;
         }
         closed = true;
     }
@@ -309,6 +335,6 @@ public final class Buffer implements CommBuffer {
     @Override
     public String toString() {
         return count + " " + type + " on " + device()
-                + (parts == null ? "" : ", of a concatenation of " + parts.length);
+                + (parts == null ? "" : ", of a concatenation of " + parts.buffers.length);
     }
 }

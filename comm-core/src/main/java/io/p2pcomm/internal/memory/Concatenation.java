@@ -1,15 +1,12 @@
 package io.p2pcomm.internal.memory;
 
 import java.lang.foreign.MemorySegment;
-import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.IdentityHashMap;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
-import java.util.stream.IntStream;
-import org.jspecify.annotations.Nullable;
 
 /** Runs of memory that count as one, end to end. None is empty, and no two overlap. Thread-safe. */
 final class Concatenation {
@@ -18,11 +15,11 @@ final class Concatenation {
     /** Where each part begins, and where the last ends. */
     private final long[] starts;
 
-    /** By the Java array that they lie in, or this object for none, the parts' indexes by address. */
-    private final IdentityHashMap<Object, NavigableMap<Long, Integer>> byAddress = new IdentityHashMap<>();
-
-    /** Read-only segments do not tell which array they lie in, so these are compared one by one. */
-    private final List<Integer> unindexed = new ArrayList<>();
+    /**
+     * The parts' indexes by their first byte: by its address, and then by the Java array, if any, that it lies in. A
+     * read-only segment does not give its array away, but two segments are equal if they begin at the same place in one.
+     */
+    private final NavigableMap<Long, Map<MemorySegment, Integer>> byFirstByte = new TreeMap<>();
 
     /** The part that was asked for last, as most work goes through them in order. A racy hint. */
     private int recent;
@@ -31,15 +28,14 @@ final class Concatenation {
         this.parts = runs.toArray(new Memory[0]);
         this.starts = new long[parts.length + 1];
         for (int i = 0; i < parts.length; i++) {
-            if (overlaps(parts[i], 0, starts[i])) {
-                throw new IllegalArgumentException("the buffers to concatenate overlap; give tied tensors once");
-            }
             starts[i + 1] = starts[i] + parts[i].bytes();
-            Object space = spaceOf(parts[i]);
-            if (space == null) {
-                unindexed.add(i);
-            } else {
-                byAddress.computeIfAbsent(space, _ -> new TreeMap<>()).put(parts[i].address(), i);
+            byFirstByte
+                    .computeIfAbsent(parts[i].address(), _ -> new HashMap<>())
+                    .put(placeIn(parts[i], parts[i].address()), i);
+        }
+        for (int i = 0; i < parts.length; i++) {
+            if (anyBeginsIn(parts[i], 0, starts[i]) || anyBeginsIn(parts[i], starts[i + 1], bytes())) {
+                throw new IllegalArgumentException("the buffers to concatenate overlap; give tied tensors once");
             }
         }
     }
@@ -76,34 +72,20 @@ final class Concatenation {
         return index;
     }
 
-    /** Whether a run that is no concatenation overlaps the bytes between two offsets. */
-    boolean overlaps(Memory run, long from, long to) {
-        Object space = spaceOf(run);
-        if (space == null) {
-            return IntStream.range(0, parts.length).anyMatch(index -> overlaps(run, index, from, to));
-        }
-        NavigableMap<Long, Integer> neighbours = byAddress.get(space);
-        Map.Entry<Long, Integer> below = neighbours == null ? null : neighbours.lowerEntry(run.address() + run.bytes());
-        while (neighbours != null
-                && below != null
-                && below.getKey() + parts[below.getValue()].bytes() > run.address()) {
-            if (overlaps(run, below.getValue(), from, to)) {
+    /** Whether a part that begins between two offsets has its first byte in a run that is no concatenation. */
+    boolean anyBeginsIn(Memory run, long from, long to) {
+        for (var at :
+                byFirstByte.subMap(run.address(), run.address() + run.bytes()).entrySet()) {
+            Integer index = at.getValue().get(placeIn(run, at.getKey()));
+            if (index != null && starts[index] >= from && starts[index] < to && parts[index].overlaps(run)) {
                 return true;
             }
-            below = neighbours.lowerEntry(below.getKey());
         }
-        return !unindexed.isEmpty() && unindexed.stream().anyMatch(index -> overlaps(run, index, from, to));
+        return false;
     }
 
-    private boolean overlaps(Memory run, int index, long from, long to) {
-        long first = Math.max(from, starts[index]);
-        long end = Math.min(to, starts[index + 1]);
-        return first < end
-                && parts[index].slice(first - starts[index], end - first).overlaps(run);
-    }
-
-    private @Nullable Object spaceOf(Memory run) {
+    private static MemorySegment placeIn(Memory run, long address) {
         MemorySegment array = run.array();
-        return array == null ? this : array.heapBase().orElse(null);
+        return array == null ? MemorySegment.NULL : array.asSlice(address - run.address());
     }
 }

@@ -1,6 +1,5 @@
 package io.p2pcomm.internal.memory;
 
-import io.p2pcomm.internal.jit.NotInlined;
 import java.lang.invoke.VarHandle;
 import org.jspecify.annotations.Nullable;
 
@@ -50,7 +49,6 @@ public final class Copier {
         }
     }
 
-    @NotInlined
     private void copyRuns(Memory from, long fromAt, Memory to, long toAt, long bytes) {
         long done = 0;
         while (done < bytes) {
@@ -60,12 +58,16 @@ public final class Copier {
         }
     }
 
+    /** Whether it has more than one kind of store, and so learns where the readers are. */
+    public boolean choosesStores() {
+        return loops.isPresent();
+    }
+
     /** Whether the readers of copies of this length seem to share no cache with this rank. */
     public boolean readersAreFar(long bytes) {
         return choiceFor(Math.min(bytes, PIECE_BYTES), true).isCheaper(Store.STREAMING, Store.PLAIN);
     }
 
-    @NotInlined
     private void copyPieces(Memory from, long fromAt, Memory to, long toAt, long bytes) {
         for (long done = 0; done < bytes; done += PIECE_BYTES) {
             long length = Math.min(PIECE_BYTES, bytes - done);

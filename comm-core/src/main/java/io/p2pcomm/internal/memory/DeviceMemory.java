@@ -11,7 +11,11 @@ public interface DeviceMemory {
 
     long bytes();
 
-    /** Marks the work that the caller has so far queued on the stream that produces this memory. */
+    /**
+     * Marks the work that the caller has so far queued on the stream that produces this memory.
+     *
+     * @throws IllegalStateException if that stream is being captured into a graph
+     */
     Pending producerWork();
 
     /**
@@ -27,6 +31,6 @@ public interface DeviceMemory {
      */
     boolean convert(Memory from, DataType fromType, Memory to, DataType toType);
 
-    /** Frees allocated memory, or closes an opened handle. Still works once the accelerator is closed. */
+    /** Frees allocated memory, closes an opened handle, or ends an export. Still works once the accelerator is closed. */
     void release();
 }

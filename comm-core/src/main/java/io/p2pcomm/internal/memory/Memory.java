@@ -1,8 +1,8 @@
 package io.p2pcomm.internal.memory;
 
 import io.p2pcomm.Device;
-import io.p2pcomm.internal.jit.NotInlined;
 import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -24,13 +24,20 @@ public final class Memory {
 
     public static final Memory EMPTY = ofAddress(0, 0);
 
+    private enum Backing {
+        ORDINARY,
+        /** A caller's native memory. It is mostly ordinary, but a view of a mapped file looks just the same. */
+        UNKNOWN,
+        FILE
+    }
+
     private final @Nullable MemorySegment array;
     private final @Nullable DeviceMemory device;
     private final @Nullable SharedBlock shared;
     private final @Nullable Concatenation parts;
     private final long address;
     private final long bytes;
-    private final boolean mayBeFile;
+    private final Backing backing;
 
     private Memory(
             @Nullable MemorySegment array,
@@ -39,29 +46,27 @@ public final class Memory {
             @Nullable Concatenation parts,
             long address,
             long bytes,
-            boolean mayBeFile) {
+            Backing backing) {
         this.array = array;
         this.device = device;
         this.shared = shared;
         this.parts = parts;
         this.address = address;
         this.bytes = bytes;
-        this.mayBeFile = mayBeFile;
+        this.backing = backing;
     }
 
     public static Memory of(MemorySegment segment) {
-        return of(segment, segment.isMapped());
+        return of(segment, segment.isMapped() ? Backing.FILE : Backing.ORDINARY);
     }
 
-    static Memory of(MemorySegment segment, boolean mayBeFile) {
+    static Memory ofCaller(MemorySegment segment, boolean mayBeFile) {
+        return of(segment, mayBeFile ? Backing.FILE : segment.isNative() ? Backing.UNKNOWN : Backing.ORDINARY);
+    }
+
+    private static Memory of(MemorySegment segment, Backing backing) {
         return new Memory(
-                segment.isNative() ? null : segment,
-                null,
-                null,
-                null,
-                segment.address(),
-                segment.byteSize(),
-                mayBeFile);
+                segment.isNative() ? null : segment, null, null, null, segment.address(), segment.byteSize(), backing);
     }
 
     public static Memory of(byte[] bytes) {
@@ -69,21 +74,22 @@ public final class Memory {
     }
 
     public static Memory of(DeviceMemory device) {
-        return new Memory(null, device, null, null, device.address(), device.bytes(), false);
+        return new Memory(null, device, null, null, device.address(), device.bytes(), Backing.ORDINARY);
     }
 
     public static Memory of(SharedBlock block) {
-        return new Memory(null, null, block, null, block.address(), block.bytes(), false);
+        return new Memory(null, null, block, null, block.address(), block.bytes(), Backing.ORDINARY);
     }
 
     public static Memory ofAddress(long address, long bytes) {
-        return new Memory(null, null, null, null, address, bytes, false);
+        return new Memory(null, null, null, null, address, bytes, Backing.ORDINARY);
     }
 
     /** Joins runs on one device, none of them empty or a concatenation. */
     static Memory concat(List<Memory> runs) {
         Concatenation parts = new Concatenation(runs);
-        return new Memory(null, runs.isEmpty() ? null : runs.getFirst().device, null, parts, 0, parts.bytes(), true);
+        return new Memory(
+                null, runs.isEmpty() ? null : runs.getFirst().device, null, parts, 0, parts.bytes(), Backing.FILE);
     }
 
     public boolean isConcatenation() {
@@ -112,7 +118,7 @@ public final class Memory {
                 parts,
                 address + offset,
                 length,
-                mayBeFile);
+                backing);
     }
 
     /** The host or device address of the first byte; for a Java array, its offset in the array, and likewise for a concatenation. */
@@ -155,7 +161,30 @@ public final class Memory {
 
     /** Whether this may be a mapped file, whose pages go away if it is truncated. A concatenation may have one. */
     public boolean mayBeFile() {
-        return mayBeFile;
+        return backing == Backing.FILE;
+    }
+
+    /**
+     * Comes before native code gets a run, since a fault there would end the JVM. If the run is in a file that has been cut
+     * short, its last byte is missing, and reading that in Java throws an {@link InternalError}.
+     */
+    public void requirePresent(long offset, long length) {
+        if (backing == Backing.UNKNOWN && length > 0) {
+            var _ = readByte(address + offset + length - 1);
+        }
+    }
+
+    @NotInlined
+    private static byte readByte(long at) {
+        return NATIVE.get(ValueLayout.JAVA_BYTE, at);
+    }
+
+    /**
+     * Whether a GPU's driver may be given this memory. It cannot reach a Java array or a concatenation on the host, and it would crash the
+     * JVM on a mapped file that has been cut short, where Java's own copy throws.
+     */
+    public boolean suitsDriver() {
+        return isDevice() || (isNative() && !mayBeFile());
     }
 
     /** A view of part of this host memory. */
@@ -191,11 +220,15 @@ public final class Memory {
         return true;
     }
 
-    private boolean overlapsPartOf(Concatenation others, long from, long to) {
+    /** Whether the first byte of one of another memory's runs is among these bytes. */
+    private boolean hasRunStartOf(Memory other) {
+        Memory first = other.run(0, other.bytes);
         long done = 0;
         while (done < bytes) {
             Memory run = run(done, bytes - done);
-            if (others.overlaps(run, from, to)) {
+            if (run.overlaps(first)
+                    || (other.parts != null
+                            && other.parts.anyBeginsIn(run, other.address, other.address + other.bytes))) {
                 return true;
             }
             done += run.bytes;
@@ -205,18 +238,44 @@ public final class Memory {
 
     public boolean overlaps(Memory other) {
         if (!Objects.equals(parts, other.parts)) {
-            return other.parts == null
-                    ? other.overlaps(this)
-                    : overlapsPartOf(other.parts, other.address, other.address + other.bytes);
+            // Of two runs that overlap, one begins in the other.
+            return bytes > 0
+                    && other.bytes > 0
+                    && ((parts != null && hasRunStartOf(other)) || (other.parts != null && other.hasRunStartOf(this)));
         }
         return Math.max(address, other.address) < Math.min(address + bytes, other.address + other.bytes)
                 && (parts != null || sameSpace(other));
+    }
+
+    /** Reads eight bytes of host memory that is no concatenation. */
+    public long getWord(long offset) {
+        if (array != null) {
+            return array.get(ValueLayout.JAVA_LONG_UNALIGNED, offset);
+        }
+        return backing == Backing.ORDINARY
+                ? NATIVE.get(ValueLayout.JAVA_LONG_UNALIGNED, address + offset)
+                : readWord(address + offset);
+    }
+
+    @NotInlined
+    private static long readWord(long at) {
+        return NATIVE.get(ValueLayout.JAVA_LONG_UNALIGNED, at);
+    }
+
+    public void putWord(long offset, long word) {
+        if (array == null) {
+            NATIVE.set(ValueLayout.JAVA_LONG_UNALIGNED, address + offset, word);
+        } else {
+            array.set(ValueLayout.JAVA_LONG_UNALIGNED, offset, word);
+        }
     }
 
     /** Copies from this host memory to a native address. */
     public void copyTo(long offset, long toAddress, long length) {
         if (parts != null) {
             copyRuns(this, offset, ANYWHERE, toAddress, length);
+        } else if (length == Long.BYTES) {
+            NATIVE.set(ValueLayout.JAVA_LONG_UNALIGNED, toAddress, getWord(offset));
         } else if (array == null) {
             copyNative(address + offset, toAddress, length);
         } else {
@@ -228,6 +287,8 @@ public final class Memory {
     public void copyFrom(long fromAddress, long offset, long length) {
         if (parts != null) {
             copyRuns(ANYWHERE, fromAddress, this, offset, length);
+        } else if (length == Long.BYTES) {
+            putWord(offset, NATIVE.get(ValueLayout.JAVA_LONG_UNALIGNED, fromAddress));
         } else if (array == null) {
             copyNative(fromAddress, address + offset, length);
         } else {
@@ -239,6 +300,8 @@ public final class Memory {
     public static void copy(Memory from, long fromOffset, Memory to, long toOffset, long length) {
         if (from.parts != null || to.parts != null) {
             copyRuns(from, fromOffset, to, toOffset, length);
+        } else if (length == Long.BYTES) {
+            to.putWord(toOffset, from.getWord(fromOffset));
         } else if (from.array == null) {
             to.copyFrom(from.address + fromOffset, toOffset, length);
         } else if (to.array == null) {
@@ -257,8 +320,6 @@ public final class Memory {
             done += source.bytes;
         }
     }
-
-    // Each of these expands to much code, so it is a method that the JIT compiler can be told to compile once.
 
     @NotInlined
     private static void copyNative(long from, long to, long length) {

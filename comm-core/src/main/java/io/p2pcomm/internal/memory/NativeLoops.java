@@ -5,8 +5,8 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.p2pcomm.DataType;
-import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.os.BundledLibrary;
+import io.p2pcomm.internal.os.Linux;
 import java.io.IOException;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
@@ -23,7 +23,8 @@ import org.jspecify.annotations.Nullable;
  */
 @SuppressWarnings("EnumOrdinal") // loops.h numbers the types alike.
 public final class NativeLoops {
-    private static final List<String> LEVELS = List.of("plain C", "AVX2", "AVX-512");
+    private static final List<String> LEVELS =
+            Linux.isAarch64() ? List.of("Neon") : List.of("plain C", "AVX2", "AVX-512");
     private static final int ABSENT = -1;
 
     // The jobs of loops.h.
@@ -87,6 +88,7 @@ public final class NativeLoops {
     /** Applies the built-in operator with this ordinal to memory that it {@link #reaches}. */
     public void reduce(
             int operator,
+            int halvings,
             DataType type,
             Memory left,
             long leftAt,
@@ -95,20 +97,23 @@ public final class NativeLoops {
             Memory into,
             long intoAt,
             long bytes) {
-        run(operator | type.ordinal() << 8, left, leftAt, right, rightAt, into, intoAt, bytes);
+        run(operator | type.ordinal() << 8 | (long) halvings << 32, left, leftAt, right, rightAt, into, intoAt, bytes);
     }
 
     /** Divides floating-point values that it {@link #reaches}, in place. */
-    public void divide(DataType type, Memory values, long at, long bytes, int divisor) {
-        run(DIVIDE | type.ordinal() << 8 | (long) divisor << 32, values, at, values, at, values, at, bytes);
+    public void divide(DataType type, Memory values, long at, long bytes, float divisor) {
+        long bits = Float.floatToRawIntBits(divisor);
+        run(DIVIDE | type.ordinal() << 8 | bits << 32, values, at, values, at, values, at, bytes);
     }
 
-    @NotInlined
     private void run(
             long job, Memory left, long leftAt, Memory right, long rightAt, Memory into, long intoAt, long bytes) {
         long task = job | (long) level << 16;
         for (long done = 0; done < bytes; done += CALL_BYTES) {
             long length = Math.min(CALL_BYTES, bytes - done);
+            left.requirePresent(leftAt + done, length);
+            right.requirePresent(rightAt + done, length);
+            into.requirePresent(intoAt + done, length);
             call(left, leftAt + done, right, rightAt + done, into, intoAt + done, length, task);
         }
     }

@@ -5,7 +5,7 @@ enum Store {
     /** Java's own copy. Each line is first fetched from whichever cache has it, which is slow if that is far away. */
     PLAIN,
 
-    /** The processor's string instruction. Many processors then claim whole lines without fetching them. */
+    /** Whole lines, by the string instruction on x86-64. Many processors then claim a line without fetching it. */
     STRING,
 
     /** Non-temporal stores, which go past the caches to memory, at the same cost wherever the reader is. */

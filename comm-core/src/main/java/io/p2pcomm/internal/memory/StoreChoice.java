@@ -11,10 +11,15 @@ final class StoreChoice {
     private static final Store[] STORES = Store.values();
 
     /** One copy in so many is timed, as reading the clock would show in short ones. */
-    private static final int TIMED_EVERY = 8;
+    private static final int TIMED_EVERY = 32;
 
-    /** One copy in so many tries another kind, which may be four times as slow. */
-    private static final int TRIAL_EVERY = 128;
+    /**
+     * One copy in so many tries another kind, which may be four times as slow. When one kind turns out much cheaper than
+     * it was, the other estimates are out of date too. The gap then starts short again, and doubles with each trial.
+     */
+    private static final int LONGEST_TRIAL_GAP = 512;
+
+    private static final int SHORTEST_TRIAL_GAP = 8;
 
     /** So many copies at the start take the kinds in turn. */
     private static final int OPENING_COPIES = 12;
@@ -29,6 +34,9 @@ final class StoreChoice {
     private final int kinds;
     private Store cheapest = Store.PLAIN;
     private long copies;
+    private long trials;
+    private long lastTrial;
+    private int trialGap = SHORTEST_TRIAL_GAP;
 
     StoreChoice(boolean mayStream) {
         kinds = mayStream ? STORES.length : Store.STREAMING.ordinal();
@@ -40,20 +48,25 @@ final class StoreChoice {
         if (++copies <= OPENING_COPIES) {
             return STORES[(int) copies % kinds];
         }
-        if (copies % TRIAL_EVERY != 0) {
+        if (copies - lastTrial < trialGap) {
             return cheapest;
         }
-        int other = 1 + (int) (copies / TRIAL_EVERY % (kinds - 1));
+        lastTrial = copies;
+        trialGap = Math.min(2 * trialGap, LONGEST_TRIAL_GAP);
+        int other = 1 + (int) (++trials % (kinds - 1));
         return STORES[(cheapest.ordinal() + other) % kinds];
     }
 
     /** Whether the copy that has begun is to be timed and {@linkplain #record recorded}. */
     boolean isTimed() {
-        return copies <= OPENING_COPIES || copies % TIMED_EVERY == 0;
+        return copies <= OPENING_COPIES || copies == lastTrial || copies % TIMED_EVERY == 0;
     }
 
     void record(Store store, long nanos, long bytes) {
         double cost = (store == Store.STREAMING ? STREAMING_HANDICAP : 1) * Math.max(nanos, 1) / bytes;
+        if (cost * OUTLIER < nanosPerByte[store.ordinal()]) {
+            trialGap = SHORTEST_TRIAL_GAP;
+        }
         // Trials are rare, so each counts for more.
         nanosPerByte[store.ordinal()] = blend(nanosPerByte[store.ordinal()], cost, store == cheapest ? 0.25 : 0.5);
         for (Store other : STORES) {

@@ -2,14 +2,10 @@ package io.p2pcomm.internal.message;
 
 import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.memory.Memory;
-import io.p2pcomm.internal.message.match.Envelope;
-import io.p2pcomm.internal.message.match.EnvelopePool;
-import io.p2pcomm.internal.message.match.Mailbox;
-import io.p2pcomm.internal.message.match.Mailboxes;
-import io.p2pcomm.internal.message.match.ReceiveCredit;
 import io.p2pcomm.internal.message.wire.FrameQueue;
 import io.p2pcomm.internal.message.wire.LoanDescriptor;
 import io.p2pcomm.internal.message.wire.ProtocolException;
+import io.p2pcomm.internal.message.wire.ReceiveCredit;
 import io.p2pcomm.internal.message.wire.Wire;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.FrameSink;
@@ -104,7 +100,7 @@ final class Inbound {
         if (incoming.bytes() < 0) {
             throw new ProtocolException("offered a message of " + incoming.bytes() + " bytes");
         }
-        credit.onOffer();
+        credit.onOffer(incoming.isTagged());
         matchOrKeep(frame, Memory.EMPTY, 0);
     }
 
@@ -118,6 +114,14 @@ final class Inbound {
         } else {
             mailbox.keep(envelopes.copyOf(incoming, payload, offset));
         }
+    }
+
+    boolean isAtOfferLimit() {
+        return credit.isAtOfferLimit();
+    }
+
+    void allowMoreOffers() {
+        frames.send(Wire.CREDIT, credit.raiseOfferLimit(), 0, 0);
     }
 
     boolean isWithinCredit(int bytes) {
@@ -167,7 +171,7 @@ final class Inbound {
     /** Lets the peer send another message in place of this one. */
     void release(Envelope envelope) {
         if (envelope.isOffer()) {
-            credit.releaseOffer();
+            credit.releaseOffer(envelope.isTagged());
         } else {
             returnCredit(envelope.bytes());
         }
@@ -180,20 +184,48 @@ final class Inbound {
         }
     }
 
-    /** See {@link FrameSink#landing}. Only a plain copy to native memory can be left to the link. */
+    /** See {@link FrameSink#landing}. */
     long landing(Frame frame) {
+        Receive receive = plainReceiverOf(frame);
+        if (receive == null
+                || !receive.memory.isNative()
+                || !link.mayLandIn(receive.memory, offsetOf(frame, receive), frame.length)) {
+            return FrameSink.NOWHERE;
+        }
+        beginLanding(frame, receive);
+        return receive.memory.address() + offsetOf(frame, receive);
+    }
+
+    @Nullable
+    Memory landingInArray(Frame frame) {
+        Receive receive = plainReceiverOf(frame);
+        if (receive == null || receive.memory.array() == null) {
+            return null;
+        }
+        Memory place = receive.memory.slice(offsetOf(frame, receive), frame.length);
+        beginLanding(frame, receive);
+        return place;
+    }
+
+    /** The receive that a frame's payload is for, if it only has to be copied there, which can be left to the link. */
+    private @Nullable Receive plainReceiverOf(Frame frame) {
         Receive receive = null;
         if (frame.kind == Wire.DATA) {
             receive = rendezvous.receiverOf(frame);
         } else if (frame.kind == Wire.EAGER) {
             receive = Receive.of(mailboxes.of(frame.context).peek(rank, frame.tag));
         }
-        if (receive == null || receive.fold != null || !receive.memory.isNative() || receive.bytes < frame.length) {
-            return FrameSink.NOWHERE;
-        }
+        return receive == null || receive.fold != null || receive.bytes < frame.length ? null : receive;
+    }
+
+    private static long offsetOf(Frame frame, Receive receive) {
+        return receive.offset + (frame.kind == Wire.DATA ? frame.count : 0);
+    }
+
+    private void beginLanding(Frame frame, Receive receive) {
         if (frame.kind == Wire.DATA) {
             landing = receive;
-            return receive.memory.address() + receive.offset + frame.count;
+            return;
         }
         credit.onEager(frame.length);
         incoming.describeEager(frame);
@@ -201,7 +233,6 @@ final class Inbound {
         // A refused message lands all the same: the receive is about to fail, and has the room.
         landing = receive;
         landingAdmitted = admit(receive, incoming);
-        return receive.memory.address() + receive.offset;
     }
 
     void onLanded(Frame frame) {

@@ -1,13 +1,11 @@
 package io.p2pcomm.internal.message;
 
 import io.p2pcomm.Device;
-import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
 import io.p2pcomm.internal.message.RemoteRead.MappedRead;
 import io.p2pcomm.internal.message.RemoteRead.ProcessRead;
-import io.p2pcomm.internal.message.match.Envelope;
 import io.p2pcomm.internal.message.staging.DevicePath;
 import io.p2pcomm.internal.message.wire.FrameQueue;
 import io.p2pcomm.internal.message.wire.LoanDescriptor;
@@ -213,7 +211,6 @@ final class InboundRendezvous {
         return loans.isEmpty() ? 0 : copy(loans.element());
     }
 
-    @NotInlined
     private int copy(Loan loan) {
         Receive receive = loan.receive;
         long step = Math.min(loan.bytes - loan.copied, COPY_BYTES);

@@ -1,20 +1,15 @@
 package io.p2pcomm.internal.message;
 
-import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.memory.NativeLoops;
-import io.p2pcomm.internal.message.match.CollectiveMailbox;
-import io.p2pcomm.internal.message.match.Envelope;
-import io.p2pcomm.internal.message.match.EnvelopePool;
-import io.p2pcomm.internal.message.match.Mailbox;
-import io.p2pcomm.internal.message.match.Mailboxes;
-import io.p2pcomm.internal.message.match.TaggedMailbox;
+import io.p2pcomm.internal.memory.Words;
 import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.message.wire.Wire;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.FrameSink;
 import io.p2pcomm.internal.transport.Link;
-import java.lang.invoke.VarHandle;
+import java.util.Arrays;
+import java.util.BitSet;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -44,6 +39,9 @@ public final class Messenger {
     private final ActiveTransfers wildcards = new ActiveTransfers();
 
     private final Peer[] peers;
+    /** Those that this rank shares memory with. */
+    private final Peer[] neighbours;
+
     private boolean awaitsSockets;
     private boolean abandoned;
     private long nextContent = Link.UNIQUE + 1;
@@ -70,6 +68,8 @@ public final class Messenger {
         for (int rank = 0; rank < worldSize; rank++) {
             peers[rank] = new Peer(rank, routes.get(rank), common);
         }
+        this.neighbours =
+                Arrays.stream(peers).filter(peer -> peer.shortcut() != null).toArray(Peer[]::new);
     }
 
     /** Starts taking frames. */
@@ -81,6 +81,11 @@ public final class Messenger {
 
     public Peer peer(int rank) {
         return peers[rank];
+    }
+
+    /** By rank of the job. */
+    public List<PeerLink> links() {
+        return List.<PeerLink>of(peers);
     }
 
     /** The fast path for short messages to a peer, if its link has one. */
@@ -107,6 +112,15 @@ public final class Messenger {
     /** Forgets a closed mailbox, for which no more messages will come. */
     public void forget(Mailbox mailbox) {
         mailboxes.forget(mailbox);
+    }
+
+    /** The peers that may be holding point-to-point messages back, since so many of theirs are waiting here. */
+    public BitSet peersAtOfferLimit() {
+        BitSet holding = new BitSet(0);
+        for (int rank = 0; rank < peers.length; rank++) {
+            holding.set(rank, peers[rank].isAtOfferLimit());
+        }
+        return holding;
     }
 
     /** Starts a send, which may finish before this returns. */
@@ -179,7 +193,6 @@ public final class Messenger {
     }
 
     /** Reads every link, so that no sender stalls on an unwanted message. */
-    @NotInlined
     public int sweep() {
         int work = 0;
         for (Peer peer : peers) {
@@ -223,12 +236,25 @@ public final class Messenger {
     }
 
     /** Wakes the peers that went to sleep before this rank's last writes and reads. */
-    @NotInlined
     public void wakePeers() {
-        VarHandle.fullFence();
-        for (Peer peer : peers) {
+        for (Peer peer : neighbours) {
+            if (peer.hasNews()) {
+                wakeSleepers();
+                return;
+            }
+        }
+    }
+
+    private void wakeSleepers() {
+        Words.fenceStores();
+        for (Peer peer : neighbours) {
             peer.wakeIfAsleep();
         }
+    }
+
+    /** Whether this process could end without a peer's missing anything that was sent. */
+    public boolean isFlushed() {
+        return !hasOutput() && Arrays.stream(peers).allMatch(peer -> peer.link().wouldSurviveExit());
     }
 
     /** Whether frames are still to go out, which they do only while somebody drives. */

@@ -1,17 +1,15 @@
 package io.p2pcomm.internal.message;
 
-import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.memory.SharedBlock;
-import io.p2pcomm.internal.message.match.Mailbox;
-import io.p2pcomm.internal.message.match.SendCredit;
 import io.p2pcomm.internal.message.staging.DeviceFeed;
 import io.p2pcomm.internal.message.staging.DevicePath;
 import io.p2pcomm.internal.message.staging.Download;
 import io.p2pcomm.internal.message.wire.FrameQueue;
 import io.p2pcomm.internal.message.wire.ProtocolException;
+import io.p2pcomm.internal.message.wire.SendCredit;
 import io.p2pcomm.internal.message.wire.Wire;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.Link;
@@ -32,7 +30,7 @@ final class Outbound {
     /** Sends that wait for the peer to accept them, or to take what they lend. */
     private final IdTable<Send> offered = new IdTable<>();
 
-    /** Tagged sends that have not begun, because the peer already holds {@link Wire#MAX_OFFERS} offers. */
+    /** Tagged sends that have not begun, because the peer already holds {@link #offerLimit} offers. */
     private final ArrayDeque<Send> overOfferLimit = new ArrayDeque<>(0);
 
     /** Accepted sends. Only the first one writes. */
@@ -43,6 +41,7 @@ final class Outbound {
 
     private boolean needsPump;
     private int taggedOffers;
+    private long offerLimit = Wire.FIRST_OFFER_LIMIT;
     private long bytesSent;
     private long uploadCredit = Wire.UPLOAD_WINDOW;
 
@@ -67,6 +66,10 @@ final class Outbound {
         return bytesSent;
     }
 
+    int waitingSends() {
+        return taggedOffers + overOfferLimit.size();
+    }
+
     void start(Send send) {
         transfers.begin(send);
         send.lent = false;
@@ -78,7 +81,7 @@ final class Outbound {
             // The engine is about to cancel it.
             return;
         }
-        if (Mailbox.isTagged(send.context) && (taggedOffers >= Wire.MAX_OFFERS || !overOfferLimit.isEmpty())) {
+        if (Mailbox.isTagged(send.context) && (taggedOffers >= offerLimit || !overOfferLimit.isEmpty())) {
             overOfferLimit.add(send);
             needsPump = true;
         } else {
@@ -118,7 +121,7 @@ final class Outbound {
 
     /** Whether a {@code Shortcut} may write an eager message, which must not pass a send that has yet to begin. */
     boolean allowsAtOnce(int bytes) {
-        return credit.covers(bytes) && (!needsPump || overOfferLimit.isEmpty());
+        return bytes <= choice.eagerLimit && credit.covers(bytes) && (!needsPump || overOfferLimit.isEmpty());
     }
 
     /** Accounts for an eager message that a {@code Shortcut} has written. */
@@ -174,8 +177,9 @@ final class Outbound {
         frames.sendLoan(header, send.id, send.bytes, region, regionOffset + send.offset);
     }
 
-    void onCredit(long bytes) {
-        credit.onReturned(bytes);
+    void onCredit(Frame frame) {
+        credit.onReturned(frame.count);
+        offerLimit = Math.max(offerLimit, frame.tag);
     }
 
     void onAccept(Frame frame) {
@@ -235,7 +239,6 @@ final class Outbound {
         return needsPump ? pumpQueues() : 0;
     }
 
-    @NotInlined
     private int pumpQueues() {
         int work = 0;
         while (!leaving.isEmpty() && link.passed(leaving.element().mark)) {
@@ -245,7 +248,7 @@ final class Outbound {
             }
             work++;
         }
-        while (!overOfferLimit.isEmpty() && taggedOffers < Wire.MAX_OFFERS) {
+        while (!overOfferLimit.isEmpty() && taggedOffers < offerLimit) {
             Send send = overOfferLimit.remove();
             if (send.active) {
                 begin(send);

@@ -1,18 +1,15 @@
 package io.p2pcomm.internal.message;
 
-import io.p2pcomm.internal.jit.NotInlined;
+import io.p2pcomm.CommException;
 import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.NativeLoops;
-import io.p2pcomm.internal.message.match.Envelope;
-import io.p2pcomm.internal.message.match.EnvelopePool;
-import io.p2pcomm.internal.message.match.Mailboxes;
-import io.p2pcomm.internal.message.match.ReceiveCredit;
-import io.p2pcomm.internal.message.match.SendCredit;
 import io.p2pcomm.internal.message.staging.DevicePath;
 import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.message.wire.FrameQueue;
 import io.p2pcomm.internal.message.wire.ProtocolException;
+import io.p2pcomm.internal.message.wire.ReceiveCredit;
+import io.p2pcomm.internal.message.wire.SendCredit;
 import io.p2pcomm.internal.message.wire.Wire;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.FrameSink;
@@ -25,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  * This rank's dealings with one other rank. It owns the sending and the receiving side, and passes each frame from the
  * peer to the one that it concerns. The thread that calls must hold the rank's lock.
  */
-public final class Peer implements FrameSink {
+public final class Peer implements FrameSink, PeerLink {
     /** What all the peers of one rank have in common. */
     record Common(
             Mailboxes mailboxes,
@@ -85,7 +82,22 @@ public final class Peer implements FrameSink {
                 uploads,
                 rendezvous,
                 common.copier);
-        this.shortcut = ring == null ? null : new Shortcut(rank, ring, frames, outbound, inbound);
+        this.shortcut = ring == null ? null : new Shortcut(rank, link, ring, frames, outbound, inbound);
+    }
+
+    public void requireRoomForSend() {
+        if (outbound.waitingSends() >= Wire.MAX_WAITING_SENDS) {
+            throw new CommException("send is refused: " + Wire.MAX_WAITING_SENDS + " sends to rank " + rank
+                    + " of the job are waiting for their receives, which is the limit");
+        }
+    }
+
+    boolean isAtOfferLimit() {
+        return inbound.isAtOfferLimit();
+    }
+
+    public void allowMoreOffers() {
+        inbound.allowMoreOffers();
     }
 
     /** The fast path for short messages, if the link has one. */
@@ -94,8 +106,8 @@ public final class Peer implements FrameSink {
         return shortcut;
     }
 
-    public String linkName() {
-        return link.name();
+    public Link link() {
+        return link;
     }
 
     /** Why device buffers are staged to and from this peer; empty if they go by IPC, as far as is known. */
@@ -112,19 +124,19 @@ public final class Peer implements FrameSink {
         return outbound.bytesSent();
     }
 
-    /** Whether anything came since the last call. */
+    @Override
     public boolean takeHeard() {
         return inbound.takeHeard();
     }
 
-    /** Sends one of the engine's notices, in order with the messages. */
+    @Override
     public void tell(Frame notice, byte[] payload) {
         if (!ignored) {
             frames.send(notice, Memory.of(payload));
         }
     }
 
-    /** Sends a notice that must get there even if this process ends at once with the ring full. It may come twice. */
+    @Override
     public void tellUrgently(Frame notice, byte[] payload) {
         tell(notice, payload);
         if (!ignored && hasSideChannel) {
@@ -132,10 +144,10 @@ public final class Peer implements FrameSink {
         }
     }
 
-    /** Shows the peer that this rank is alive. If the link is full, the frames on their way show that as well. */
+    @Override
     public void heartbeat() {
         if (!ignored) {
-            control.write(controlFrame.set(Wire.HEARTBEAT, 0, 0, 0, 0, 0), Memory.EMPTY, 0, Link.UNIQUE);
+            control.heartbeat(controlFrame.set(Wire.HEARTBEAT, 0, 0, 0, 0, 0));
         }
     }
 
@@ -144,18 +156,13 @@ public final class Peer implements FrameSink {
         device.unmapAll(() -> frames.send(Wire.GOODBYE, 0, 0, 0));
     }
 
-    /**
-     * Stops listening to a peer that may still be running, and leaves it a last notice. The connection stays open, or
-     * the peer would take this rank for one that has exited. Its transfers have been cancelled.
-     *
-     * @return whether the link had room for the notice
-     */
+    @Override
     public boolean evict(Frame notice, byte[] payload) {
         sever();
         return control.write(notice, Memory.of(payload), 0, Link.UNIQUE);
     }
 
-    /** Lets go of a peer that is gone. Its transfers have ended or been cancelled. */
+    @Override
     public void disconnect() {
         sever();
         device.onPeerGone();
@@ -226,6 +233,10 @@ public final class Peer implements FrameSink {
         return needsPoller && (transfers.any() || wildcards.any());
     }
 
+    boolean hasNews() {
+        return ring != null && ring.hasNews();
+    }
+
     /** Call after a full fence. A sleeping peer waits on its sockets, so a frame on the control link wakes it. */
     void wakeIfAsleep() {
         if (ring != null && ring.peerNeedsWaking()) {
@@ -233,7 +244,7 @@ public final class Peer implements FrameSink {
         }
     }
 
-    boolean hasOutput() {
+    public boolean hasOutput() {
         return !ignored && (!frames.isEmpty() || (needsPoller && !link.passed(link.mark())));
     }
 
@@ -251,7 +262,6 @@ public final class Peer implements FrameSink {
     }
 
     @Override
-    @NotInlined
     public void onFrame(Frame frame, Memory payload, long offset) {
         inbound.onHeard();
         if (ignored || (!inbound.takesMessages() && frame.kind < Wire.RECALL)) {
@@ -268,7 +278,6 @@ public final class Peer implements FrameSink {
         }
     }
 
-    @NotInlined
     private void dispatch(Frame frame, Memory payload, long offset) {
         switch (frame.kind) {
             case Wire.OFFER -> inbound.onOffer(frame, payload, offset);
@@ -277,7 +286,7 @@ public final class Peer implements FrameSink {
             case Wire.PIECE -> rendezvous.onPiece(frame, payload, offset);
             case Wire.TAKEN -> outbound.onTaken(frame);
             case Wire.CONFIRM -> rendezvous.onConfirm(frame);
-            case Wire.CREDIT -> outbound.onCredit(frame.count);
+            case Wire.CREDIT -> outbound.onCredit(frame);
             case Wire.EXPORT -> device.onExport(frame, copyOf(frame, payload, offset));
             case Wire.MAP -> device.onMap(frame.tag, frame.count);
             case Wire.MAPPED -> device.onMapped(frame.tag, frame.count);
@@ -306,6 +315,16 @@ public final class Peer implements FrameSink {
         } catch (RuntimeException | Error e) {
             report(e);
             return NOWHERE;
+        }
+    }
+
+    @Override
+    public @Nullable Memory landingInArray(Frame frame) {
+        try {
+            return inbound.takesMessages() ? inbound.landingInArray(frame) : null;
+        } catch (RuntimeException | Error e) {
+            report(e);
+            return null;
         }
     }
 

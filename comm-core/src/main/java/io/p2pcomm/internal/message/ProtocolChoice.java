@@ -2,7 +2,6 @@ package io.p2pcomm.internal.message;
 
 import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.memory.SharedBlock;
-import io.p2pcomm.internal.message.match.Mailbox;
 import io.p2pcomm.internal.message.staging.DevicePath;
 import io.p2pcomm.internal.transport.Link;
 
@@ -30,7 +29,7 @@ final class ProtocolChoice {
     private final DevicePath device;
     private final NativeLoops loops;
     private final boolean crowded;
-    private final int eagerLimit;
+    final int eagerLimit;
     private boolean peerReadsProcess;
 
     /** @param crowded whether this host has more ranks than cores */

@@ -4,7 +4,6 @@ import io.p2pcomm.Device;
 import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
-import io.p2pcomm.internal.message.match.Posting;
 import io.p2pcomm.internal.message.staging.DevicePath;
 import java.util.ArrayDeque;
 import java.util.BitSet;
@@ -62,7 +61,7 @@ public final class Receive extends Transfer {
 
     /** The receive behind a mailbox's answer. */
     static @Nullable Receive of(@Nullable Posting posting) {
-        return posting == null ? null : (Receive) posting.receive();
+        return posting == null ? null : posting.receive;
     }
 
     /** Has the message folded rather than copied; null undoes that. */

@@ -1,7 +1,6 @@
 package io.p2pcomm.internal.message;
 
 import io.p2pcomm.internal.memory.Memory;
-import io.p2pcomm.internal.message.match.Envelope;
 
 /** One message on its way out or in. Its owner may use it again once it has finished. */
 public abstract sealed class Transfer permits Send, Receive {

@@ -14,11 +14,6 @@ import java.nio.charset.StandardCharsets;
  * with the process. Anybody on the host can send to it: the receiver has to check what it gets.
  */
 public final class DescriptorMailbox implements AutoCloseable {
-    private static final int SYS_SOCKET = 41;
-    private static final int SYS_SENDMSG = 46;
-    private static final int SYS_RECVMSG = 47;
-    private static final int SYS_BIND = 49;
-
     private static final int AF_UNIX = 1;
     private static final int SOCK_DGRAM_NONBLOCK_CLOEXEC = 0x80802;
     private static final int MSG_CMSG_CLOEXEC = 0x40000000;
@@ -28,6 +23,8 @@ public final class DescriptorMailbox implements AutoCloseable {
     // The offsets in struct msghdr and struct cmsghdr.
     private static final int HEADER_BYTES = 56;
     private static final int NAME_LENGTH = 8;
+    private static final int BODY = 16;
+    private static final int BODY_PARTS = 24;
     private static final int CONTROL = 32;
     private static final int CONTROL_LENGTH = 40;
     private static final int LEVEL = 8;
@@ -41,7 +38,7 @@ public final class DescriptorMailbox implements AutoCloseable {
         socket = newSocket();
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment address = address(name, arena);
-            Linux.call("bind", SYS_BIND, socket, address.address(), address.byteSize(), 0, 0, 0);
+            SystemCall.BIND.call(socket, address.address(), address.byteSize(), 0, 0, 0);
         } catch (IOException e) {
             close();
             throw e;
@@ -60,7 +57,7 @@ public final class DescriptorMailbox implements AutoCloseable {
             MemorySegment header = header(control, arena);
             header.set(JAVA_LONG, 0, address.address());
             header.set(JAVA_INT, NAME_LENGTH, (int) address.byteSize());
-            Linux.call("sendmsg", SYS_SENDMSG, socket, header.address(), 0, 0, 0, 0);
+            SystemCall.SENDMSG.call(socket, header.address(), 0, 0, 0, 0);
         } finally {
             Linux.close(socket);
         }
@@ -70,7 +67,7 @@ public final class DescriptorMailbox implements AutoCloseable {
     public int receive() throws IOException {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment control = arena.allocate(CONTROL_BYTES, Long.BYTES);
-            Linux.call("recvmsg", SYS_RECVMSG, socket, header(control, arena).address(), MSG_CMSG_CLOEXEC, 0, 0, 0);
+            SystemCall.RECVMSG.call(socket, header(control, arena).address(), MSG_CMSG_CLOEXEC, 0, 0, 0);
             if (control.get(JAVA_LONG, 0) != CONTROL_BYTES || control.get(JAVA_INT, TYPE) != SCM_RIGHTS) {
                 throw new IOException("the message had no descriptor");
             }
@@ -79,11 +76,15 @@ public final class DescriptorMailbox implements AutoCloseable {
     }
 
     private static int newSocket() throws IOException {
-        return (int) Linux.call("socket", SYS_SOCKET, AF_UNIX, SOCK_DGRAM_NONBLOCK_CLOEXEC, 0, 0, 0, 0);
+        return (int) SystemCall.SOCKET.call(AF_UNIX, SOCK_DGRAM_NONBLOCK_CLOEXEC, 0, 0, 0, 0);
     }
 
+    /** The message has a body of one byte, because QEMU drops one that has none. */
     private static MemorySegment header(MemorySegment control, Arena arena) {
         MemorySegment header = arena.allocate(HEADER_BYTES, Long.BYTES);
+        MemorySegment body = arena.allocateFrom(JAVA_LONG, arena.allocate(1).address(), 1);
+        header.set(JAVA_LONG, BODY, body.address());
+        header.set(JAVA_LONG, BODY_PARTS, 1);
         header.set(JAVA_LONG, CONTROL, control.address());
         header.set(JAVA_LONG, CONTROL_LENGTH, control.byteSize());
         return header;

@@ -1,7 +1,6 @@
 package io.p2pcomm.internal.os;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT;
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import java.io.IOException;
 import java.lang.foreign.Arena;
@@ -10,125 +9,122 @@ import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 
-/** Files and mappings on Linux x86-64. All go through {@code syscall}, as each further handle slows start-up. */
+/** Files, mappings and sockets on Linux, on x86-64 and aarch64. The two processors have the same flags and structures. */
 public final class Linux {
-    public static final int PAGE_BYTES = 4096;
+    /** Why something is missing where {@link #isSupported} is false. */
+    public static final String UNSUPPORTED = "it needs Linux on x86-64 or aarch64";
 
-    private static final int SYS_OPEN = 2;
-    private static final int SYS_CLOSE = 3;
-    private static final int SYS_LSEEK = 8;
-    private static final int SYS_MMAP = 9;
-    private static final int SYS_MUNMAP = 11;
-    private static final int SYS_MADVISE = 28;
-    private static final int SYS_FCHMOD = 91;
-    private static final int SYS_FALLOCATE = 285;
-    private static final int SYS_MEMFD_CREATE = 319;
+    private static final boolean IS_LINUX = "Linux".equals(System.getProperty("os.name"));
+    private static final boolean IS_X86_64 = IS_LINUX && "amd64".equals(System.getProperty("os.arch"));
+    private static final boolean IS_AARCH64 = IS_LINUX && "aarch64".equals(System.getProperty("os.arch"));
 
+    private static final int X86_PAGE_BYTES = 4096;
+    private static final int AT_FDCWD = -100;
     private static final int O_RDWR_CLOEXEC = 0x80002;
     private static final int MFD_CLOEXEC = 1;
     private static final int OWNER_ONLY = 0b110_000_000;
     private static final int SEEK_END = 2;
     private static final int PROT_READ_WRITE = 3;
     private static final int MAP_SHARED = 1;
+    private static final int FALLOC_PUNCH_HOLE_KEEP_SIZE = 3;
     private static final int MADV_REMOVE = 9;
-    private static final int EINTR = 4;
+    private static final int SIOCOUTQ = 0x5411;
 
     private Linux() {}
 
     public static boolean isSupported() {
-        return "Linux".equals(System.getProperty("os.name")) && "amd64".equals(System.getProperty("os.arch"));
+        return IS_X86_64 || IS_AARCH64;
+    }
+
+    /** Whether this is Linux on aarch64. */
+    public static boolean isAarch64() {
+        return IS_AARCH64;
+    }
+
+    /** The size of a page. A kernel for aarch64 may be built for pages of 4, 16 or 64 KiB. */
+    public static int pageBytes() {
+        return IS_AARCH64 ? Aarch64Page.BYTES : X86_PAGE_BYTES;
+    }
+
+    /** Rounds a length up to whole pages. */
+    public static long wholePages(long bytes) {
+        return Math.ceilDiv(bytes, pageBytes()) * pageBytes();
     }
 
     /** Creates a private file in memory, with no name that a kill could leave behind. */
     public static int createMemoryFile(String label) throws IOException {
         try (Arena arena = Arena.ofConfined()) {
             long name = arena.allocateFrom(label).address();
-            int fd = (int) call("memfd_create", SYS_MEMFD_CREATE, name, MFD_CLOEXEC, 0, 0, 0, 0);
-            call("fchmod", SYS_FCHMOD, fd, OWNER_ONLY, 0, 0, 0, 0);
+            int fd = (int) SystemCall.MEMFD_CREATE.call(name, MFD_CLOEXEC, 0, 0, 0, 0);
+            SystemCall.FCHMOD.call(fd, OWNER_ONLY, 0, 0, 0, 0);
             return fd;
         }
     }
 
     public static int open(String path) throws IOException {
         try (Arena arena = Arena.ofConfined()) {
-            return (int) call("open " + path, SYS_OPEN, arena.allocateFrom(path).address(), O_RDWR_CLOEXEC, 0, 0, 0, 0);
+            long name = arena.allocateFrom(path).address();
+            return (int) SystemCall.OPENAT.call("open " + path, AT_FDCWD, name, O_RDWR_CLOEXEC, 0, 0, 0);
         }
     }
 
-    /** Commits the pages now, so that touching them can never be a SIGBUS. */
+    /** Commits pages of zeroes now, so that touching them can never be a SIGBUS. */
     public static void reserve(int fd, long offset, long bytes) throws IOException {
-        call("fallocate", SYS_FALLOCATE, fd, 0, offset, bytes, 0, 0);
+        // Under QEMU, discard reports success and leaves the old bytes in the file.
+        SystemCall.FALLOCATE.call(fd, FALLOC_PUNCH_HOLE_KEEP_SIZE, offset, bytes, 0, 0);
+        SystemCall.FALLOCATE.call(fd, 0, offset, bytes, 0, 0);
     }
 
     public static long size(int fd) throws IOException {
-        return call("lseek", SYS_LSEEK, fd, 0, SEEK_END, 0, 0, 0);
+        return SystemCall.LSEEK.call(fd, 0, SEEK_END, 0, 0, 0);
     }
 
+    /** How much of what was written to a TCP socket the other end has yet to acknowledge, whether sent or not. */
+    public static int unacknowledgedBytes(int socket) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment bytes = arena.allocate(JAVA_INT);
+            SystemCall.IOCTL.call(socket, SIOCOUTQ, bytes.address(), 0, 0, 0);
+            return bytes.get(JAVA_INT, 0);
+        }
+    }
+
+    /** Maps part of a file. The offset has to be a whole number of pages. */
     public static long map(int fd, long offset, long bytes) throws IOException {
-        return call("mmap", SYS_MMAP, 0, bytes, PROT_READ_WRITE, MAP_SHARED, fd, offset);
+        return SystemCall.MMAP.call(0, bytes, PROT_READ_WRITE, MAP_SHARED, fd, offset);
     }
 
     /** Gives the pages behind a mapping back, in every process that maps them. */
     public static void discard(long address, long bytes) {
-        release("madvise", SYS_MADVISE, address, bytes, MADV_REMOVE);
+        release(SystemCall.MADVISE, address, bytes, MADV_REMOVE);
     }
 
     public static void unmap(long address, long bytes) {
-        release("munmap", SYS_MUNMAP, address, bytes, 0);
+        release(SystemCall.MUNMAP, address, bytes, 0);
     }
 
     public static void close(int fd) {
-        release("close", SYS_CLOSE, fd, 0, 0);
+        release(SystemCall.CLOSE, fd, 0, 0);
     }
 
-    private static void release(String name, int number, long a, long b, long c) {
+    private static void release(SystemCall call, long a, long b, long c) {
         try {
-            call(name, number, a, b, c, 0, 0, 0);
+            call.call(a, b, c, 0, 0, 0);
         } catch (IOException e) {
             throw new IllegalStateException(e);
         }
     }
 
-    static long call(String name, int number, long a, long b, long c, long d, long e, long f) throws IOException {
-        try (Arena arena = Arena.ofConfined()) {
-            MemorySegment errno = arena.allocate(Linker.Option.captureStateLayout());
-            while (true) {
-                long result = Syscall.invoke(errno, number, a, b, c, d, e, f);
-                if (result != -1) {
-                    return result;
-                }
-                if (errno.get(JAVA_INT, 0) != EINTR) {
-                    throw new IOException(name + ": " + explain(errno.get(JAVA_INT, 0)));
-                }
-            }
-        }
-    }
+    /** Asked on first use, since it takes a downcall handle of its own. */
+    private static final class Aarch64Page {
+        static final int BYTES = ask();
 
-    private static String explain(int errno) {
-        return switch (errno) {
-            case 1, 13 -> "permission denied";
-            case 2 -> "no such file";
-            case 12, 28 -> "out of memory";
-            case 23, 24 -> "too many open files";
-            case 27 -> "past the limit on file size (ulimit -f)";
-            default -> "errno " + errno;
-        };
-    }
-
-    /** Linked on first use, so that other systems never try. */
-    static final class Syscall {
         @SuppressWarnings("restricted")
-        private static final MethodHandle HANDLE = Linker.nativeLinker()
-                .downcallHandle(
-                        Linker.nativeLinker().defaultLookup().findOrThrow("syscall"),
-                        FunctionDescriptor.of(
-                                JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG),
-                        Linker.Option.firstVariadicArg(1),
-                        Linker.Option.captureCallState("errno"));
-
-        static long invoke(MemorySegment errno, long number, long a, long b, long c, long d, long e, long f) {
+        private static int ask() {
+            Linker linker = Linker.nativeLinker();
+            MethodHandle getpagesize = linker.downcallHandle(
+                    linker.defaultLookup().findOrThrow("getpagesize"), FunctionDescriptor.of(JAVA_INT));
             try {
-                return (long) HANDLE.invokeExact(errno, number, a, b, c, d, e, f);
+                return (int) getpagesize.invokeExact();
             } catch (Throwable t) {
                 throw new IllegalStateException(t);
             }

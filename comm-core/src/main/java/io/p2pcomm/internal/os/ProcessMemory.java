@@ -8,7 +8,6 @@ import java.lang.foreign.MemorySegment;
 
 /** Reads another process's memory by {@code process_vm_readv}, where the system allows that. For one thread at a time. */
 public final class ProcessMemory {
-    private static final int SYS_PROCESS_VM_READV = 310;
     private static final int EFAULT = 14;
     private static final int IOVEC_BYTES = 16;
     private static final int ALIASING_BYTES = 16;
@@ -35,8 +34,8 @@ public final class ProcessMemory {
      * target lies a few bytes further into its page than the source.
      */
     public static boolean isSlowBetween(long remoteAddress, long localAddress) {
-        int ahead = Math.floorMod(localAddress - remoteAddress, Linux.PAGE_BYTES);
-        return ahead > 0 && ahead < ALIASING_BYTES;
+        int ahead = Math.floorMod(localAddress - remoteAddress, Linux.pageBytes());
+        return !Linux.isAarch64() && ahead > 0 && ahead < ALIASING_BYTES;
     }
 
     /** Returns whether all the bytes were copied. */
@@ -46,7 +45,7 @@ public final class ProcessMemory {
         arguments.setAtIndex(JAVA_LONG, 2, remoteAddress);
         arguments.setAtIndex(JAVA_LONG, 3, bytes);
         long local = arguments.address();
-        long copied = Linux.Syscall.invoke(errno, SYS_PROCESS_VM_READV, pid, local, 1, local + IOVEC_BYTES, 1, 0);
+        long copied = SystemCall.PROCESS_VM_READV.attempt(errno, pid, local, 1, local + IOVEC_BYTES, 1, 0);
         refused |= copied == -1 && errno.get(JAVA_INT, 0) != EFAULT;
         return copied == bytes;
     }

@@ -41,7 +41,17 @@ final class BFloat16Kernel implements Kernel.Floating {
     }
 
     @Override
-    public void divide(int bytes, int divisor) {
+    public void average(int bytes, int halvings) {
+        for (int shift = 0; shift <= Short.SIZE; shift += Short.SIZE) {
+            widen(left, shift, wide.left(), bytes);
+            widen(right, shift, wide.right(), bytes);
+            wide.average(bytes, halvings);
+            narrow(shift, bytes);
+        }
+    }
+
+    @Override
+    public void divide(int bytes, float divisor) {
         for (int shift = 0; shift <= Short.SIZE; shift += Short.SIZE) {
             widen(left, shift, wide.left(), bytes);
             wide.divide(bytes, divisor);

@@ -3,7 +3,7 @@ package io.p2pcomm.internal.reduce;
 import io.p2pcomm.DataType;
 import io.p2pcomm.ReduceOp;
 
-/** The operators that the library implements. {@link #AVG} combines as {@link #SUM}; the division comes last. */
+/** The operators that the library implements. {@link Halvings} says how {@link #AVG} combines. */
 public enum BuiltInOp implements ReduceOp {
     SUM,
     PRODUCT,

@@ -1,6 +1,7 @@
 package io.p2pcomm.internal.reduce;
 
 import io.p2pcomm.ReduceOp;
+import io.p2pcomm.internal.text.Text;
 import java.util.Objects;
 
 /** A caller's own operator. */
@@ -18,6 +19,20 @@ public record CustomOp(String name, int width, ReduceOp.Combiner combiner) imple
         }
     }
 
+    /** Carries whatever an operator threw, which leaves the engine's own state whole and so concerns only its group. */
+    public static final class Threw extends RuntimeException {
+        private static final long serialVersionUID = 1;
+
+        Threw(Throwable thrown) {
+            super(null, thrown, false, false);
+        }
+
+        @Override
+        public synchronized Throwable getCause() {
+            return Objects.requireNonNull(super.getCause());
+        }
+    }
+
     /** What ranks compare. */
     public String label() {
         return width == 1 ? name : name + " (width " + width + ")";
@@ -25,6 +40,6 @@ public record CustomOp(String name, int width, ReduceOp.Combiner combiner) imple
 
     @Override
     public String toString() {
-        return name;
+        return Text.printable(name);
     }
 }

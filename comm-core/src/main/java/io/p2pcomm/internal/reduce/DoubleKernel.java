@@ -25,22 +25,33 @@ final class DoubleKernel implements Kernel.Floating {
     public void combine(BuiltInOp op, DataType type, int bytes) {
         int count = bytes / Double.BYTES;
         switch (op) {
-            case SUM, AVG -> sum(left, right, count);
+            case SUM -> sum(left, right, count);
             case PRODUCT -> product(left, right, count);
             case MIN -> min(left, right, count);
             case MAX -> max(left, right, count);
-            case BIT_AND, BIT_OR, BIT_XOR -> throw new IllegalArgumentException(op + " is not defined for " + type);
+            case AVG, BIT_AND, BIT_OR, BIT_XOR -> throw new IllegalArgumentException(op + " does not combine " + type);
         }
     }
 
     @Override
-    public void divide(int bytes, int divisor) {
-        quotient(left, bytes / Double.BYTES, (double) divisor);
+    public void average(int bytes, int halvings) {
+        scaledSum(left, right, bytes / Double.BYTES, Halvings.leftFactor(halvings), Halvings.rightFactor(halvings));
+    }
+
+    @Override
+    public void divide(int bytes, float divisor) {
+        quotient(left, bytes / Double.BYTES, divisor);
     }
 
     private static void sum(double[] a, double[] b, int count) {
         for (int i = 0; i < count; i++) {
             a[i] += b[i];
+        }
+    }
+
+    private static void scaledSum(double[] a, double[] b, int count, double aFactor, double bFactor) {
+        for (int i = 0; i < count; i++) {
+            a[i] = a[i] * aFactor + b[i] * bFactor;
         }
     }
 

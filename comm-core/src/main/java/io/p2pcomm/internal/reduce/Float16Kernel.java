@@ -32,7 +32,16 @@ final class Float16Kernel implements Kernel.Floating {
     }
 
     @Override
-    public void divide(int bytes, int divisor) {
+    public void average(int bytes, int halvings) {
+        int count = bytes / Short.BYTES;
+        widen(left, wide.left, count);
+        widen(right, wide.right, count);
+        wide.average(count * Float.BYTES, halvings);
+        narrow(wide.left, left, count);
+    }
+
+    @Override
+    public void divide(int bytes, float divisor) {
         int count = bytes / Short.BYTES;
         widen(left, wide.left, count);
         wide.divide(count * Float.BYTES, divisor);

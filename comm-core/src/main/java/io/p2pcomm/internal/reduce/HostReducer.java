@@ -2,7 +2,6 @@ package io.p2pcomm.internal.reduce;
 
 import io.p2pcomm.DataType;
 import io.p2pcomm.ReduceOp;
-import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.NativeLoops;
 import java.lang.foreign.MemorySegment;
@@ -20,8 +19,6 @@ public final class HostReducer {
      */
     private static final int MIN_KERNEL_BYTES = 256;
 
-    private final FloatSum floatSum = new FloatSum();
-    private final DoubleSum doubleSum = new DoubleSum();
     private final Kernel ints = new IntKernel();
     private final Kernel longs = new LongKernel();
     private final Kernel.Floating float16s = new Float16Kernel();
@@ -36,10 +33,14 @@ public final class HostReducer {
         this.loops = loops;
     }
 
-    /** Sets {@code into}, which may be exactly either operand, to {@code left op right}. AVG adds. */
-    @NotInlined
+    /**
+     * Sets {@code into}, which may be exactly either operand, to {@code left op right}.
+     *
+     * @param halvings see {@link Halvings}; only AVG reads them
+     */
     public void reduce(
             ReduceOp op,
+            int halvings,
             DataType type,
             Memory left,
             long leftOffset,
@@ -51,6 +52,11 @@ public final class HostReducer {
         requireWithin(left, leftOffset, bytes, type);
         requireWithin(right, rightOffset, bytes, type);
         requireWithin(into, intoOffset, bytes, type);
+        if (bytes == Long.BYTES
+                && op instanceof BuiltInOp builtIn
+                && OneWord.reduce(builtIn, type, left, leftOffset, right, rightOffset, into, intoOffset)) {
+            return;
+        }
         if (op instanceof CustomOp custom) {
             combine(
                     custom,
@@ -63,6 +69,7 @@ public final class HostReducer {
         if (left.isConcatenation() || right.isConcatenation() || into.isConcatenation()) {
             reduceRuns(
                     op,
+                    halvings,
                     type,
                     left.slice(leftOffset, bytes),
                     right.slice(rightOffset, bytes),
@@ -74,18 +81,28 @@ public final class HostReducer {
             throw new IllegalArgumentException(op + " is not defined for " + type);
         }
         if (loops.reaches(left) && loops.reaches(right) && loops.reaches(into)) {
-            loops.reduce(builtIn.ordinal(), type, left, leftOffset, right, rightOffset, into, intoOffset, bytes);
+            loops.reduce(
+                    builtIn.ordinal(), halvings, type, left, leftOffset, right, rightOffset, into, intoOffset, bytes);
         } else {
-            reduceFromJava(builtIn, type, left, leftOffset, right, rightOffset, into, intoOffset, bytes);
+            reduceFromJava(builtIn, halvings, type, left, leftOffset, right, rightOffset, into, intoOffset, bytes);
         }
     }
 
-    @NotInlined
-    private void reduceRuns(ReduceOp op, DataType type, Memory left, Memory right, Memory into) {
+    private void reduceRuns(ReduceOp op, int halvings, DataType type, Memory left, Memory right, Memory into) {
         long done = 0;
         while (done < into.bytes()) {
             long length = Memory.sharedRun(left, done, right, done, into, done, into.bytes() - done);
-            reduce(op, type, left.run(done, length), 0, right.run(done, length), 0, into.run(done, length), 0, length);
+            reduce(
+                    op,
+                    halvings,
+                    type,
+                    left.run(done, length),
+                    0,
+                    right.run(done, length),
+                    0,
+                    into.run(done, length),
+                    0,
+                    length);
             done += length;
         }
     }
@@ -120,16 +137,20 @@ public final class HostReducer {
     /** An operand may be the caller's send buffer, or memory that other ranks are reading too. */
     private static void combineRuns(CustomOp op, DataType type, Memory left, Memory right, Memory into) {
         long bytes = into.bytes();
-        op.combiner()
-                .combine(
-                        type,
-                        left.segment(0, bytes).asReadOnly(),
-                        right.segment(0, bytes).asReadOnly(),
-                        into.segment(0, bytes));
+        MemorySegment first = left.segment(0, bytes).asReadOnly();
+        MemorySegment second = right.segment(0, bytes).asReadOnly();
+        MemorySegment result = into.segment(0, bytes);
+        try {
+            op.combiner().combine(type, first, second, result);
+        } catch (Throwable thrown) {
+            // Other languages' code may throw a checked exception too.
+            throw new CustomOp.Threw(thrown);
+        }
     }
 
     private void reduceFromJava(
             BuiltInOp builtIn,
+            int halvings,
             DataType type,
             Memory left,
             long leftOffset,
@@ -138,22 +159,25 @@ public final class HostReducer {
             Memory into,
             long intoOffset,
             long bytes) {
-        boolean adds = builtIn == BuiltInOp.SUM || builtIn == BuiltInOp.AVG;
-        if (adds && type == DataType.FLOAT64 && left.isNative() && right.isNative() && into.isNative()) {
-            doubleSum.addNative(
-                    left.address() + leftOffset, right.address() + rightOffset, into.address() + intoOffset, bytes);
-            return;
-        }
-        long done = adds && type == DataType.FLOAT32
-                ? floatSum.add(left, leftOffset, right, rightOffset, into, intoOffset, bytes)
-                : 0;
-        for (; done < bytes; done += Kernel.BLOCK_BYTES) {
+        for (long done = 0; done < bytes; done += Kernel.BLOCK_BYTES) {
             Kernel kernel = kernel(builtIn, type);
             int length = (int) Math.min(bytes - done, Kernel.BLOCK_BYTES);
             Memory.copy(left, leftOffset + done, kernel.left(), 0, length);
             Memory.copy(right, rightOffset + done, kernel.right(), 0, length);
             if (loops.isPresent()) {
-                loops.reduce(builtIn.ordinal(), type, kernel.left(), 0, kernel.right(), 0, kernel.left(), 0, length);
+                loops.reduce(
+                        builtIn.ordinal(),
+                        halvings,
+                        type,
+                        kernel.left(),
+                        0,
+                        kernel.right(),
+                        0,
+                        kernel.left(),
+                        0,
+                        length);
+            } else if (builtIn == BuiltInOp.AVG) {
+                floating(type).average(padded(length), halvings);
             } else {
                 kernel.combine(builtIn, type, padded(length));
             }
@@ -162,7 +186,7 @@ public final class HostReducer {
     }
 
     /** Divides floating-point values in place, as the last step of AVG. */
-    public void divide(DataType type, Memory values, long offset, long bytes, int divisor) {
+    public void divide(DataType type, Memory values, long offset, long bytes, float divisor) {
         requireWithin(values, offset, bytes, type);
         Kernel.Floating kernel = floating(type);
         if (loops.reaches(values)) {
@@ -180,7 +204,7 @@ public final class HostReducer {
     /** Native memory is reached by raw address, so nothing else would catch a run past its end. */
     private static void requireWithin(Memory memory, long offset, long bytes, DataType type) {
         Objects.checkFromIndexSize(offset, bytes, memory.bytes());
-        if (memory.isDevice() || (bytes & (type.byteSize() - 1)) != 0) {
+        if ((memory.isDevice() && bytes > 0) || (bytes & (type.byteSize() - 1)) != 0) {
             throw new IllegalArgumentException(bytes + " bytes are not whole " + type + " elements in host memory");
         }
     }

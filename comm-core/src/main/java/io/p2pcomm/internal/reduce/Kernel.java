@@ -23,7 +23,10 @@ interface Kernel {
 
     /** A kernel for a floating-point type. */
     interface Floating extends Kernel {
+        /** Does a step of AVG on the first {@code bytes} of the block, a multiple of 8. See {@link Halvings}. */
+        void average(int bytes, int halvings);
+
         /** Divides the first {@code bytes} of {@link #left}, a multiple of 8. */
-        void divide(int bytes, int divisor);
+        void divide(int bytes, float divisor);
     }
 }

@@ -27,12 +27,18 @@ public record Schedule(List<List<Step>> rounds, long scratchCount) {
             for (Step step : round) {
                 if (step
                         instanceof
-                        Step.ReceiveReduce(int peer, Place local, Place into, long count, boolean incomingFirst)) {
+                        Step.ReceiveReduce(
+                                int peer,
+                                Place local,
+                                Place into,
+                                long count,
+                                boolean incomingFirst,
+                                int halvings)) {
                     Place incoming = new Place(Role.SCRATCH, parked);
                     parked += count;
                     first.add(new Step.ReceiveFrom(peer, incoming, count));
                     reductions.add(new Step.Reduce(
-                            incomingFirst ? incoming : local, incomingFirst ? local : incoming, into, count));
+                            incomingFirst ? incoming : local, incomingFirst ? local : incoming, into, count, halvings));
                 } else {
                     first.add(step);
                 }

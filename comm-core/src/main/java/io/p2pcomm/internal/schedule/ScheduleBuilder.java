@@ -1,5 +1,6 @@
 package io.p2pcomm.internal.schedule;
 
+import io.p2pcomm.internal.reduce.Halvings;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -29,8 +30,16 @@ public final class ScheduleBuilder {
         receives.add(new Step.ReceiveFrom(peer, into, count));
     }
 
+    /** For a prefix sum, which is never an average. */
     public void receiveReduce(int peer, Place local, Place into, long count, boolean incomingFirst) {
-        receives.add(new Step.ReceiveReduce(peer, local, into, count, incomingFirst));
+        receiveReduce(peer, local, into, count, incomingFirst, 1, 1);
+    }
+
+    /** The last two arguments say how many ranks' values have gone into each operand, which an average has to know. */
+    public void receiveReduce(
+            int peer, Place local, Place into, long count, boolean incomingFirst, int localRanks, int incomingRanks) {
+        int halvings = incomingFirst ? Halvings.of(incomingRanks, localRanks) : Halvings.of(localRanks, incomingRanks);
+        receives.add(new Step.ReceiveReduce(peer, local, into, count, incomingFirst, halvings));
     }
 
     public void copy(Place from, Place into, long count) {
@@ -39,9 +48,14 @@ public final class ScheduleBuilder {
         }
     }
 
+    /** For a prefix sum. */
     public void reduce(Place left, Place right, Place into, long count) {
+        reduce(left, right, into, count, 1, 1);
+    }
+
+    public void reduce(Place left, Place right, Place into, long count, int leftRanks, int rightRanks) {
         if (count > 0) {
-            localSteps.add(new Step.Reduce(left, right, into, count));
+            localSteps.add(new Step.Reduce(left, right, into, count, Halvings.of(leftRanks, rightRanks)));
         }
     }
 

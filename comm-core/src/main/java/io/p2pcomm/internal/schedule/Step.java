@@ -13,11 +13,17 @@ public sealed interface Step {
      * {@code into} may be {@code local}.
      *
      * @param incomingFirst whether the message is the left operand
+     * @param halvings as in {@link Reduce}
      */
-    record ReceiveReduce(int peer, Place local, Place into, long count, boolean incomingFirst) implements Step {}
+    record ReceiveReduce(int peer, Place local, Place into, long count, boolean incomingFirst, int halvings)
+            implements Step {}
 
     record Copy(Place from, Place into, long count) implements Step {}
 
-    /** {@code into} may be either operand. */
-    record Reduce(Place left, Place right, Place into, long count) implements Step {}
+    /**
+     * {@code into} may be either operand.
+     *
+     * @param halvings what the operands need if the operator is AVG; see {@code Halvings}
+     */
+    record Reduce(Place left, Place right, Place into, long count, int halvings) implements Step {}
 }

@@ -1,5 +1,6 @@
 package io.p2pcomm.internal.trace;
 
+import io.p2pcomm.internal.text.Text;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.RandomAccessFile;
@@ -108,7 +109,7 @@ public final class TraceWriter {
                 record(file);
             }
         } catch (IOException e) {
-            LOG.warn("rank {} stops tracing, as it cannot write {}: {}", header.rank(), path, e.toString());
+            LOG.warn("rank {} stops tracing, as it cannot write {}", header.rank(), Text.printable(path + ": " + e));
         }
     }
 

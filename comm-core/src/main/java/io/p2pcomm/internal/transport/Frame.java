@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.transport;
 
+import io.p2pcomm.internal.memory.Words;
+
 /**
  * A frame's header. One is reused for every frame that a link reads or a rank writes, so nobody keeps a reference.
  *
@@ -38,19 +40,19 @@ public final class Frame {
     }
 
     /** Writes all of the header but its first word. */
-    public void writeWords(Words words, long address) {
-        words.put(address + 8, context);
-        words.put(address + 16, tag);
-        words.put(address + 24, signature);
-        words.put(address + 32, count);
+    public void writeWords(long address) {
+        Words.put(address + 8, context);
+        Words.put(address + 16, tag);
+        Words.put(address + 24, signature);
+        Words.put(address + 32, count);
     }
 
     /** Whether {@link #writeWords} would change nothing. */
-    public boolean equalsWordsAt(Words words, long address) {
-        return ((words.get(address + 8) ^ context)
-                        | (words.get(address + 16) ^ tag)
-                        | (words.get(address + 24) ^ signature)
-                        | (words.get(address + 32) ^ count))
+    public boolean equalsWordsAt(long address) {
+        return ((Words.get(address + 8) ^ context)
+                        | (Words.get(address + 16) ^ tag)
+                        | (Words.get(address + 24) ^ signature)
+                        | (Words.get(address + 32) ^ count))
                 == 0;
     }
 
@@ -64,13 +66,13 @@ public final class Frame {
     }
 
     /** Reads the header whose first word is already known. */
-    public void read(Words words, long firstWord, long address) {
+    public void read(long firstWord, long address) {
         set(
                 (int) firstWord & 0xff,
                 lengthIn(firstWord),
-                words.get(address + 8),
-                words.get(address + 16),
-                words.get(address + 24),
-                words.get(address + 32));
+                Words.get(address + 8),
+                Words.get(address + 16),
+                Words.get(address + 24),
+                Words.get(address + 32));
     }
 }

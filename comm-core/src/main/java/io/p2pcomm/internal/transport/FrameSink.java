@@ -1,6 +1,7 @@
 package io.p2pcomm.internal.transport;
 
 import io.p2pcomm.internal.memory.Memory;
+import org.jspecify.annotations.Nullable;
 
 /** Takes what a link receives. Called under the rank's lock; never throws. */
 public interface FrameSink {
@@ -15,6 +16,11 @@ public interface FrameSink {
      */
     long landing(Frame frame);
 
+    /** The same for a destination in Java's heap, which has no address. Returns exactly the payload's place, or null. */
+    default @Nullable Memory landingInArray(Frame frame) {
+        return null;
+    }
+
     void onLanded(Frame frame);
 
     /** Part of a frame came, so the peer is alive. */
@@ -27,9 +33,9 @@ public interface FrameSink {
     void onFault(Throwable fault);
 
     enum Ending {
-        /** The peer's end was closed, by the peer or by its death. */
+        /** The link was closed: by the peer, by its death, or by something between the two ranks. */
         CLOSED,
-        /** The link failed or carried nonsense; the peer may be running still. */
+        /** The link carried nonsense. */
         BROKEN,
         /** The peer gave up on this rank, and the last frame may have been overwritten while it was read. */
         SEVERED

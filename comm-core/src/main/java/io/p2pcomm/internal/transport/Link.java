@@ -14,8 +14,18 @@ public interface Link {
 
     String name();
 
+    /** How many TCP connections carry the frames. */
+    default int connections() {
+        return 0;
+    }
+
     /** The longest payload that {@link #write} takes; a multiple of every element size. */
     int maxPayload();
+
+    /** The best length for the first of a message's frames, if it has several. */
+    default int firstPayload() {
+        return maxPayload();
+    }
 
     /** Starts handing incoming frames to the sink. */
     void open(FrameSink sink);
@@ -26,6 +36,11 @@ public interface Link {
      * @param content writes with equal content and offset carry the same bytes, which links may then share
      */
     boolean write(Frame frame, Memory payload, long offset, long content);
+
+    /** Writes a frame without payload on each of the link's connections that has room for it. */
+    default void heartbeat(Frame frame) {
+        write(frame, Memory.EMPTY, 0, UNIQUE);
+    }
 
     /** Delivers one frame, if one has come. A link that its {@link Poller} drives has none to deliver here. */
     default boolean poll() {
@@ -56,8 +71,18 @@ public interface Link {
         return true;
     }
 
+    /** Whether the frames that have {@link #passed} would reach the peer even if this process ended now. */
+    default boolean wouldSurviveExit() {
+        return true;
+    }
+
     /** Stops reading the payloads that were written, at once. Their frames still go out whole. */
     default void copyUnsent() {}
+
+    /** Whether the link can put a payload straight into this native memory, if {@link FrameSink#landing} says so. */
+    default boolean mayLandIn(Memory memory, long offset, int length) {
+        return true;
+    }
 
     /** Stops writing to the address that {@link FrameSink#landing} last gave. */
     default void abandonLanding() {}

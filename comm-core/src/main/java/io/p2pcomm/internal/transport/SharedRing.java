@@ -7,25 +7,21 @@ import io.p2pcomm.internal.memory.Memory;
  * order, so calls here and on the link may be mixed. The thread that calls must hold the rank's lock.
  */
 public interface SharedRing {
-    long NOWHERE = 0;
 
-    /** As {@link Link#write}, for a payload that fits in its frame's cell. */
-    boolean writeInline(Frame frame, Memory payload, long offset);
+    /** The address of the word that changes when the next frame comes. */
+    long nextFlag();
 
-    /** Looks up to so many times for the next frame, and returns whether it has come. A pause would add latency. */
-    boolean awaitFrame(int looks);
-
-    /** The length of the payload of the frame that has come. */
-    int peekLength();
+    /** The length of the next frame's payload, from the value of its flag; or -1 if it has not come. */
+    int lengthOfNext(long flag);
 
     /**
-     * Returns the address of the payload of the frame that has come, if it has this header and lies in its cell;
-     * otherwise {@link #NOWHERE}. It stays in the ring until {@link #consume}.
+     * Takes the frame that has come, if it has this header, and copies its payload. Otherwise the frame stays in the ring,
+     * for the link to deliver.
      */
-    long peekInline(Frame expected);
+    boolean take(Frame expected, Memory into);
 
-    /** Gives the next frame's cell back to the peer. */
-    void consume();
+    /** Whether anything was written or read since the last {@link #peerNeedsWaking}. */
+    boolean hasNews();
 
     /** Whether the peer sleeps and has news on this ring since the last call. Call after a full fence. */
     boolean peerNeedsWaking();

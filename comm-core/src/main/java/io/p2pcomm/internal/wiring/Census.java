@@ -1,10 +1,14 @@
 package io.p2pcomm.internal.wiring;
 
 import io.p2pcomm.internal.bootstrap.Job;
+import io.p2pcomm.internal.bootstrap.config.Ranks;
 import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.bootstrap.mesh.Mesh;
+import io.p2pcomm.internal.launcher.LaunchedRank;
+import io.p2pcomm.internal.launcher.OwnLauncher;
 import io.p2pcomm.internal.os.Host;
 import io.p2pcomm.internal.os.Linux;
+import io.p2pcomm.internal.os.WatchedProcess;
 import java.io.IOException;
 import java.math.BigInteger;
 import java.net.InetAddress;
@@ -28,14 +32,18 @@ final class Census {
      */
     private record CensusCard(
             String host,
-            Membership.RankOrigin origin,
+            long pid,
+            LaunchedRank launched,
             int localRank,
             BigInteger cores,
             int quota,
             Duration peerTimeout,
-            long lot) {}
+            boolean asksForFabric,
+            long lot,
+            SocketWish sockets) {}
 
     private static final int NO_LOCAL_RANK = -1;
+    private static final String UNKNOWN_HOST = "unknown";
 
     private final List<CensusCard> cards;
     private final Map<String, List<Integer>> ranksByHost = new HashMap<>();
@@ -50,27 +58,32 @@ final class Census {
     }
 
     static Census take(Mesh mesh, Job job, Settings settings) {
-        CensusCard own = ownCard(job, settings);
+        CensusCard own = ownCard(job, settings, SocketWish.of(settings, mesh.size()));
         return new Census(Cards.exchange(
                 mesh,
                 out -> {
                     out.writeUTF(own.host);
-                    out.writeLong(own.origin.pid());
-                    out.writeInt(own.origin.startedAs());
+                    out.writeLong(own.pid);
+                    own.launched.write(out);
                     out.writeInt(own.localRank);
                     Cards.writeBytes(out, own.cores.toByteArray());
                     out.writeInt(own.quota);
                     out.writeLong(own.peerTimeout.toMillis());
+                    out.writeBoolean(own.asksForFabric);
                     out.writeLong(own.lot);
+                    own.sockets.write(out);
                 },
                 in -> new CensusCard(
                         in.readUTF(),
-                        new Membership.RankOrigin(in.readLong(), in.readInt()),
+                        in.readLong(),
+                        LaunchedRank.read(in),
                         in.readInt(),
                         new BigInteger(Cards.readBytes(in)),
                         in.readInt(),
                         Duration.ofMillis(in.readLong()),
-                        in.readLong())));
+                        in.readBoolean(),
+                        in.readLong(),
+                        SocketWish.read(in))));
     }
 
     /** The ranks on the same host as this one, itself included, in order. */
@@ -80,13 +93,16 @@ final class Census {
 
     /** A rank that was given none takes the lowest that is free, so that a newcomer gets the GPU of the rank that it replaces. */
     int localRank(int rank) {
+        if (neighbours(rank).stream().allMatch(other -> cards.get(other).localRank == Ranks.ZERO_OR_VIRTUAL)) {
+            return neighbours(rank).indexOf(rank);
+        }
         BitSet taken = new BitSet();
         neighbours(rank).stream()
-                .map(other -> cards.get(other).localRank)
+                .map(this::givenLocalRank)
                 .filter(given -> given >= 0 && given < cards.size())
                 .forEach(taken::set);
         for (int other : neighbours(rank)) {
-            int local = cards.get(other).localRank;
+            int local = givenLocalRank(other);
             if (local == NO_LOCAL_RANK) {
                 local = taken.nextClearBit(0);
                 taken.set(local);
@@ -98,8 +114,22 @@ final class Census {
         throw new IllegalArgumentException("rank " + rank + " is not in the census");
     }
 
-    List<Membership.RankOrigin> origins() {
-        return cards.stream().map(CensusCard::origin).toList();
+    private int givenLocalRank(int rank) {
+        return cards.get(rank).localRank == Ranks.ZERO_OR_VIRTUAL ? 0 : cards.get(rank).localRank;
+    }
+
+    /** Who can see the other ranks' processes go. Ranks that could not find out their hosts may be anywhere. */
+    ProcessWitnesses witnesses(int rank) {
+        CensusCard own = cards.get(rank);
+        Map<Integer, WatchedProcess> processes = new HashMap<>();
+        for (int other : neighbours(rank)) {
+            long pid = cards.get(other).pid;
+            if (pid != own.pid && !own.host.equals(UNKNOWN_HOST)) {
+                WatchedProcess.find(pid).ifPresent(process -> processes.put(other, process));
+            }
+        }
+        return new ProcessWitnesses(
+                processes, cards.stream().map(CensusCard::launched).toList(), OwnLauncher.get());
     }
 
     /** For each rank, the lowest on its host. */
@@ -114,10 +144,25 @@ final class Census {
     }
 
     boolean sharesProcess(int rank) {
-        return neighbours(rank).stream()
-                .anyMatch(other -> other != rank
-                        && cards.get(other).origin.pid()
-                                == cards.get(rank).origin.pid());
+        return ranksInProcessOf(rank) > 1;
+    }
+
+    private int ranksInProcessOf(int rank) {
+        return (int) neighbours(rank).stream()
+                .filter(other -> cards.get(other).pid == cards.get(rank).pid)
+                .count();
+    }
+
+    /** How many connections two ranks have if their data goes by TCP: as many as suit both. */
+    int sockets(int one, int other) {
+        boolean sameHost = cards.get(one).host.equals(cards.get(other).host);
+        return Math.min(socketsWantedBy(one, sameHost), socketsWantedBy(other, sameHost));
+    }
+
+    private int socketsWantedBy(int rank, boolean sameHost) {
+        return cards.get(rank)
+                .sockets
+                .forPeer(sameHost, cards.size() - neighbours(rank).size(), ranksInProcessOf(rank));
     }
 
     boolean isCrowded(int rank) {
@@ -133,6 +178,15 @@ final class Census {
         return ranksByHost.values().stream().anyMatch(ranks -> isCrowded(ranks.getFirst()));
     }
 
+    boolean anyAsksForFabric() {
+        for (CensusCard card : cards) {
+            if (card.asksForFabric) {
+                return true;
+            }
+        }
+        return false;
+    }
+
     Duration shortestPeerTimeout() {
         return cards.stream()
                 .map(CensusCard::peerTimeout)
@@ -140,36 +194,53 @@ final class Census {
                 .orElseThrow();
     }
 
-    private static CensusCard ownCard(Job job, Settings settings) {
-        Membership.RankOrigin origin =
-                new Membership.RankOrigin(ProcessHandle.current().pid(), job.startedAs());
+    private static CensusCard ownCard(Job job, Settings settings, SocketWish sockets) {
+        long pid = ProcessHandle.current().pid();
+        LaunchedRank launched = OwnLauncher.get().self();
         int localRank = job.localRank().orElse(NO_LOCAL_RANK);
         int usable = Runtime.getRuntime().availableProcessors();
         BigInteger firstCores = BigInteger.ONE.shiftLeft(usable).subtract(BigInteger.ONE);
+        boolean fabric = !settings.fabric().equals("off");
         long lot = ThreadLocalRandom.current().nextLong();
         try {
             if (!Linux.isSupported()) {
                 return new CensusCard(
                         InetAddress.getLocalHost().getHostName(),
-                        origin,
+                        pid,
+                        launched,
                         localRank,
                         firstCores,
                         0,
                         settings.peerTimeout(),
-                        lot);
+                        fabric,
+                        lot,
+                        sockets);
             }
             BigInteger cores = Host.allowedCores();
             return new CensusCard(
                     Host.identity(),
-                    origin,
+                    pid,
+                    launched,
                     localRank,
                     cores,
                     usable < cores.bitCount() ? usable : 0,
                     settings.peerTimeout(),
-                    lot);
+                    fabric,
+                    lot,
+                    sockets);
         } catch (IOException _) {
             // A wrong guess costs only speed: shared memory and IPC are each proved before they are used.
-            return new CensusCard("unknown", origin, localRank, firstCores, 0, settings.peerTimeout(), lot);
+            return new CensusCard(
+                    UNKNOWN_HOST,
+                    pid,
+                    launched,
+                    localRank,
+                    firstCores,
+                    0,
+                    settings.peerTimeout(),
+                    fabric,
+                    lot,
+                    sockets);
         }
     }
 }

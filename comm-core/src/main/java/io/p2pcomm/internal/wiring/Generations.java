@@ -7,15 +7,20 @@ import io.p2pcomm.internal.bootstrap.Job;
 import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.bootstrap.mesh.RendezvousRoute;
 import io.p2pcomm.internal.bootstrap.rendezvous.NewcomerWatch;
-import io.p2pcomm.internal.engine.GroupHandle;
+import io.p2pcomm.internal.engine.Communicator;
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.engine.call.Verb;
 import io.p2pcomm.internal.engine.progress.Deadlines;
+import io.p2pcomm.internal.launcher.LauncherMessage;
+import io.p2pcomm.internal.launcher.LauncherMessage.Subject;
+import io.p2pcomm.internal.launcher.OwnLauncher;
 import io.p2pcomm.internal.schedule.Operation;
 import io.p2pcomm.internal.schedule.Shape;
 import java.time.Duration;
 import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
@@ -34,6 +39,12 @@ public final class Generations {
     private static final long FIRST_PAUSE_NANOS = 250_000_000;
 
     private static final long LOOK_NANOS = 20_000_000;
+
+    /**
+     * This process's jobs that came from its environment and are looking for newcomers. A second communicator from the same
+     * environment has the same identity, so its ranks would be taken for newcomers to the first.
+     */
+    private static final Set<Generations> GROWING_FROM_ENVIRONMENT = ConcurrentHashMap.newKeySet();
 
     private final Job job;
     private final Settings settings;
@@ -69,6 +80,7 @@ public final class Generations {
 
     /** A newcomer whose admission comes to nothing goes back to waiting, for what is left of the init timeout. */
     Membership.Joined joinFirst(BooleanSupplier givenUp) {
+        OwnLauncher launcher = OwnLauncher.get();
         long deadline = Deadlines.after(settings.initTimeout());
         CommException lastTry = null;
         for (long pause = FIRST_PAUSE_NANOS;
@@ -77,16 +89,19 @@ public final class Generations {
             Settings left = lastTry == null
                     ? settings
                     : settings.withInitTimeout(Duration.ofNanos(Math.max(1, Deadlines.nanosLeft(deadline))));
+            requireNoMemberHere();
             try {
-                Membership.Joined joined = new Wiring(job, left).join(givenUp);
+                Membership.Joined joined = new Wiring(left).join(job, givenUp);
                 if (job.wasAdmitted()) {
                     awaitDecision(joined.group());
                     joinedLate = true;
                 }
                 LOG.debug(
-                        Membership.JOINED,
+                        "joined as rank {} of {}",
                         joined.group().members().rank(),
                         joined.group().members().size());
+                launcher.tell(LauncherMessage.of(
+                        Subject.JOINED, settings.peerTimeout().toMillis()));
                 return joined;
             } catch (CommException e) {
                 lastTry = job.wasAdmitted() ? e : lastTry;
@@ -103,6 +118,19 @@ public final class Generations {
         }
     }
 
+    private void requireNoMemberHere() {
+        if (job.isFromEnvironment()
+                && GROWING_FROM_ENVIRONMENT.stream()
+                        .anyMatch(other -> other.settings
+                                .join()
+                                .jobId()
+                                .equals(settings.join().jobId()))) {
+            throw new IllegalStateException(
+                    "this process is in that job already, and has called grow(), which would take"
+                            + " it in a second time; use split() for a second communicator, or close the first");
+        }
+    }
+
     /** Returns whether the caller still wants to join. */
     private static boolean pause(long nanos, BooleanSupplier givenUp) {
         long end = System.nanoTime() + nanos;
@@ -116,9 +144,10 @@ public final class Generations {
     }
 
     /** The members come to the first barrier before they decide, and to the second only if the job has grown. */
-    private static void awaitDecision(GroupHandle group) {
+    private void awaitDecision(Communicator group) {
         boolean grown = false;
         try {
+            requireNoMemberHere();
             group.run(barrier());
             group.run(barrier());
             grown = true;
@@ -129,7 +158,7 @@ public final class Generations {
         }
     }
 
-    private static void discard(GroupHandle group) {
+    private static void discard(Communicator group) {
         group.abort();
         try {
             group.shutDown();
@@ -149,11 +178,16 @@ public final class Generations {
         if (whole != null) {
             throw new IllegalStateException("a split cannot grow; call grow() on the job's own communicator");
         }
-        if (job.growth() == Job.Growth.IMPOSSIBLE) {
-            throw new IllegalStateException(
-                    "this job cannot grow, as newcomers have nowhere to wait; it has to join at an address or in a folder");
-        }
-        return job.growth() == Job.Growth.POSSIBLE;
+        return switch (job.growth(settings)) {
+            case POSSIBLE -> true;
+            case NO_JOB -> false;
+            case NO_RENDEZVOUS ->
+                throw new IllegalStateException(
+                        "this job cannot grow, as newcomers have nowhere to wait; it has to join at an address or in a folder");
+            case NO_IDENTITY ->
+                throw new IllegalStateException("this job cannot grow, as nothing tells its newcomers from another"
+                        + " job's ranks; set P2PCOMM_JOB_ID to a name of its own, for its ranks and its newcomers");
+        };
     }
 
     /**
@@ -161,6 +195,9 @@ public final class Generations {
      * have to host the rendezvous, and so does the one to which its address may be forwarded.
      */
     public synchronized List<String> newcomers(Membership member) {
+        if (job.isFromEnvironment() && openCommunicators > 0) {
+            GROWING_FROM_ENVIRONMENT.add(this);
+        }
         if (watch == null && openCommunicators > 0 && (job.startedAs() == 0 || isFirstOnHost(member))) {
             watch = job.watch(settings);
         }
@@ -201,8 +238,8 @@ public final class Generations {
      */
     public Membership joinNext(Membership member, int size, Function<String, List<String>> exchange) {
         Job next = job.grownTo(member.rank(), size, member.place().localRank(), route(), exchange);
-        GroupHandle old = member.group();
-        return Membership.of(new Wiring(next, settings.withInitTimeout(admissionTimeout())).join(old::hasFailed), this);
+        Communicator old = member.group();
+        return Membership.of(new Wiring(settings.withInitTimeout(admissionTimeout())).join(next, old::hasFailed), this);
     }
 
     /** A rank that began as a world of one has been to the rendezvous only to watch. */
@@ -215,7 +252,11 @@ public final class Generations {
     }
 
     synchronized void release() {
-        if (--openCommunicators == 0 && watch != null) {
+        if (--openCommunicators > 0) {
+            return;
+        }
+        GROWING_FROM_ENVIRONMENT.remove(this);
+        if (watch != null) {
             watch.close();
             watch = null;
         }

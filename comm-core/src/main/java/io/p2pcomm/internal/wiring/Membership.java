@@ -1,8 +1,11 @@
 package io.p2pcomm.internal.wiring;
 
 import io.p2pcomm.CommAbortedException;
-import io.p2pcomm.internal.engine.GroupHandle;
+import io.p2pcomm.internal.engine.Communicator;
 import io.p2pcomm.internal.engine.call.Members;
+import io.p2pcomm.internal.launcher.LaunchedRank;
+import io.p2pcomm.internal.launcher.LauncherMessage;
+import io.p2pcomm.internal.launcher.OwnLauncher;
 import io.p2pcomm.internal.memory.NativeLoops;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -12,28 +15,16 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** A communicator's life: prepared, then in a group, then shut down. Thread-safe. */
 public final class Membership {
-    /** The format of a record that the launcher's logging looks for, like the next. */
-    public static final String JOINED = "joined as rank {} of {}";
-
-    public static final String LEFT_BEHIND = "the job has shrunk away from process {}, which was started as rank {}";
-
-    /** Set in a launcher, whose own job with the other hosts' launchers is no part of any status or trace. */
-    public static final String UNOBSERVED_PROPERTY = "p2pcomm.unobserved";
-
-    private static final Logger LOG = LoggerFactory.getLogger(Membership.class);
-
     /**
      * What joining found out, which holds for all of a rank's groups.
      *
      * @param neighbours the ranks of the job that are on this host
      * @param hosts for each rank of the job, the lowest on its host
      * @param whyNotShm for each rank of the job, why it is not reached through shared memory, or nothing
-     * @param origins for each rank of the job
+     * @param launched for each rank of the job, what the launchers know it by
      */
     public record Placement(
             int localRank,
@@ -42,12 +33,9 @@ public final class Membership {
             boolean epoll,
             List<String> whyNotShm,
             NativeLoops loops,
-            List<RankOrigin> origins) {}
+            List<LaunchedRank> launched) {}
 
-    /** What a launcher knows a rank by. */
-    public record RankOrigin(long pid, int startedAs) {}
-
-    record Joined(GroupHandle group, Placement place) {}
+    record Joined(Communicator group, Placement place) {}
 
     private final int rank;
     private final int worldSize;
@@ -95,19 +83,19 @@ public final class Membership {
     }
 
     /** The same rank in a group that was split from this one. */
-    public Membership inSplit(GroupHandle group) {
+    public Membership inSplit(Communicator group) {
         return of(new Joined(group, place()), generations.ofSplit());
     }
 
     /** The same rank among the survivors of this group. */
-    public Membership among(GroupHandle survivors) {
+    public Membership among(Communicator survivors) {
         Members before = group().members();
-        for (int member = 0; member < before.size(); member++) {
-            int jobRank = before.jobRank(member);
-            if (survivors.members().rankOf(jobRank) < 0 && survivors.wasGivenUp(jobRank)) {
-                RankOrigin origin = place().origins.get(jobRank);
-                LOG.debug(LEFT_BEHIND, origin.pid, origin.startedAs);
-            }
+        List<LaunchedRank> leftBehind = before.jobRanks(before.all()).stream()
+                .filter(jobRank -> survivors.members().rankOf(jobRank) < 0 && survivors.mayBeRunningApart(jobRank))
+                .mapToObj(place().launched::get)
+                .toList();
+        if (!leftBehind.isEmpty()) {
+            OwnLauncher.get().tell(LauncherMessage.of(LauncherMessage.Subject.LEFT_BEHIND, leftBehind));
         }
         return of(new Joined(survivors, place()), generations);
     }
@@ -141,7 +129,7 @@ public final class Membership {
         return current == null ? worldSize : current.group.members().size();
     }
 
-    public GroupHandle group() {
+    public Communicator group() {
         return joined().group;
     }
 

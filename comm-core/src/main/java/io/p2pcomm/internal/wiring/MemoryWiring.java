@@ -2,8 +2,10 @@ package io.p2pcomm.internal.wiring;
 
 import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.engine.Engine;
+import io.p2pcomm.internal.engine.fault.Witnesses;
 import io.p2pcomm.internal.engine.group.Tuning;
 import io.p2pcomm.internal.engine.progress.RankLock;
+import io.p2pcomm.internal.launcher.LaunchedRank;
 import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.message.Route;
 import io.p2pcomm.internal.message.staging.Devices;
@@ -64,15 +66,12 @@ final class MemoryWiring {
                 false,
                 Collections.nCopies(size, "the ranks are connected in memory"),
                 loops,
-                IntStream.range(0, size)
-                        .mapToObj(each -> new Membership.RankOrigin(
-                                ProcessHandle.current().pid(), each))
-                        .toList());
+                Collections.nCopies(size, LaunchedRank.NONE));
         RankLock lock = new RankLock();
         lock.lock();
         try {
-            Engine.Connections parts =
-                    new Engine.Connections(rank, lock, doorbells.get(rank), routes, null, loops, devices, release);
+            Engine.Connections parts = new Engine.Connections(
+                    rank, lock, doorbells.get(rank), routes, null, loops, devices, Witnesses.IN_MEMORY, release);
             return new Membership.Joined(Engine.start(parts, tuning), place);
         } finally {
             lock.unlock();

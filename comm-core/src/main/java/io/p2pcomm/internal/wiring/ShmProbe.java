@@ -99,7 +99,7 @@ final class ShmProbe {
             return "P2PCOMM_TRANSPORT=tcp";
         }
         if (settings.portable() || !Linux.isSupported()) {
-            return settings.portable() ? "P2PCOMM_PORTABLE=1" : "it needs Linux on x86-64";
+            return settings.portable() ? "P2PCOMM_PORTABLE=1" : Linux.UNSUPPORTED;
         }
         if (localRanks == 1) {
             return "no other rank on its host";

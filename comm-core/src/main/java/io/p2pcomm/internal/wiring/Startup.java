@@ -3,6 +3,7 @@ package io.p2pcomm.internal.wiring;
 import io.p2pcomm.CommOptions;
 import io.p2pcomm.Rendezvous;
 import io.p2pcomm.internal.bootstrap.Job;
+import io.p2pcomm.internal.bootstrap.config.DescriptorLimit;
 import io.p2pcomm.internal.bootstrap.config.Settings;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -26,7 +27,9 @@ public final class Startup {
 
     public static List<Membership> onLoopback(int ranks, CommOptions options) {
         Settings settings = resolve(options);
-        return Job.onLoopback(ranks).stream().map(job -> of(job, settings)).toList();
+        List<Job> jobs = Job.onLoopback(ranks);
+        DescriptorLimit.requireForThreads(ranks);
+        return jobs.stream().map(job -> of(job, settings)).toList();
     }
 
     public static List<Membership> inMemory(int ranks, CommOptions options) {

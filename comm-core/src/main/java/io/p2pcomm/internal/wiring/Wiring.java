@@ -5,6 +5,7 @@ import io.p2pcomm.CommOptions.Cuda;
 import io.p2pcomm.CommOptions.Native;
 import io.p2pcomm.CommOptions.Transport;
 import io.p2pcomm.internal.bootstrap.Job;
+import io.p2pcomm.internal.bootstrap.config.DescriptorLimit;
 import io.p2pcomm.internal.bootstrap.config.ResourceLimits;
 import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.bootstrap.mesh.Mesh;
@@ -17,9 +18,11 @@ import io.p2pcomm.internal.message.Route;
 import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.os.Linux;
 import io.p2pcomm.internal.transport.Link;
+import io.p2pcomm.internal.transport.Poller;
+import io.p2pcomm.internal.transport.fabric.Fabric;
+import io.p2pcomm.internal.transport.fabric.FabricLink;
 import io.p2pcomm.internal.transport.local.MemoryLink;
 import io.p2pcomm.internal.transport.shm.Hub;
-import io.p2pcomm.internal.transport.shm.ShmLink;
 import io.p2pcomm.internal.transport.tcp.NettyVersion;
 import io.p2pcomm.internal.transport.tcp.Slabs;
 import io.p2pcomm.internal.transport.tcp.SocketPoller;
@@ -30,6 +33,8 @@ import java.util.List;
 import java.util.Optional;
 import java.util.function.BooleanSupplier;
 import java.util.function.IntPredicate;
+import java.util.function.IntUnaryOperator;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -38,20 +43,19 @@ import org.slf4j.LoggerFactory;
 final class Wiring {
     private static final Logger LOG = LoggerFactory.getLogger(Wiring.class);
 
-    private final Job job;
     private final Settings settings;
     private final RankLock lock = new RankLock();
     private final ShmProbe shm = new ShmProbe();
     private @Nullable Devices devices;
     private @Nullable Slabs slabs;
+    private @Nullable Fabric fabric;
 
     /** These two are known once the mesh is, as a newcomer is told them. */
     private int rank;
 
     private int size;
 
-    Wiring(Job job, Settings settings) {
-        this.job = job;
+    Wiring(Settings settings) {
         this.settings = settings;
     }
 
@@ -77,10 +81,8 @@ final class Wiring {
     }
 
     private static Observation observation(Settings settings, long jobId) {
-        return Boolean.getBoolean(Membership.UNOBSERVED_PROPERTY)
-                ? Observation.NONE
-                : new Observation(
-                        jobId, settings.warnAfter(), settings.trace(), Linux.isSupported() && !settings.portable());
+        return new Observation(
+                jobId, settings.warnAfter(), settings.trace(), Linux.isSupported() && !settings.portable());
     }
 
     /** The C library, as far as the settings allow it. */
@@ -95,9 +97,10 @@ final class Wiring {
         return loops;
     }
 
-    Membership.Joined join(BooleanSupplier givenUp) {
+    /** The job is not kept: the engine holds on to this object, and a grown job refers to the engine before it. */
+    Membership.Joined join(Job job, BooleanSupplier givenUp) {
         try {
-            return connect(givenUp);
+            return connect(job, givenUp);
         } catch (RuntimeException | Error e) {
             Optional<CommException> limit = ResourceLimits.behind(e);
             if (limit.isPresent()) {
@@ -110,11 +113,14 @@ final class Wiring {
         }
     }
 
-    private Membership.Joined connect(BooleanSupplier givenUp) {
+    private Membership.Joined connect(Job job, BooleanSupplier givenUp) {
         lock.lock();
         try {
             SocketPoller network = new SocketPoller(settings.portable(), lock::isHeldBy);
             Runnable release = () -> {
+                if (fabric != null) {
+                    fabric.close();
+                }
                 network.close();
                 if (slabs != null) {
                     slabs.close();
@@ -128,7 +134,7 @@ final class Wiring {
                 rank = mesh.rank();
                 size = mesh.size();
                 slabs = new Slabs(size);
-                return negotiate(mesh, network, slabs, release);
+                return negotiate(job, mesh, network, slabs, release);
             } catch (RuntimeException | Error e) {
                 network.abortWhen(() -> false);
                 if (mesh != null) {
@@ -144,17 +150,23 @@ final class Wiring {
         }
     }
 
-    private Membership.Joined negotiate(Mesh mesh, SocketPoller network, Slabs slabs, Runnable release) {
+    private Membership.Joined negotiate(Job job, Mesh mesh, SocketPoller network, Slabs slabs, Runnable release) {
         NativeLoops loops = loops(settings);
         Census census = Census.take(mesh, job, settings);
         List<Integer> neighbours = census.neighbours(rank);
         int localRank = census.localRank(rank);
+        ProcessWitnesses witnesses = census.witnesses(rank);
 
         PathChoice shared = new PathChoice(
                 mesh, shm.run(mesh, rank, neighbours, settings, loops), settings.transport() == Transport.SHM);
         require(shared, "P2PCOMM_TRANSPORT=shm", _ -> true);
-        if (settings.transport() == Transport.AUTO && !settings.portable()) {
+        // Where the platform has only TCP, nothing is wrong and a user could change nothing.
+        if (settings.transport() == Transport.AUTO && !settings.portable() && Linux.isSupported()) {
             logFallback(shared, neighbours, _ -> true, "shared memory", "TCP");
+        }
+
+        if (census.anyAsksForFabric()) {
+            fabric = FabricProbe.run(mesh, settings, network, localRank, peer -> !shared.joins(rank, peer));
         }
 
         Hub hub = shm.hub();
@@ -168,13 +180,18 @@ final class Wiring {
                 logFallback(ipc, neighbours, probe::hasGpu, "CUDA IPC", "staging");
             }
         }
-        mesh.finish();
+        finish(mesh, census, peer -> fabric == null && !shared.joins(rank, peer));
         network.abortWhen(() -> false);
 
         List<Route> routes = new ArrayList<>();
         for (int peer = 0; peer < size; peer++) {
-            Link control = peer == rank ? MemoryLink.loopback() : new TcpLink(mesh.connection(peer), slabs);
-            ShmLink fast = shared.joins(rank, peer) ? shm.link(peer) : null;
+            Link control = peer == rank ? MemoryLink.loopback() : new TcpLink(mesh.connections(peer), slabs);
+            Link fast = shared.joins(rank, peer) ? shm.link(peer) : null;
+            FabricLink remote = fabric == null ? null : fabric.link(peer);
+            if (remote != null) {
+                fast = remote;
+                control = remote.beside(control);
+            }
             routes.add(new Route(
                     fast == null ? control : fast,
                     control,
@@ -195,10 +212,23 @@ final class Wiring {
                 network.usesEpoll(),
                 shared.reasonsOf(rank),
                 loops,
-                census.origins());
+                witnesses.launched());
+        Poller poller = fabric == null ? network : fabric;
         return new Membership.Joined(
-                Engine.start(new Engine.Connections(rank, lock, network, routes, hub, loops, opened, release), tuning),
+                Engine.start(
+                        new Engine.Connections(rank, lock, poller, routes, hub, loops, opened, witnesses, release),
+                        tuning),
                 place);
+    }
+
+    /** Ends joining, with several connections to the peers whose data goes by TCP and that agree to more than one. */
+    private void finish(Mesh mesh, Census census, IntPredicate dataGoesByTcp) {
+        IntUnaryOperator sockets = peer -> peer != rank && dataGoesByTcp.test(peer) ? census.sockets(rank, peer) : 1;
+        int extra = IntStream.range(0, size).map(sockets).sum() - size;
+        if (extra > 0) {
+            settings.sockets().ifPresent(asked -> DescriptorLimit.requireForSockets(asked, extra));
+        }
+        mesh.finish(sockets, census.jobId());
     }
 
     /** Fails on every rank alike if one cannot have a path that it asked for by name. */

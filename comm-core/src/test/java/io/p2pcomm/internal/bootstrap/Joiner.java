@@ -11,11 +11,7 @@ import io.p2pcomm.CommOptions;
 import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.bootstrap.mesh.Mesh;
 import io.p2pcomm.internal.transport.tcp.SocketPoller;
-import java.io.IOException;
-import java.net.InetAddress;
-import java.net.ServerSocket;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
@@ -74,18 +70,6 @@ public final class Joiner implements AutoCloseable {
 
     public static Joiner ofPeers(List<String> peers, int rank, CommOptions.Builder options) {
         return new Joiner(Job.ofPeers(peers.get(rank), peers), options);
-    }
-
-    /** Returns loopback addresses whose ports were free a moment ago. */
-    public static List<String> freeAddresses(int count) throws IOException {
-        List<ServerSocket> held = new ArrayList<>();
-        for (int i = 0; i < count; i++) {
-            held.add(new ServerSocket(0, 1, InetAddress.getLoopbackAddress()));
-        }
-        for (ServerSocket socket : held) {
-            socket.close();
-        }
-        return held.stream().map(socket -> "127.0.0.1:" + socket.getLocalPort()).toList();
     }
 
     /** Checks that each of a whole job's ranks heard from every one, and closes them. */

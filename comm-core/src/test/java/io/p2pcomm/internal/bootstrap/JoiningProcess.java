@@ -72,8 +72,14 @@ final class JoiningProcess implements AutoCloseable {
                     .filter(peer -> peer.rank() != comm.rank())
                     .map(peer -> peer.rank() + "=" + peer.link())
                     .toList();
-            report("%s %s, %d on host %d of %d"
-                    .formatted(Arrays.toString(gathered), links, comm.localSize(), comm.hostIndex(), comm.hostCount()));
+            report("%s %s, %d of %d on host %d of %d"
+                    .formatted(
+                            Arrays.toString(gathered),
+                            links,
+                            comm.localRank(),
+                            comm.localSize(),
+                            comm.hostIndex(),
+                            comm.hostCount()));
         } catch (CommException | IllegalArgumentException e) {
             report(e.getMessage());
         }

@@ -1,7 +1,7 @@
 package io.p2pcomm.internal.bootstrap;
 
-import static io.p2pcomm.internal.bootstrap.Joiner.freeAddresses;
 import static io.p2pcomm.internal.bootstrap.Joiner.options;
+import static io.p2pcomm.testing.Ports.reserveAddresses;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -26,7 +26,7 @@ class JoiningProcessesTest {
 
     @Test
     void aRankKilledLateInInitIsNamedAndLeavesNothing() throws Exception {
-        List<String> peers = freeAddresses(3);
+        List<String> peers = reserveAddresses(3);
         try (JoiningProcess rank0 = new JoiningProcess(List.of(), rankZeroOf(peers), temporary, "stall");
                 Joiner rank1 = Joiner.ofPeers(peers, 1, options());
                 Joiner rank2 = Joiner.ofPeers(peers, 2, options().portable(true))) {
@@ -42,7 +42,7 @@ class JoiningProcessesTest {
     void tooFewDescriptorsAreCounted() throws Exception {
         List<String> limited = List.of("sh", "-c", "ulimit -n 120 && exec \"$@\"", "sh");
         try (JoiningProcess rank =
-                new JoiningProcess(limited, rankZeroOf(freeAddresses(150)), temporary, "environment")) {
+                new JoiningProcess(limited, rankZeroOf(reserveAddresses(150)), temporary, "environment")) {
             String line = rank.line();
             assertTrue(
                     line.matches(".*150 ranks needs 166 more, and \\d+ of this process's 120 are in use.*ulimit -n"),
@@ -59,7 +59,7 @@ class JoiningProcessesTest {
             String line = rank.line();
             rank.letGo();
             assertEquals(0, rank.exitCode());
-            assertEquals("[100] [], 1 on host 0 of 1", line);
+            assertEquals("[100] [], 0 of 1 on host 0 of 1", line);
         }
     }
 }

@@ -8,6 +8,7 @@ import io.p2pcomm.testing.Namespaces;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.IntFunction;
@@ -22,11 +23,14 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** Ranks 0 and 1 on one host and 2 and 3 on another, with the addresses that real networks have. */
 @Tag("slow")
 class TwoHostsTest {
+    /** Four pairs of ranks, with the default of eight each. */
+    private static final int CONNECTIONS_BETWEEN_HOSTS = 4 * 8;
+
     private static final List<String> LINES = List.of(
-            "[100, 101, 102, 103] [1=shm, 2=tcp, 3=tcp], 2 on host 0 of 2",
-            "[100, 101, 102, 103] [0=shm, 2=tcp, 3=tcp], 2 on host 0 of 2",
-            "[100, 101, 102, 103] [0=tcp, 1=tcp, 3=shm], 2 on host 1 of 2",
-            "[100, 101, 102, 103] [0=tcp, 1=tcp, 2=shm], 2 on host 1 of 2");
+            "[100, 101, 102, 103] [1=shm, 2=tcp, 3=tcp], 0 of 2 on host 0 of 2",
+            "[100, 101, 102, 103] [0=shm, 2=tcp, 3=tcp], 1 of 2 on host 0 of 2",
+            "[100, 101, 102, 103] [0=tcp, 1=tcp, 3=shm], 0 of 2 on host 1 of 2",
+            "[100, 101, 102, 103] [0=tcp, 1=tcp, 2=shm], 1 of 2 on host 1 of 2");
 
     @TempDir
     Path folder;
@@ -109,7 +113,7 @@ class TwoHostsTest {
                 "P2PCOMM_INTERFACE", "fast0",
                 "P2PCOMM_PORTS", "7000-7002"));
         List<String> dialed = dialedFrom(b);
-        assertEquals(5, dialed.size(), dialed.toString());
+        assertEquals(CONNECTIONS_BETWEEN_HOSTS + 1, dialed.size(), dialed.toString());
         dialed.forEach(address -> assertTrue(address.matches("198\\.51\\.100\\.[12]:700[0-2]"), address));
         leave();
     }
@@ -147,6 +151,69 @@ class TwoHostsTest {
         }
         gather(rank ->
                 Map.of("RANK", "" + rank, "WORLD_SIZE", "4", "MASTER_ADDR", "192.0.2.100", "MASTER_PORT", "23456"));
+        leave();
+    }
+
+    @Test
+    void aMasterThatOnlyItsOwnHostCallsLocalhostAndLocalRanksThatAreAllZero() throws Exception {
+        addresses("192.0.2.1/24", "192.0.2.2/24");
+        gather(rank -> Map.of(
+                "RANK", "" + rank,
+                "WORLD_SIZE", "4",
+                "LOCAL_RANK", "0",
+                "MASTER_ADDR", rank < 2 ? "localhost" : "192.0.2.1",
+                "MASTER_PORT", "23456"));
+        leave();
+    }
+
+    @Test
+    void srunWithTaskZeroOnTheSecondNodeOfItsList() throws Exception {
+        addresses("192.0.2.1/24", "192.0.2.2/24");
+        a.knowsHosts(folder, "192.0.2.2 n1");
+        b.knowsHosts(folder, "192.0.2.2 n1");
+        gather(rank -> Map.of(
+                "SLURM_PROCID",
+                "" + rank,
+                "SLURM_LOCALID",
+                "" + rank % 2,
+                "SLURMD_NODENAME",
+                rank < 2 ? "n2" : "n1",
+                "SLURM_STEP_NUM_TASKS",
+                "4",
+                "SLURM_STEP_NUM_NODES",
+                "2",
+                "SLURM_STEP_NODELIST",
+                "n[1-2]"));
+        leave();
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aFirewallThatForgetsIdleConnectionsWhileARankIsLate(boolean peerList) throws Exception {
+        addresses("192.0.2.1/24", "192.0.2.2/24");
+        b.run("nft 'add table ip wall; add chain ip wall in { type filter hook input priority 0; };"
+                + " add rule ip wall in iifname eth0 ct state != established drop'"
+                + " && echo 0 >/proc/sys/net/netfilter/nf_conntrack_tcp_loose"
+                + " && echo 3 >/proc/sys/net/netfilter/nf_conntrack_tcp_timeout_established");
+        List<String> peers = List.of("192.0.2.1:5000", "192.0.2.1:5001", "192.0.2.2:5000", "192.0.2.2:5001");
+        for (int rank = 0; rank < 4; rank++) {
+            Map<String, String> environment = new HashMap<>(
+                    peerList
+                            ? Map.of("P2PCOMM_SELF", peers.get(rank), "P2PCOMM_PEERS", String.join(",", peers))
+                            : Map.of(
+                                    "P2PCOMM_RANK",
+                                    "" + rank,
+                                    "P2PCOMM_WORLD_SIZE",
+                                    "4",
+                                    "P2PCOMM_RENDEZVOUS",
+                                    "192.0.2.1:6000"));
+            environment.put("P2PCOMM_PEER_TIMEOUT", "7s");
+            if (rank == 3) {
+                Thread.sleep(6000);
+            }
+            start(rank, environment, "environment");
+        }
+        assertGathered();
         leave();
     }
 
@@ -205,7 +272,7 @@ class TwoHostsTest {
                 "P2PCOMM_PORTS",
                 "7000-7002"));
         assertEquals(
-                4,
+                CONNECTIONS_BETWEEN_HOSTS,
                 dialedFrom(b).stream()
                         .filter(address -> address.startsWith(named + ".1:"))
                         .count(),

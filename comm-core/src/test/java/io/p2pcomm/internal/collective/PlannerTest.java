@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.p2pcomm.Algorithm;
+import io.p2pcomm.internal.reduce.Halvings;
 import io.p2pcomm.internal.schedule.Operation;
 import io.p2pcomm.internal.schedule.Schedule;
 import io.p2pcomm.internal.schedule.Shape;
@@ -52,7 +53,9 @@ class PlannerTest {
     @Test
     void aShortAllreduceOfTwoRanksIsOneExchange() {
         assertEquals(
-                List.of(List.of(new Step.SendTo(0, SEND, 2), new Step.ReceiveReduce(0, SEND, RECV, 2, true))),
+                List.of(List.of(
+                        new Step.SendTo(0, SEND, 2),
+                        new Step.ReceiveReduce(0, SEND, RECV, 2, true, Halvings.of(1, 1)))),
                 plan(1, TWO_ON_ONE_HOST, Operation.ALLREDUCE, 2).pass(0).rounds());
     }
 

@@ -13,6 +13,7 @@ import io.p2pcomm.internal.api.CollectiveCalls;
 import io.p2pcomm.internal.api.Tasks;
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.GroupCall;
+import io.p2pcomm.internal.engine.call.Issuer;
 import io.p2pcomm.internal.engine.call.Message;
 import io.p2pcomm.internal.engine.call.Verb;
 import io.p2pcomm.internal.engine.group.Group;
@@ -94,10 +95,10 @@ public class EngineFuzzTest {
         try (ScriptedRank rank = new ScriptedRank()) {
             // Closing a shared arena would stop every thread of the JVM, in each run.
             MemorySegment memory = Arena.ofAuto().allocate(4 * (BYTES + GUARD), 8);
-            GroupHandle world = rank.world;
+            Communicator world = rank.world;
             Group group = rank.group;
             Collective reduce = CollectiveCalls.reduce(
-                    new Collective(), world.members(), buffer(memory, 0), buffer(memory, 1), ReduceOp.SUM, 0);
+                    Issuer.of(world.members(), made -> made), buffer(memory, 0), buffer(memory, 1), ReduceOp.SUM, 0);
             Message send = (Message)
                     Tasks.send(world, Verb.SEND, buffer(memory, 2), 1, 0).op();
             List<Request<?>> requests = new ArrayList<>();
@@ -112,7 +113,7 @@ public class EngineFuzzTest {
                 rank.tick();
             }
             boolean working = rank.locked(() -> group.failure() == null);
-            rank.locked(() -> group.agreement().step());
+            rank.locked(() -> group.agreement().step(System.nanoTime()));
             rank.hangUp();
             for (int seconds = 0; seconds < 3; seconds++) {
                 long later = System.nanoTime() + seconds * 1_000_000_000L;

@@ -2,6 +2,7 @@ package io.p2pcomm.internal.engine;
 
 import io.p2pcomm.CommException;
 import io.p2pcomm.internal.engine.fault.Notice;
+import io.p2pcomm.internal.engine.fault.Witnesses;
 import io.p2pcomm.internal.engine.group.Group;
 import io.p2pcomm.internal.engine.group.Observation;
 import io.p2pcomm.internal.engine.group.Tuning;
@@ -18,12 +19,13 @@ import io.p2pcomm.internal.transport.local.MemoryLink;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Supplier;
 
 /** A live engine as rank 0 of 3, whose peers say what a test makes them say. */
 final class ScriptedRank implements AutoCloseable {
-    final GroupHandle world;
+    final Communicator world;
     final Group group;
     final Engine engine;
     private final List<Wire> wires = List.of(new Wire(), new Wire());
@@ -36,7 +38,16 @@ final class ScriptedRank implements AutoCloseable {
     ScriptedRank(Duration peersTimeout) {
         Duration ample = Duration.ofMinutes(1);
         Tuning tuning = new Tuning(
-                ample, peersTimeout, ample, ample, Set.of(), List.of(0, 0, 0), true, true, true, Observation.NONE);
+                ample,
+                peersTimeout,
+                ample,
+                ample,
+                Set.of(),
+                List.of(0, 0, 0),
+                true,
+                true,
+                true,
+                new Observation(0, Duration.ZERO, Optional.empty(), false));
         List<Route> routes =
                 List.of(Route.over(MemoryLink.loopback()), Route.over(wires.get(0)), Route.over(wires.get(1)));
         RankLock lock = new RankLock();
@@ -44,7 +55,16 @@ final class ScriptedRank implements AutoCloseable {
         lock.lock();
         try {
             engine = new Engine(
-                    new Engine.Connections(0, lock, new Doorbell(), routes, null, NativeLoops.best(), none, () -> {}),
+                    new Engine.Connections(
+                            0,
+                            lock,
+                            new Doorbell(),
+                            routes,
+                            null,
+                            NativeLoops.best(),
+                            none,
+                            Witnesses.IN_MEMORY,
+                            () -> {}),
                     tuning);
         } finally {
             lock.unlock();

@@ -8,7 +8,6 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.p2pcomm.PeerFailedException;
 import io.p2pcomm.internal.api.CollectiveCalls;
-import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.fault.Notice;
 import io.p2pcomm.internal.engine.group.Group;
@@ -41,12 +40,11 @@ class SplitFailureTest {
     void theNewGroupFailsAndNamesTheDeadRankIfTheSplitFailedOnAMember(boolean newsComesFirst) {
         Group child = newsComesFirst ? null : makeGroup();
         hearOfTheDeath(0);
-        GroupHandle handle = rank.world.handleOf(newsComesFirst ? makeGroup() : child);
+        Communicator handle = rank.world.communicatorOf(newsComesFirst ? makeGroup() : child);
 
-        var thrown =
-                assertThrows(PeerFailedException.class, () -> handle.run(CollectiveCalls.barrier(new Collective())));
+        var thrown = assertThrows(PeerFailedException.class, () -> CollectiveCalls.barrier(handle));
         assertTrue(thrown.getMessage().contains("rank 2 of the job died"), thrown.getMessage());
-        GroupHandle alone = handle.shrink(survivors -> survivors);
+        Communicator alone = handle.shrink(survivors -> survivors);
         assertEquals(1, alone.members().size());
     }
 

@@ -63,7 +63,7 @@ class ThreadBoundsTest {
             try {
                 rank.locked(() -> {
                     virtual.add(Thread.ofVirtual().start(rank.world::diagnostics));
-                    spinUntil(() -> virtual.getFirst().getState() == Thread.State.WAITING);
+                    spinUntil(() -> virtual.getFirst().getState() == Thread.State.TIMED_WAITING);
                     int carriers = Runtime.getRuntime().availableProcessors();
                     AtomicInteger running = new AtomicInteger();
                     for (int i = 0; i < carriers; i++) {

@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import io.p2pcomm.CommAbortedException;
 import io.p2pcomm.PeerFailedException;
 import io.p2pcomm.Request;
 import io.p2pcomm.internal.api.Tasks;
@@ -51,13 +52,22 @@ class UpkeepTest {
                 new Lineage(Lineage.Origin.SPLIT, 2, 0), rank.world.members(), rank.group));
         rank.hear(1, Notice.of(Notice.Topic.ABORTED, 2, 0, "why"));
         rank.hear(2, Notice.of(Notice.Topic.LEFT, 2, 0, ""));
-        rank.world.handleOf(group).shutDown();
+        rank.world.communicatorOf(group).shutDown();
         rank.tick();
         assertEquals(group, rank.locked(() -> rank.engine.groups.find(2)));
 
         rank.hear(1, Notice.of(Notice.Topic.LEFT, 2, 0, ""));
         rank.tick();
         assertNull(rank.locked(() -> rank.engine.groups.find(2)));
+    }
+
+    @Test
+    void lateAnswersToGroupsThatHaveGoneAreNotKept() {
+        for (int i = 0; i <= 65_536; i++) {
+            rank.hear(1, Notice.of(Notice.Topic.ARRIVED, 2, 0, ""));
+        }
+        rank.tick();
+        assertNull(rank.locked(rank.group::failure));
     }
 
     @Test
@@ -80,7 +90,7 @@ class UpkeepTest {
         byte[] allThreeAlive = {0b111};
         rank.hear(1, new Notice(Notice.Topic.PROPOSED, 0, 0, 0, 0, allThreeAlive));
         rank.hear(2, new Notice(Notice.Topic.PROPOSED, 0, 0, 0, 0, allThreeAlive));
-        GroupHandle shrunk = rank.world.shrink(survivors -> survivors);
+        Communicator shrunk = rank.world.shrink(survivors -> survivors);
         try {
             assertEquals(3, shrunk.members().size());
 
@@ -93,6 +103,21 @@ class UpkeepTest {
             assertTrue(thrown.getMessage().contains("too late"), thrown.getMessage());
         } finally {
             shrunk.shutDown();
+        }
+    }
+
+    /** A real overflow could break a class's initialiser for the tests that follow, so this does what its handler does. */
+    @Test
+    void aLockThatAFullStackStrandedIsTakenOverAndTheRankAborts() {
+        StackOverflowError overflow = new StackOverflowError();
+        try (ScriptedRank rank = new ScriptedRank()) {
+            rank.engine.loop.enter();
+            rank.engine.lock.stranded = overflow;
+
+            CommAbortedException thrown = assertThrows(
+                    CommAbortedException.class,
+                    () -> Tasks.recvValue(rank.world, 1, 0).run());
+            assertEquals(overflow, thrown.getCause());
         }
     }
 }

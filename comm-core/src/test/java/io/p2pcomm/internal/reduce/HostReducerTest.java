@@ -132,7 +132,17 @@ class HostReducerTest {
             for (int edge = 1; edge <= 20; edge++) { // More windows than are kept.
                 long at = firstEdge + edge * gibibyte - 100 - edge;
                 Memory.copy(input, 0, memory, at, input.bytes());
-                reducer.reduce(ReduceOp.SUM, type, memory, at, memory, at, memory, firstEdge - 8, input.bytes());
+                reducer.reduce(
+                        ReduceOp.SUM,
+                        Halvings.NONE,
+                        type,
+                        memory,
+                        at,
+                        memory,
+                        at,
+                        memory,
+                        firstEdge - 8,
+                        input.bytes());
                 for (int i = 0; i < values.length; i++) {
                     assertEquals(
                             2.0 * i,
@@ -149,7 +159,7 @@ class HostReducerTest {
             double big = type == DataType.FLOAT16 ? 2048 : 256; // From here on, only even numbers exist.
             Memory left = filled(type, Reference.encode(type, big), Reference.encode(type, big + 2));
             Memory ones = filled(type, Reference.encode(type, 1), Reference.encode(type, 1));
-            reducer.reduce(ReduceOp.SUM, type, left, 0, ones, 0, left, 0, 4);
+            reducer.reduce(ReduceOp.SUM, Halvings.NONE, type, left, 0, ones, 0, left, 0, 4);
             assertEquals(big, Reference.decode(type, get(type, left, 0)));
             assertEquals(big + 4, Reference.decode(type, get(type, left, 2)));
         }
@@ -162,7 +172,7 @@ class HostReducerTest {
                         Arrays.stream(Reference.extremes(type)), Arrays.stream(randomBits(type, 9001)))
                 .toArray();
         int size = type.byteSize();
-        for (int divisor : new int[] {1, 2, 3, 7, 1000}) {
+        for (float divisor : new float[] {Halvings.divisor(3), Halvings.divisor(7), Halvings.divisor(1000)}) {
             Memory memory = filled(type, values);
             reducer.divide(type, memory, size, memory.bytes() - 2L * size, divisor);
             for (int i = 0; i < values.length; i++) {
@@ -185,7 +195,7 @@ class HostReducerTest {
         });
         byte[] bytes = {9, 1, 2, 3, 4, 9};
         Memory memory = Memory.of(bytes);
-        reducer.reduce(digits, DataType.INT8, memory, 1, memory, 3, memory, 3, 2);
+        reducer.reduce(digits, Halvings.NONE, DataType.INT8, memory, 1, memory, 3, memory, 3, 2);
         assertArrayEquals(new byte[] {9, 1, 2, 13, 24, 9}, bytes);
     }
 
@@ -194,19 +204,19 @@ class HostReducerTest {
         Memory m = Memory.of(new byte[16]);
         assertThrows(
                 IllegalArgumentException.class,
-                () -> reducer.reduce(ReduceOp.BIT_OR, DataType.FLOAT32, m, 0, m, 0, m, 0, 4));
+                () -> reducer.reduce(ReduceOp.BIT_OR, Halvings.NONE, DataType.FLOAT32, m, 0, m, 0, m, 0, 4));
         assertThrows(
                 IllegalArgumentException.class,
-                () -> reducer.reduce(ReduceOp.AVG, DataType.INT32, m, 0, m, 0, m, 0, 4));
+                () -> reducer.reduce(ReduceOp.AVG, Halvings.NONE, DataType.INT32, m, 0, m, 0, m, 0, 4));
         assertThrows(
                 IllegalArgumentException.class,
-                () -> reducer.reduce(ReduceOp.SUM, DataType.INT32, m, 0, m, 0, m, 0, 6));
+                () -> reducer.reduce(ReduceOp.SUM, Halvings.NONE, DataType.INT32, m, 0, m, 0, m, 0, 6));
         assertThrows(IllegalArgumentException.class, () -> reducer.divide(DataType.INT32, m, 0, 4, 2));
         try (Arena arena = Arena.ofConfined()) {
             Memory half = Memory.of(arena.allocate(16)).slice(0, 8);
             assertThrows(
                     IndexOutOfBoundsException.class,
-                    () -> reducer.reduce(ReduceOp.SUM, DataType.FLOAT32, half, 0, half, 0, half, 4, 8));
+                    () -> reducer.reduce(ReduceOp.SUM, Halvings.NONE, DataType.FLOAT32, half, 0, half, 0, half, 4, 8));
         }
     }
 
@@ -228,6 +238,7 @@ class HostReducerTest {
                 for (int i = 0; i < calls; i++) {
                     reducer.reduce(
                             ReduceOp.SUM,
+                            Halvings.NONE,
                             types[i % types.length],
                             memory,
                             0,
@@ -258,6 +269,7 @@ class HostReducerTest {
 
             reducer.reduce(
                     op,
+                    Reference.HALVINGS,
                     type,
                     buffers.get(0),
                     offsets[0],

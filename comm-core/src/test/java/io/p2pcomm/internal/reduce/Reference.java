@@ -6,6 +6,9 @@ import java.util.stream.LongStream;
 
 /** The operators on one element at a time, written for plainness. An element is its bits, in the low end of a long. */
 final class Reference {
+    /** The step of AVG that this computes: the left operand is halved once, and the right one twice. */
+    static final int HALVINGS = Halvings.of(2, 1);
+
     private Reference() {}
 
     static long combine(BuiltInOp op, DataType type, long left, long right) {
@@ -15,7 +18,8 @@ final class Reference {
                     left,
                     right,
                     switch (op) {
-                        case SUM, AVG -> (a, b) -> a + b;
+                        case SUM -> (a, b) -> a + b;
+                        case AVG -> (a, b) -> halved(type, a, 2) + halved(type, b, 4);
                         case PRODUCT -> (a, b) -> a * b;
                         case MIN -> Math::min;
                         case MAX -> Math::max;
@@ -38,7 +42,12 @@ final class Reference {
                 };
     }
 
-    static long divide(DataType type, long value, int divisor) {
+    /** All but FLOAT64 are halved as floats, which rounds the subnormal ones. */
+    private static double halved(DataType type, double value, int by) {
+        return type == DataType.FLOAT64 ? value / by : (float) (value / by);
+    }
+
+    static long divide(DataType type, long value, float divisor) {
         return encode(type, decode(type, value) / divisor);
     }
 

@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import io.p2pcomm.DataType;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.NativeLoops;
+import io.p2pcomm.internal.os.Linux;
 import java.lang.foreign.Arena;
 import java.lang.foreign.ValueLayout;
 import java.util.Arrays;
@@ -20,6 +21,12 @@ import org.junit.jupiter.params.provider.EnumSource;
 /** Ranks may differ in whether they have the C library, and in its level, so all have to give Java's bits. */
 class SameBitsTest {
     private static final int SLACK_BYTES = 128;
+
+    /** Set under emulation. The long run still has every pair of extremes then. */
+    private static final boolean QUICK = Boolean.getBoolean("p2pcomm.test.quick");
+
+    private static final int LONG_COUNT = QUICK ? 2000 : 70_000;
+    private static final int TRIALS = QUICK ? 6 : 60;
 
     private final HostReducer java = new HostReducer(NativeLoops.absent("it is the standard"));
     private final Random random = new Random(11);
@@ -38,8 +45,8 @@ class SameBitsTest {
     void everyLevelReducesAsJavaDoes(DataType type) {
         long[] extremes = Reference.extremes(type);
         for (BuiltInOp op : BuiltInOp.values()) {
-            for (int trial = 0; trial < 60 && op.accepts(type); trial++) {
-                int count = trial == 0 ? 70_000 : random.nextInt(300);
+            for (int trial = 0; trial < TRIALS && op.accepts(type); trial++) {
+                int count = trial == 0 ? LONG_COUNT : random.nextInt(300);
                 long[] left = values(type, count);
                 long[] right = values(type, count);
                 for (int i = 0; trial == 0 && i < extremes.length * extremes.length; i++) {
@@ -48,10 +55,13 @@ class SameBitsTest {
                 }
                 int[] at = random.ints(3, 0, 64).toArray();
                 int into = random.nextInt(3);
+                int halvings = Halvings.of(random.nextInt(1, 600), random.nextInt(1, 9));
                 compare(
                         type,
                         op + " into " + into,
-                        i -> isNaN(type, left[i]) && isNaN(type, right[i]),
+                        i -> mayQuieten(op)
+                                ? isNaN(type, left[i]) || isNaN(type, right[i])
+                                : isNaN(type, left[i]) && isNaN(type, right[i]),
                         at[into],
                         count,
                         reducer -> {
@@ -60,7 +70,16 @@ class SameBitsTest {
                             };
                             long bytes = (long) count * type.byteSize();
                             reducer.reduce(
-                                    op, type, buffers[0], at[0], buffers[1], at[1], buffers[into], at[into], bytes);
+                                    op,
+                                    halvings,
+                                    type,
+                                    buffers[0],
+                                    at[0],
+                                    buffers[1],
+                                    at[1],
+                                    buffers[into],
+                                    at[into],
+                                    bytes);
                             return buffers[into];
                         });
             }
@@ -70,10 +89,10 @@ class SameBitsTest {
     @ParameterizedTest
     @EnumSource(names = {"FLOAT16", "BFLOAT16", "FLOAT32", "FLOAT64"})
     void everyLevelDividesAsJavaDoes(DataType type) {
-        for (int trial = 0; trial < 60; trial++) {
-            long[] values = values(type, trial == 0 ? 70_000 : random.nextInt(300));
+        for (int trial = 0; trial < TRIALS; trial++) {
+            long[] values = values(type, trial == 0 ? LONG_COUNT : random.nextInt(300));
             int at = random.nextInt(64);
-            int divisor = 1 + random.nextInt(trial % 2 == 0 ? 8 : 100_000);
+            float divisor = Halvings.divisor(1 + random.nextInt(trial % 2 == 0 ? 8 : 1024));
             compare(type, "division by " + divisor, _ -> false, at, values.length, reducer -> {
                 Memory memory = lay(type, values, at);
                 reducer.divide(type, memory, at, (long) values.length * type.byteSize(), divisor);
@@ -117,6 +136,11 @@ class SameBitsTest {
                     default -> bits & Reference.mask(type);
                 })
                 .toArray();
+    }
+
+    /** On aarch64, optimised code takes minima and maxima by instructions that make a signalling NaN quiet. */
+    private static boolean mayQuieten(BuiltInOp op) {
+        return Linux.isAarch64() && (op == BuiltInOp.MIN || op == BuiltInOp.MAX);
     }
 
     private static boolean isNaN(DataType type, long bits) {

@@ -9,6 +9,7 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.os.Linux;
+import io.p2pcomm.internal.transport.fabric.FabricPair;
 import io.p2pcomm.internal.transport.local.Doorbell;
 import io.p2pcomm.internal.transport.local.MemoryLink;
 import io.p2pcomm.internal.transport.shm.Hub;
@@ -34,7 +35,20 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** What {@link Link} promises, of every kind of link. Both ends are on this thread. */
 @ParameterizedClass
-@ValueSource(strings = {"memory", "shm", "epoll", "nio", "epoll tls", "nio tls"})
+@ValueSource(
+        strings = {
+            "memory",
+            "shm",
+            "epoll",
+            "nio",
+            "epoll tls",
+            "nio tls",
+            "epoll x4",
+            "nio x4",
+            "epoll tls x4",
+            "nio tls x4",
+            "fabric"
+        })
 class LinkContractTest {
     @Parameter
     String kind;
@@ -65,8 +79,17 @@ class LinkContractTest {
                         one.connect(other.heap().path(), Linux.open(other.heap().path()), 2, other.layout(), 0, 1);
                 reader = other.connect(one.heap().path(), Linux.open(one.heap().path()), 1, one.layout(), 1, 0);
             }
+            case "fabric" -> {
+                FabricPair pair = new FabricPair();
+                resources.push(pair);
+                poller = pair;
+                writer = pair.first;
+                reader = pair.second;
+                pair.firstControl.open(new Collector());
+                pair.secondControl.open(collector);
+            }
             default -> {
-                TcpPair pair = new TcpPair(kind.startsWith("nio"), kind.endsWith("tls"));
+                TcpPair pair = new TcpPair(kind.startsWith("nio"), kind.contains("tls"), kind.endsWith("x4") ? 4 : 1);
                 resources.push(pair);
                 poller = pair.network;
                 writer = pair.first;

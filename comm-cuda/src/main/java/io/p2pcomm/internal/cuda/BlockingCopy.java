@@ -8,26 +8,24 @@ import java.lang.foreign.Arena;
 
 /** A copy to, from or between devices that needs no communicator. */
 final class BlockingCopy {
-    /** The driver cannot reach a Java array, which therefore passes through this much native memory at a time. */
+    /** Memory that the driver must not be given passes through this much native memory at a time. */
     private static final long BOUNCE_BYTES = 1 << 20;
 
     private BlockingCopy() {}
 
     static void run(Device device, Memory from, Memory to) {
-        try (Context context = new Context(device.ordinal())) {
-            // A stream of its own: a default one would wait for unrelated work of the caller's.
-            Stream stream = Stream.create(context);
-            try {
+        try (SharedDevice shared = SharedDevice.hold(device)) {
+            shared.runOnStream(stream -> {
                 if (from.isDevice() && to.isDevice() && !to.location().equals(from.location())) {
                     betweenDevices(stream, from, to);
-                } else if (from.array() == null && to.array() == null) {
-                    direct(stream, from, to);
+                } else if (from.suitsDriver() && to.suitsDriver()) {
+                    from.requirePresent(0, from.bytes());
+                    to.requirePresent(0, to.bytes());
+                    stream.copy(from.address(), from.isDevice(), to.address(), to.isDevice(), from.bytes());
                 } else {
                     bounced(stream, from, to);
                 }
-            } finally {
-                stream.destroy();
-            }
+            });
         }
     }
 

@@ -26,46 +26,40 @@ public final class CallerMemory {
         if (address % type.byteSize() != 0) {
             throw refuse(address, "is not aligned to the " + type.byteSize() + " bytes of a " + type);
         }
-        long offset = address - allocation.base();
-        long left = bytesFrom(address, allocation, bytes);
-        if (bytes > left) {
-            throw refuse(
-                    address,
-                    "has " + left + " bytes left in its allocation, but " + count + " " + type + " need " + bytes);
-        }
-        // A driver may give a VMM address's whole reservation as its range, mapped or not.
-        if (bytes > 0 && allocation.context() == 0 && CudaDriver.allocationAt(address + bytes - 1) == null) {
-            throw refuse(address, "is not mapped as far as the " + bytes + " bytes of " + count + " " + type);
-        }
         try (Context primary = new Context(allocation.ordinal())) {
             if (allocation.context() != 0 && allocation.context() != primary.handle()) {
                 throw refuse(
                         address,
                         "is not in its device's primary context; use cuDevicePrimaryCtxRetain in place of cuCtxCreate");
             }
+            long left = allocation.virtual()
+                    ? mappedBytesFrom(address, bytes, primary)
+                    : allocation.base() + allocation.bytes() - address;
+            if (bytes > left) {
+                throw refuse(
+                        address,
+                        "has " + left + " bytes left in its allocation, but " + count + " " + type + " need " + bytes);
+            }
         }
         Device device = Device.cuda(allocation.ordinal());
+        long offset = address - allocation.base();
         return CudaMemory.ofCaller(device, allocation.base(), offset, bytes, stream, allocation.exportable());
     }
 
     /**
-     * Returns how many bytes of one tensor may follow an address, counting no further than {@code wanted}. A tensor in
-     * VMM memory may span several mappings that lie end to end, as in PyTorch's expandable segments.
+     * Returns how much VMM memory of one device follows an address with no gap, counting no further than {@code wanted}. A
+     * tensor may span several mappings that lie end to end, as in PyTorch's expandable segments.
      */
-    private static long bytesFrom(long address, CudaDriver.Allocation first, long wanted) {
-        long end = first.base() + first.bytes();
-        if (end - address < wanted && isVirtual(first)) {
+    private static long mappedBytesFrom(long address, long wanted, Context device) {
+        long end = address;
+        while (end - address < wanted) {
             CudaDriver.Allocation next = CudaDriver.allocationAt(end);
-            while (end - address < wanted && next != null && next.ordinal() == first.ordinal() && isVirtual(next)) {
-                end = next.base() + next.bytes();
-                next = CudaDriver.allocationAt(end);
+            if (next == null || !next.virtual() || next.ordinal() != device.ordinal()) {
+                break;
             }
+            end = device.endOfMapping(end);
         }
         return end - address;
-    }
-
-    private static boolean isVirtual(CudaDriver.Allocation allocation) {
-        return allocation.context() == 0 && !CudaDriver.isFromPool(allocation.base());
     }
 
     private static IllegalArgumentException refuse(long address, String reason) {

@@ -3,6 +3,7 @@ package io.p2pcomm.internal.cuda;
 import io.p2pcomm.CommException;
 import io.p2pcomm.DataType;
 import io.p2pcomm.Device;
+import io.p2pcomm.internal.cuda.driver.Context;
 import io.p2pcomm.internal.cuda.driver.CudaDriver;
 import io.p2pcomm.internal.cuda.driver.Stream;
 import io.p2pcomm.internal.device.Accelerator;
@@ -69,6 +70,7 @@ final class CudaAccelerator implements Accelerator {
             throw new IllegalArgumentException(
                     "cannot allocate on " + device + ": this process sees " + deviceCount + " CUDA device(s)");
         }
+        start(device);
         return CudaMemory.allocate(device, bytes);
     }
 
@@ -105,12 +107,14 @@ final class CudaAccelerator implements Accelerator {
     public Pending copy(Memory from, long fromOffset, Memory to, long toOffset, long bytes) {
         Objects.checkFromIndexSize(fromOffset, bytes, from.bytes());
         Objects.checkFromIndexSize(toOffset, bytes, to.bytes());
-        if (from.array() != null || to.array() != null) {
-            throw new IllegalArgumentException("a device cannot copy a Java array asynchronously");
+        if (!from.suitsDriver() || !to.suitsDriver()) {
+            throw new IllegalArgumentException("a device cannot copy a Java array or a mapped file asynchronously");
         }
         if (bytes == 0) {
             return Pending.DONE;
         }
+        from.requirePresent(fromOffset, bytes);
+        to.requirePresent(toOffset, bytes);
         if (from.isDevice() && to.isDevice() && !from.location().equals(to.location())) {
             return gpu(to).copyFrom(gpu(from), from.address() + fromOffset, to.address() + toOffset, bytes);
         }
@@ -129,7 +133,7 @@ final class CudaAccelerator implements Accelerator {
     }
 
     @Override
-    public Pending reduce(BuiltInOp op, DataType type, Memory left, Memory right, Memory into) {
+    public Pending reduce(BuiltInOp op, int halvings, DataType type, Memory left, Memory right, Memory into) {
         if (into.bytes() == 0) {
             return Pending.DONE;
         }
@@ -139,29 +143,31 @@ final class CudaAccelerator implements Accelerator {
         if (left.bytes() != into.bytes() || right.bytes() != into.bytes()) {
             throw new IllegalArgumentException("a kernel's operands must be equally long");
         }
-        if (!into.isDevice() || !near.location().equals(into.location()) || other.array() != null) {
-            throw new IllegalArgumentException("a kernel needs one operand on the result's device, and no Java array");
+        if (!into.isDevice() || !near.location().equals(into.location()) || !other.suitsDriver()) {
+            throw new IllegalArgumentException(
+                    "a kernel needs one operand on the result's device, and no Java array or mapped file");
         }
         if (other.location().equals(into.location())) {
-            return gpu(into).reduce(op, type, left.address(), right.address(), into.address(), into.bytes());
+            return gpu(into).reduce(op, halvings, type, left.address(), right.address(), into.address(), into.bytes());
         }
+        other.requirePresent(0, other.bytes());
         Gpu source = other.isDevice() ? gpu(other) : null;
-        return gpu(into).fetchAndReduce(op, type, near.address(), source, other.address(), leftIsFar, into);
+        return gpu(into).fetchAndReduce(op, halvings, type, near.address(), source, other.address(), leftIsFar, into);
     }
 
     @Override
-    public Pending divide(DataType type, Memory values, int divisor) {
+    public Pending divide(DataType type, Memory values, float divisor) {
         return values.bytes() == 0 ? Pending.DONE : gpu(values).divide(type, values.address(), values.bytes(), divisor);
     }
 
     @Override
     public byte[] export(DeviceMemory memory) {
-        return MemoryHandle.of((CudaMemory) memory).encode();
+        return gpu(memory.device()).export((CudaMemory) memory);
     }
 
     @Override
     public DeviceMemory open(byte[] handle, Device reader) {
-        return MemoryHandle.decode(handle).open(gpu(reader).context());
+        return gpu(reader).open(handle);
     }
 
     @Override
@@ -170,13 +176,13 @@ final class CudaAccelerator implements Accelerator {
         if (isUnused(stream, device)) {
             return true;
         }
-        Stream callers = Stream.existing(gpu(device).context(), stream);
+        Context context = gpu(device).context();
+        Stream callers = Stream.existing(context, stream);
         try {
-            if (callers.isBeingCaptured()) {
-                throw new IllegalStateException(
-                        "the stream is being captured into a CUDA graph, which cannot hold a collective");
-            }
-            return callers.isOfItsContext();
+            return context.whileCurrent(() -> {
+                callers.refuseIfCaptured();
+                return callers.isOfItsContext();
+            });
         } catch (CommException e) {
             throw new IllegalArgumentException(
                     "stream 0x" + Long.toHexString(stream) + " cannot be used: " + e.getMessage(), e);

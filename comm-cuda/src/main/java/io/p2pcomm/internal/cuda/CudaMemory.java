@@ -10,6 +10,7 @@ import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
 import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.LongConsumer;
 import java.util.function.ToLongFunction;
@@ -36,7 +37,7 @@ public final class CudaMemory implements DeviceMemory {
     private final long base;
     private final long offset;
     private final long bytes;
-    private final Runnable release;
+    private final List<Runnable> releases = new CopyOnWriteArrayList<>();
     private final AtomicBoolean released = new AtomicBoolean();
     private volatile long producerStream;
 
@@ -48,7 +49,7 @@ public final class CudaMemory implements DeviceMemory {
         this.offset = offset;
         this.bytes = bytes;
         this.producerStream = stream;
-        this.release = release;
+        releases.add(release);
     }
 
     static CudaMemory allocate(Device device, long bytes) {
@@ -122,18 +123,25 @@ public final class CudaMemory implements DeviceMemory {
             return Pending.DONE;
         }
         Context context = new Context(device.ordinal());
-        Runnable giveUp = context::close;
         try {
-            Event event = new Event(context);
-            giveUp = () -> Cleanup.runAll(List.of(event::destroy, context::close));
-            event.record(Stream.existing(context, stream));
-            return new EventCompletion(event, giveUp);
+            Event event = context.whileCurrent(() -> recordOn(Stream.existing(context, stream), context));
+            return new EventCompletion(event, () -> Cleanup.runAll(List.of(event::destroy, context::close)));
+        } catch (RuntimeException | Error e) {
+            context.close();
+            throw e;
+        }
+    }
+
+    private Event recordOn(Stream stream, Context context) {
+        stream.refuseIfCaptured();
+        Event event = new Event(context);
+        try {
+            event.record(stream);
+            return event;
         } catch (CommException e) {
-            giveUp.run();
+            event.destroy();
             throw new CommException(
-                    "cannot wait for the buffer's stream, which has to be a live one on " + device + ": "
-                            + e.getMessage(),
-                    e);
+                    "cannot wait for the buffer's stream, which has to be on " + device + ": " + e.getMessage(), e);
         }
     }
 
@@ -144,13 +152,20 @@ public final class CudaMemory implements DeviceMemory {
 
     @Override
     public boolean convert(Memory from, DataType fromType, Memory to, DataType toType) {
-        return BlockingConversion.run(from, fromType, to, toType);
+        try (SharedDevice shared = SharedDevice.hold(device)) {
+            return shared.convert(from, fromType, to, toType);
+        }
+    }
+
+    /** Has something else let go of when this memory is. */
+    void alsoRelease(Runnable step) {
+        releases.add(step);
     }
 
     @Override
     public void release() {
         if (released.compareAndSet(false, true)) {
-            release.run();
+            Cleanup.runAll(releases);
         }
     }
 }

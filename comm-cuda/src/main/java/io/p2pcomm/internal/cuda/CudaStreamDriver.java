@@ -4,6 +4,7 @@ import io.p2pcomm.CommException;
 import io.p2pcomm.DataType;
 import io.p2pcomm.Device;
 import io.p2pcomm.internal.cuda.driver.Context;
+import io.p2pcomm.internal.cuda.driver.FlagBatch;
 import io.p2pcomm.internal.cuda.driver.Stream;
 import io.p2pcomm.internal.cuda.kernel.Kernels;
 import io.p2pcomm.internal.device.Flag;
@@ -13,6 +14,7 @@ import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.reduce.BuiltInOp;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Deque;
 import java.util.HashSet;
 import java.util.List;
@@ -51,6 +53,8 @@ final class CudaStreamDriver implements StreamDriver {
             }
             this.own = Stream.create(context);
             cleanups.push(own::destroy);
+            // Loads the kernel now, while no stream waits for a peer.
+            kernels.copy(own, List.of(new Kernels.RawCopy(0, 0, 0)));
         } catch (CommException e) {
             close();
             throw e;
@@ -79,27 +83,35 @@ final class CudaStreamDriver implements StreamDriver {
 
     /** Launches on no elements, since a driver that loads lazily finishes the job at the first launch. */
     @Override
-    public void compile(BuiltInOp op, DataType type, int inputs, int divisor) {
-        if (compiled.add(List.of(op, type, inputs, divisor))) {
-            kernels.reduce(own, op, type, new long[inputs], WIDE_LOAD_BYTES, 0, divisor);
+    public void compile(BuiltInOp op, DataType type, int inputs) {
+        if (compiled.add(List.of(op, type, inputs))) {
+            kernels.reduce(own, op, type, new long[inputs], WIDE_LOAD_BYTES, 0);
         }
     }
 
     @Override
     public void queue(long stream, Consumer<StreamWork> steps) {
-        context.whileCurrent(() -> steps.accept(new QueuedWork(Stream.existing(context, stream))));
+        queue(Stream.existing(context, stream), steps);
+    }
+
+    private void queue(Stream stream, Consumer<StreamWork> steps) {
+        context.whileCurrent(() -> {
+            QueuedWork work = new QueuedWork(stream);
+            steps.accept(work);
+            work.flags.flush();
+            return work;
+        });
     }
 
     @Override
     public void run(Consumer<StreamWork> steps) {
-        steps.accept(new QueuedWork(own));
+        queue(own, steps);
         own.await();
     }
 
     @Override
     public void requireHealthy() {
-        // Any call reports such a fault. Unlike a query of a stream, this one cannot spoil the application's graph
-        // capture.
+        // Any call reports such a fault, and this one needs no stream.
         var _ = context.freeBytes();
     }
 
@@ -108,11 +120,14 @@ final class CudaStreamDriver implements StreamDriver {
         Cleanup.runAll(List.copyOf(cleanups));
     }
 
+    /** Steps on flags are held back until other work follows, so that a run of them is one driver call. */
     private final class QueuedWork implements StreamWork {
         private final Stream stream;
+        private final FlagBatch flags;
 
         QueuedWork(Stream stream) {
             this.stream = stream;
+            this.flags = new FlagBatch(stream);
         }
 
         @Override
@@ -120,8 +135,25 @@ final class CudaStreamDriver implements StreamDriver {
             Memory source = from.memory();
             Memory target = to.memory();
             if (source.bytes() > 0) {
+                flags.flush();
                 stream.copy(source.address(), source.isDevice(), target.address(), target.isDevice(), source.bytes());
             }
+        }
+
+        @Override
+        public void copyTogether(List<DeviceCopy> copies) {
+            if (copies.size() <= 1) {
+                StreamWork.super.copyTogether(copies);
+                return;
+            }
+            List<Kernels.RawCopy> addressed = new ArrayList<>(copies.size());
+            for (DeviceCopy copy : copies) {
+                Memory source = copy.from().memory();
+                addressed.add(
+                        new Kernels.RawCopy(source.address(), copy.to().memory().address(), source.bytes()));
+            }
+            flags.flush();
+            kernels.copy(stream, addressed);
         }
 
         @Override
@@ -130,8 +162,9 @@ final class CudaStreamDriver implements StreamDriver {
         }
 
         @Override
-        public void reduce(BuiltInOp op, List<Buffer> inputs, Buffer into, int divisor) {
+        public void reduce(BuiltInOp op, List<Buffer> inputs, Buffer into) {
             if (into.count() > 0) {
+                flags.flush();
                 long[] addresses = inputs.stream()
                         .mapToLong(input -> input.memory().address())
                         .toArray();
@@ -141,19 +174,18 @@ final class CudaStreamDriver implements StreamDriver {
                         into.type(),
                         addresses,
                         into.memory().address(),
-                        into.memory().bytes(),
-                        divisor);
+                        into.memory().bytes());
             }
         }
 
         @Override
         public void set(Flag flag, int value) {
-            stream.write(onDevice(flag), value);
+            flags.write(onDevice(flag), value);
         }
 
         @Override
         public void await(Flag flag, int value) {
-            stream.holdUntil(onDevice(flag), value);
+            flags.holdUntil(onDevice(flag), value);
         }
 
         private long onDevice(Flag flag) {

@@ -2,13 +2,17 @@ package io.p2pcomm.internal.cuda;
 
 import io.p2pcomm.CommException;
 import io.p2pcomm.DataType;
+import io.p2pcomm.Device;
 import io.p2pcomm.internal.cuda.driver.Context;
 import io.p2pcomm.internal.cuda.driver.Event;
 import io.p2pcomm.internal.cuda.driver.Stream;
 import io.p2pcomm.internal.cuda.kernel.Kernels;
+import io.p2pcomm.internal.device.Accelerator;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
 import io.p2pcomm.internal.reduce.BuiltInOp;
+import io.p2pcomm.internal.reduce.Halvings;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
@@ -33,6 +37,11 @@ final class Gpu {
     private final Stream withinDevices;
     private final Stream compute;
     private final Kernels kernels;
+    private final SharedDevice shared;
+
+    /** Null if the device had no room for it. The device then does without IPC. */
+    private final @Nullable KnownPattern pattern;
+
     private final List<Stream> streams = new ArrayList<>();
     private final List<Event> events = new ArrayList<>();
     private final List<EventCompletion> latestUses = new ArrayList<>();
@@ -51,12 +60,23 @@ final class Gpu {
             toDevice = newStream();
             withinDevices = newStream();
             compute = newStream();
+            shared = SharedDevice.hold(Device.cuda(ordinal));
         } catch (CommException e) {
             streams.forEach(Stream::destroy);
             context.close();
             throw e;
         }
-        BlockingConversion.hold();
+        pattern = tryToWritePattern(Device.cuda(ordinal));
+    }
+
+    /** It is written now, since later the driver may be blocked behind a stream that waits for a peer. */
+    private static @Nullable KnownPattern tryToWritePattern(Device device) {
+        try {
+            return new KnownPattern(device);
+        } catch (CommException full) {
+            LOG.debug("{} cannot use CUDA IPC", device, full);
+            return null;
+        }
     }
 
     private Stream newStream() {
@@ -66,6 +86,37 @@ final class Gpu {
 
     Context context() {
         return context;
+    }
+
+    /** See {@link Accelerator#export}. */
+    byte[] export(CudaMemory memory) {
+        ByteBuffer out = ByteBuffer.allocate(MemoryHandle.BYTES + (pattern == null ? 0 : KnownPattern.OFFER_BYTES));
+        MemoryHandle.of(memory).writeTo(out);
+        if (pattern != null) {
+            pattern.offerWith(memory, out);
+        }
+        return out.array();
+    }
+
+    /** See {@link Accelerator#open}. */
+    CudaMemory open(byte[] exported) {
+        ByteBuffer in = ByteBuffer.wrap(exported);
+        MemoryHandle handle = MemoryHandle.read(in);
+        CudaMemory memory = handle.open(context);
+        // Memory that this device cannot address is copied through the host, by the driver.
+        if (handle.isLocalTo(context) || memory.device().ordinal() != context.ordinal()) {
+            return memory;
+        }
+        try {
+            if (pattern == null) {
+                throw new CommException(memory.device() + " had no room for the pattern by which a mapping is checked");
+            }
+            pattern.verifyPeer(in, memory, context, compute, kernels);
+            return memory;
+        } catch (CommException e) {
+            memory.release();
+            throw e;
+        }
     }
 
     Pending copy(long from, boolean fromDevice, long to, boolean isToDevice, long bytes) {
@@ -95,12 +146,12 @@ final class Gpu {
         if (op == null) {
             kernels.divide(compute, type, operandSpace, 0, 1);
         } else {
-            kernels.reduce(compute, op, type, operandSpace, operandSpace, operandSpace, 0);
+            kernels.reduce(compute, op, Halvings.NONE, type, operandSpace, operandSpace, operandSpace, 0);
         }
     }
 
-    Pending reduce(BuiltInOp op, DataType type, long left, long right, long into, long bytes) {
-        kernels.reduce(compute, op, type, left, right, into, bytes);
+    Pending reduce(BuiltInOp op, int halvings, DataType type, long left, long right, long into, long bytes) {
+        kernels.reduce(compute, op, halvings, type, left, right, into, bytes);
         return mark(compute);
     }
 
@@ -111,7 +162,14 @@ final class Gpu {
      * @param source the device that {@code far} is on, or null for the host
      */
     Pending fetchAndReduce(
-            BuiltInOp op, DataType type, long near, @Nullable Gpu source, long far, boolean farIsLeft, Memory into) {
+            BuiltInOp op,
+            int halvings,
+            DataType type,
+            long near,
+            @Nullable Gpu source,
+            long far,
+            boolean farIsLeft,
+            Memory into) {
         if (!hasKernels()) {
             throw new CommException("cuda:" + context.ordinal() + " cannot run the reduction kernels");
         }
@@ -127,12 +185,12 @@ final class Gpu {
             }
             long left = farIsLeft ? fetched : near + at;
             long right = farIsLeft ? near + at : fetched;
-            kernels.reduce(compute, op, type, left, right, into.address() + at, bytes);
+            kernels.reduce(compute, op, halvings, type, left, right, into.address() + at, bytes);
         }
         return mark(compute);
     }
 
-    Pending divide(DataType type, long values, long bytes, int divisor) {
+    Pending divide(DataType type, long values, long bytes, float divisor) {
         kernels.divide(compute, type, values, bytes, divisor);
         return mark(compute);
     }
@@ -166,7 +224,10 @@ final class Gpu {
         if (operandSpace != 0) {
             steps.add(() -> context.free(operandSpace));
         }
-        steps.add(BlockingConversion::release);
+        if (pattern != null) {
+            steps.add(pattern::release);
+        }
+        steps.add(shared::close);
         steps.add(context::close);
         Cleanup.runAll(steps);
     }

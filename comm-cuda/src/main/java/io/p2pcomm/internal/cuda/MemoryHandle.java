@@ -4,6 +4,7 @@ import io.p2pcomm.CommException;
 import io.p2pcomm.Device;
 import io.p2pcomm.internal.cuda.driver.Context;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
 import java.util.UUID;
 
 /**
@@ -14,7 +15,9 @@ final class MemoryHandle {
     /** Process ids repeat between containers. */
     private static final UUID THIS_PROCESS = UUID.randomUUID();
 
-    private static final int FIXED_BYTES = 5 * Long.BYTES + Integer.BYTES;
+    static final int BYTES = 5 * Long.BYTES + Integer.BYTES + Context.IPC_HANDLE_BYTES;
+
+    private static final byte[] NO_IPC = new byte[Context.IPC_HANDLE_BYTES];
 
     private final UUID process;
     private final int ordinal;
@@ -22,7 +25,7 @@ final class MemoryHandle {
     private final long offset;
     private final long bytes;
 
-    /** Empty where the driver has no IPC, which still leaves the handle good within the process. */
+    /** All zeros where the driver has no IPC, which still leaves the handle good within the process. */
     private final byte[] ipc;
 
     private MemoryHandle(UUID process, int ordinal, long base, long offset, long bytes, byte[] ipc) {
@@ -40,29 +43,26 @@ final class MemoryHandle {
         try (Context context = new Context(ordinal)) {
             ipc = context.export(memory.base());
         } catch (CommException e) {
-            ipc = new byte[0];
+            ipc = NO_IPC;
         }
         long offset = memory.address() - memory.base();
         return new MemoryHandle(THIS_PROCESS, ordinal, memory.base(), offset, memory.bytes(), ipc);
     }
 
-    byte[] encode() {
-        return ByteBuffer.allocate(FIXED_BYTES + ipc.length)
-                .putLong(process.getMostSignificantBits())
+    void writeTo(ByteBuffer out) {
+        out.putLong(process.getMostSignificantBits())
                 .putLong(process.getLeastSignificantBits())
                 .putInt(ordinal)
                 .putLong(base)
                 .putLong(offset)
                 .putLong(bytes)
-                .put(ipc)
-                .array();
+                .put(ipc);
     }
 
-    static MemoryHandle decode(byte[] encoded) {
-        if (encoded.length != FIXED_BYTES && encoded.length != FIXED_BYTES + Context.IPC_HANDLE_BYTES) {
-            throw new CommException(encoded.length + " bytes are not a handle to device memory");
+    static MemoryHandle read(ByteBuffer in) {
+        if (in.remaining() < BYTES) {
+            throw new CommException(in.remaining() + " bytes are not a handle to device memory");
         }
-        ByteBuffer in = ByteBuffer.wrap(encoded);
         UUID process = new UUID(in.getLong(), in.getLong());
         int ordinal = in.getInt();
         long base = in.getLong();
@@ -71,9 +71,14 @@ final class MemoryHandle {
         if (ordinal < 0 || offset < 0 || bytes < 0) {
             throw new CommException("a handle to device memory has a negative ordinal, offset or length");
         }
-        byte[] ipc = new byte[in.remaining()];
+        byte[] ipc = new byte[Context.IPC_HANDLE_BYTES];
         in.get(ipc);
         return new MemoryHandle(process, ordinal, base, offset, bytes, ipc);
+    }
+
+    /** Whether this is memory of the reader's own context, which it reaches through no link and no mapping. */
+    boolean isLocalTo(Context reader) {
+        return process.equals(THIS_PROCESS) && ordinal == reader.ordinal();
     }
 
     /** The result counts as memory of the reader's device wherever that can address it. */
@@ -82,7 +87,7 @@ final class MemoryHandle {
             return CudaMemory.ofPeer(
                     Device.cuda(isReadableBy(reader) ? reader.ordinal() : ordinal), base, offset, bytes);
         }
-        if (ipc.length == 0) {
+        if (Arrays.equals(ipc, NO_IPC)) {
             throw new CommException("cuIpcGetMemHandle failed in the process that owns the memory");
         }
         return CudaMemory.map(reader.ordinal(), ipc, offset, bytes);

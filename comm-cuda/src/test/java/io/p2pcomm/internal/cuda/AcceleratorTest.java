@@ -15,6 +15,7 @@ import io.p2pcomm.internal.cuda.driver.CudaDriver;
 import io.p2pcomm.internal.cuda.driver.Handles;
 import io.p2pcomm.internal.device.Accelerator;
 import io.p2pcomm.internal.device.AcceleratorProvider;
+import io.p2pcomm.internal.device.DeviceQueue;
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
@@ -22,6 +23,7 @@ import java.lang.foreign.Arena;
 import java.util.Arrays;
 import java.util.Random;
 import java.util.ServiceLoader;
+import java.util.concurrent.atomic.AtomicBoolean;
 import jcuda.driver.CUcontext;
 import jcuda.driver.CUdevice;
 import jcuda.driver.JCudaDriver;
@@ -82,6 +84,30 @@ class AcceleratorTest {
             assertArrayEquals(values, host.segment(4096, 4096).toArray(JAVA_BYTE));
             gpus.unpin(host);
             large.release();
+        }
+    }
+
+    /** The rank sleeps for far less between its polls while this says so, as no end of a kernel wakes it. */
+    @Test
+    void aQueueTellsWhenAPollHasFoundTheDeviceBusy() {
+        Accelerator gpus = open(0);
+        try (DeviceQueue queue = new DeviceQueue(gpus, () -> {})) {
+            AtomicBoolean ended = new AtomicBoolean();
+            Pending kernel = queue.watch(new Pending() {
+                @Override
+                public boolean isDone() {
+                    return ended.get();
+                }
+
+                @Override
+                public void await() {}
+            });
+            assertFalse(queue.takeFoundBusy());
+            assertFalse(kernel.isDone());
+            assertTrue(queue.takeFoundBusy());
+            ended.set(true);
+            assertTrue(kernel.isDone());
+            assertFalse(queue.takeFoundBusy());
         }
     }
 

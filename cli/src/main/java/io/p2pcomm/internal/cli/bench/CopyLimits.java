@@ -7,6 +7,7 @@ import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
 import java.lang.foreign.Arena;
+import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
 import java.util.ServiceLoader;
@@ -17,7 +18,7 @@ import java.util.ServiceLoader;
  * @param pinnedEachWay in each direction, while both run at once
  */
 public record CopyLimits(long bytes, double onDevice, double pinnedEachWay) {
-    private static final int REPEATS = 5;
+    private static final Stopwatch WATCH = new Stopwatch(Duration.ofMillis(10), 5);
 
     /** Measures on a GPU that nobody else is using at the moment. */
     public static CopyLimits measure(Device device, long bytes) {
@@ -38,8 +39,8 @@ public record CopyLimits(long bytes, double onDevice, double pinnedEachWay) {
         gpu.pin(host);
         try {
             double within =
-                    bestSeconds(() -> gpu.copy(device, 0, device, bytes, bytes).await());
-            double across = bestSeconds(() -> {
+                    seconds(() -> gpu.copy(device, 0, device, bytes, bytes).await());
+            double across = seconds(() -> {
                 Pending up = gpu.copy(host, 0, device, 0, bytes);
                 Pending down = gpu.copy(device, bytes, host, bytes, bytes);
                 up.await();
@@ -51,14 +52,8 @@ public record CopyLimits(long bytes, double onDevice, double pinnedEachWay) {
         }
     }
 
-    private static double bestSeconds(Runnable copy) {
-        long best = Long.MAX_VALUE;
-        for (int i = 0; i < REPEATS; i++) {
-            long start = System.nanoTime();
-            copy.run();
-            best = Math.min(best, System.nanoTime() - start);
-        }
-        return best / 1e9;
+    private static double seconds(Runnable copy) {
+        return WATCH.micros(Stopwatch.alone(copy)) / 1e6;
     }
 
     public List<String> describe() {

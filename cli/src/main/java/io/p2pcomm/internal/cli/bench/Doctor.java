@@ -6,15 +6,16 @@ import io.p2pcomm.CommException;
 import io.p2pcomm.CommOptions;
 import io.p2pcomm.CommOptions.Cuda;
 import io.p2pcomm.CommOptions.Transport;
-import io.p2pcomm.DataType;
 import io.p2pcomm.Device;
 import io.p2pcomm.P2PComm;
-import io.p2pcomm.ReduceOp;
 import io.p2pcomm.Rendezvous;
+import io.p2pcomm.internal.api.Internals;
+import io.p2pcomm.internal.bootstrap.config.Settings;
 import io.p2pcomm.internal.cli.rank.Failures;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
 import java.util.function.Consumer;
 
 /** Joins the ranks of a job again for each path, and moves and checks data over it. */
@@ -28,6 +29,7 @@ public final class Doctor {
     private enum Path {
         SHARED_MEMORY("shared memory", Transport.AUTO, Cuda.OFF, PathReport.SHM, PathReport.TCP),
         TCP("TCP", Transport.TCP, Cuda.OFF, PathReport.TCP, PathReport.TCP),
+        FABRIC("libfabric", Transport.TCP, Cuda.OFF, PathReport.FABRIC, PathReport.TCP),
         CUDA_IPC("CUDA IPC", Transport.AUTO, Cuda.AUTO, PathReport.IPC, PathReport.STAGED),
         CUDA_STAGED("CUDA staged", Transport.AUTO, Cuda.STAGED, PathReport.STAGED, PathReport.NO_GPU);
 
@@ -92,7 +94,39 @@ public final class Doctor {
         } else if (path.cuda != Cuda.OFF && used.has(PathReport.NO_GPU)) {
             return "not available: " + used.first(PathReport.NO_GPU);
         }
+        return path == Path.FABRIC ? attemptFabric(used) : attempt(path, "off", used);
+    }
+
+    /** Tries the provider that is asked for, or else that of a host's RDMA cards. One that nobody uses need not work. */
+    private String attemptFabric(PathReport used) {
+        String asked = Settings.resolve(base, System.getenv()).fabric();
+        List<String> cards = RdmaCards.describe();
+        String provider = "";
+        String missing = asked.equals("off") && cards.isEmpty() ? "no RDMA card" : "";
+        try {
+            provider = missing.isEmpty() ? Internals.findFabric(asked.equals("off") ? "auto" : asked) : "";
+        } catch (CommException e) {
+            missing = e.getMessage() + (cards.isEmpty() ? "" : ", though there is " + String.join(" and ", cards));
+        }
+        Optional<String> lack = exchange(missing.isEmpty() ? "" : "rank " + job.rank() + ", " + missing).stream()
+                .filter(text -> !text.isEmpty())
+                .findFirst();
+        if (lack.isPresent()) {
+            return "not available: " + lack.get();
+        }
+        try {
+            return attempt(Path.FABRIC, provider, used);
+        } catch (CommException e) {
+            if (used.has(PathReport.FABRIC)) {
+                throw e;
+            }
+            return "not in use, and does not work: " + Failures.describe(e);
+        }
+    }
+
+    private String attempt(Path path, String fabric, PathReport used) {
         CommOptions options = base.toBuilder()
+                .fabric(fabric)
                 .transport(path.transport)
                 .cuda(path.cuda)
                 .initTimeout(PATIENCE)
@@ -104,14 +138,15 @@ public final class Doctor {
                 return "not available: " + found.first(path.instead);
             }
             check(comm, comm.device());
-            return used.has(path.taken) ? "works, in use" : "works, not in use: " + whyUnused(path);
+            return used.has(path.taken) ? "works, in use" : "works, not in use: " + whyUnused(path, fabric, used);
         }
     }
 
-    private static String whyUnused(Path path) {
+    private static String whyUnused(Path path, String fabric, PathReport used) {
         return switch (path) {
             case SHARED_MEMORY -> "P2PCOMM_TRANSPORT rules it out";
-            case TCP -> "shared memory is faster";
+            case TCP -> used.has(PathReport.FABRIC) ? "libfabric takes its place" : "shared memory is faster";
+            case FABRIC -> "P2PCOMM_FABRIC='" + fabric + "' uses it between hosts";
             case CUDA_IPC -> "P2PCOMM_CUDA or P2PCOMM_TRANSPORT rules it out";
             case CUDA_STAGED -> "CUDA IPC is faster";
         };
@@ -121,13 +156,8 @@ public final class Doctor {
         for (MemoryKind memory : device.isCuda() ? List.of(MemoryKind.ALLOCATED) : List.of(MemoryKind.values())) {
             for (Workload workload : List.of(Workload.ALLGATHER, Workload.ALLREDUCE)) {
                 for (long count : COUNTS) {
-                    Setup setup = new Setup(workload, DataType.FLOAT32, Reduction.SUM, 0, memory, device);
-                    try (Trial trial = new Trial(comm, setup, count)) {
-                        long wrong = comm.allreduce(trial.check(), ReduceOp.SUM);
-                        if (wrong > 0) {
-                            throw new CommException(workload + " of " + count + " floats in " + memory + " memory got "
-                                    + wrong + " wrong");
-                        }
+                    try (Trial trial = new Trial(comm, Setup.ofFloats(workload, memory, device), count)) {
+                        trial.check(trial::call);
                     }
                 }
             }

@@ -23,6 +23,7 @@ import java.util.stream.Collectors;
 public record PathReport(Map<String, SequencedSet<Integer>> facts) {
     static final String SHM = "link: shared memory";
     static final String TCP = "link: TCP";
+    static final String FABRIC = "link: libfabric";
     static final String NO_GPU = "GPU: none";
     static final String IPC = "between GPUs: CUDA IPC";
     static final String STAGED = "between GPUs: staged through pinned host memory";
@@ -89,7 +90,10 @@ public record PathReport(Map<String, SequencedSet<Integer>> facts) {
             facts.add(
                     switch (peer.link()) {
                         case "shm" -> SHM;
-                        case "tcp" -> TCP + because("no shared memory: " + peer.whyNotShm());
+                        case "tcp" ->
+                            TCP
+                                    + (peer.connections() > 1 ? ", " + peer.connections() + " connections" : "")
+                                    + because("no shared memory: " + peer.whyNotShm());
                         default -> "link: " + peer.link();
                     });
             if (gpu) {

@@ -15,4 +15,9 @@ public record Setup(Workload workload, DataType type, Reduction reduction, int r
             throw new IllegalArgumentException("fence takes byte arrays, so it cannot run with --device cuda");
         }
     }
+
+    /** Sums of float32, with rank 0 as the root. */
+    public static Setup ofFloats(Workload workload, MemoryKind memory, Device device) {
+        return new Setup(workload, DataType.FLOAT32, Reduction.SUM, 0, memory, device);
+    }
 }

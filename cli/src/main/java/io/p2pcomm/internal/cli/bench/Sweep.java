@@ -2,21 +2,20 @@ package io.p2pcomm.internal.cli.bench;
 
 import io.p2pcomm.DataType;
 import io.p2pcomm.P2PComm;
-import io.p2pcomm.ReduceOp;
+import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.function.Consumer;
 
 /**
  * Times an operation over a range of sizes.
  *
- * @param iterations timed calls for each size; 0 for as many as fill {@link #BATCH_SECONDS}
- * @param warmups untimed calls before them; unless 0, the JIT compiler also gets {@link #JIT_SECONDS} first
+ * @param iterations timed calls for each size; 0 for as many as fill a batch of {@link #WATCH}
+ * @param warmups untimed calls before them; unless 0, the JIT compiler also gets {@link #JIT_TIME} first
  */
 public record Sweep(long minBytes, long maxBytes, int factor, int iterations, int warmups) {
-    private static final double BATCH_SECONDS = 0.05;
-    private static final double JIT_SECONDS = 1;
+    private static final Stopwatch WATCH = new Stopwatch(Duration.ofMillis(50), 1);
+    private static final Duration JIT_TIME = Duration.ofSeconds(1);
 
     /** One row of the table. The time is the mean for a call, on the slowest rank; {@code wrong} is over all ranks. */
     public record Result(long bytes, long count, DataType type, double seconds, double busFactor, long wrong) {
@@ -43,16 +42,16 @@ public record Sweep(long minBytes, long maxBytes, int factor, int iterations, in
         List<Long> counts = setup.workload() == Workload.BARRIER ? List.of(0L) : counts(unitBytes);
         if (warmups > 0) {
             try (Trial trial = new Trial(comm, setup, counts.getFirst())) {
-                timeFor(comm, trial, JIT_SECONDS / 2);
+                Stopwatch.warmUp(Stopwatch.together(comm, trial::call), JIT_TIME);
             }
         }
         for (long count : counts) {
             try (Trial trial = new Trial(comm, setup, count)) {
-                for (int i = 0; i < warmups; i++) {
-                    trial.call();
-                }
-                double seconds = iterations > 0 ? time(comm, trial, iterations) : timeFor(comm, trial, BATCH_SECONDS);
-                long wrong = comm.allreduce(trial.check(), ReduceOp.SUM);
+                Stopwatch.repeat(warmups, trial::call);
+                Stopwatch.Batch batch = Stopwatch.together(comm, trial::call);
+                double seconds =
+                        iterations > 0 ? batch.nanos(iterations) / 1e9 / iterations : WATCH.micros(batch) / 1e6;
+                long wrong = trial.countWrong(trial::call);
                 double busFactor = setup.workload().busFactor(comm.worldSize());
                 rows.accept(new Result(count * unitBytes, count, setup.type(), seconds, busFactor, wrong));
             }
@@ -68,25 +67,5 @@ public record Sweep(long minBytes, long maxBytes, int factor, int iterations, in
                 return counts.stream().distinct().toList();
             }
         }
-    }
-
-    /** Doubles the number of calls until they last long enough. All ranks see the same times, so they stop together. */
-    private static double timeFor(P2PComm comm, Trial trial, double atLeastSeconds) {
-        for (long calls = 2; ; calls *= 2) {
-            double seconds = time(comm, trial, calls);
-            if (seconds * calls >= atLeastSeconds) {
-                return seconds;
-            }
-        }
-    }
-
-    private static double time(P2PComm comm, Trial trial, long calls) {
-        comm.barrier();
-        long start = System.nanoTime();
-        for (long i = 0; i < calls; i++) {
-            trial.call();
-        }
-        long nanos = System.nanoTime() - start;
-        return Arrays.stream(comm.allgather(nanos)).max().orElseThrow() / 1e9 / calls;
     }
 }

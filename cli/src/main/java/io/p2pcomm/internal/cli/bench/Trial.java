@@ -3,6 +3,7 @@ package io.p2pcomm.internal.cli.bench;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import io.p2pcomm.CommBuffer;
+import io.p2pcomm.CommException;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.ReduceOp;
 import java.lang.foreign.Arena;
@@ -12,7 +13,7 @@ import java.util.List;
 import java.util.function.LongToDoubleFunction;
 
 /** One operation at one size on one rank: its buffers, the call, and the right result. */
-final class Trial implements AutoCloseable {
+public final class Trial implements AutoCloseable {
     /** No input and no result has this value. */
     private static final double UNTOUCHED = 127;
 
@@ -31,7 +32,7 @@ final class Trial implements AutoCloseable {
     private List<byte[]> blobs = List.of();
     private int round;
 
-    Trial(P2PComm comm, Setup setup, long count) {
+    public Trial(P2PComm comm, Setup setup, long count) {
         this.comm = comm;
         this.setup = setup;
         this.workload = setup.workload();
@@ -52,7 +53,7 @@ final class Trial implements AutoCloseable {
     }
 
     /** A collective. */
-    void call() {
+    public void call() {
         ReduceOp op = setup.reduction().op();
         int root = setup.root();
         switch (workload) {
@@ -77,11 +78,29 @@ final class Trial implements AutoCloseable {
         }
     }
 
-    /** A collective. Calls once more with new data, and returns how many elements are wrong on this rank. */
-    long check() {
+    /** The buffers are for making the same call in another way, such as on a stream. */
+    public CommBuffer send() {
+        return send;
+    }
+
+    public CommBuffer recv() {
+        return recv;
+    }
+
+    /** A collective. As {@link #countWrong}, but it throws on every rank if any element is. */
+    public void check(Runnable call) {
+        long wrong = countWrong(call);
+        if (wrong > 0) {
+            throw new CommException(workload + " of " + count + " " + setup.type() + " in " + setup.memory()
+                    + " memory got " + wrong + " wrong");
+        }
+    }
+
+    /** A collective. Makes the call once more with new data, and returns how many elements are wrong on all ranks. */
+    long countWrong(Runnable call) {
         round++;
         load();
-        call();
+        call.run();
         for (int owner = 0; owner < blobs.size(); owner++) {
             CommBuffer.of(MemorySegment.ofArray(blobs.get(owner)), setup.type()).copyTo(block(owner));
         }
@@ -89,7 +108,7 @@ final class Trial implements AutoCloseable {
         for (int block = 0; block < (workload.receivesFromEach() ? ranks : 1); block++) {
             wrong += Elements.countWrong(block(block), expected(block));
         }
-        return wrong;
+        return comm.allreduce(wrong, ReduceOp.SUM);
     }
 
     private void load() {

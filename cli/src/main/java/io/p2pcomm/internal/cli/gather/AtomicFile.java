@@ -6,6 +6,7 @@ import static java.nio.file.StandardOpenOption.CREATE_NEW;
 import static java.nio.file.StandardOpenOption.WRITE;
 
 import io.p2pcomm.internal.cli.rank.Libc;
+import io.p2pcomm.internal.os.Linux;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
@@ -21,8 +22,8 @@ import java.util.UUID;
  * even a kill leaves anything behind; elsewhere it is a hidden file beside the target.
  */
 final class AtomicFile implements AutoCloseable {
-    // Linux on x86-64.
-    private static final int O_WRONLY_TMPFILE_CLOEXEC = 0x1 | 0x410000 | 0x80000;
+    private static final int O_TMPFILE = Linux.isAarch64() ? 0x404000 : 0x410000;
+    private static final int O_WRONLY_TMPFILE_CLOEXEC = 0x1 | O_TMPFILE | 0x80000;
     private static final int AT_FDCWD = -100;
     private static final int AT_SYMLINK_FOLLOW = 0x400;
     private static final int READ_WRITE_FOR_ALL = 0x1b6;
@@ -97,7 +98,7 @@ final class AtomicFile implements AutoCloseable {
     }
 
     private static int openNameless(Path folder) {
-        if (!System.getProperty("os.arch").equals("amd64") || !Files.isDirectory(Path.of("/proc/self/fd"))) {
+        if (!Linux.isSupported() || !Files.isDirectory(Path.of("/proc/self/fd"))) {
             return -1;
         }
         try (Arena arena = Arena.ofConfined()) {

@@ -66,7 +66,7 @@ final class ChunkedCopy implements AutoCloseable {
 
     /** Adds an array. {@code reader} fills each place that it is given with this rank's next items. */
     void add(JoinedArray array, Consumer<MemorySegment> reader) {
-        Layout layout = array.layout(comm.worldSize());
+        Layout layout = array.layout();
         int itemBytes = layout.items() == 0 ? 1 : layout.itemBytes();
         long from = 0;
         do {
@@ -74,7 +74,7 @@ final class ChunkedCopy implements AutoCloseable {
                 flush();
             }
             long to = from + Math.min(layout.items() - from, (capacity - usedBytes) / itemBytes);
-            long[] added = layout.byteCounts(from, to);
+            long[] added = layout.byteCounts(counts.length, from, to);
             if (added[comm.rank()] > 0) {
                 reader.accept(exchange.outgoing(counts[comm.rank()], added[comm.rank()]));
             }
@@ -105,7 +105,7 @@ final class ChunkedCopy implements AutoCloseable {
             next[rank] = next[rank - 1] + counts[rank - 1];
         }
         for (Stretch stretch : stretches) {
-            long[] bytes = stretch.layout().byteCounts(stretch.from(), stretch.to());
+            long[] bytes = stretch.layout().byteCounts(counts.length, stretch.from(), stretch.to());
             List<MemorySegment> parts = new ArrayList<>();
             for (int rank = 0; rank < next.length; rank++) {
                 parts.add(gathered.asSlice(next[rank], bytes[rank]));

@@ -71,7 +71,11 @@ record FileEnds(long bytes, byte[] head, byte[] tail) {
     }
 
     boolean endsWith(String magic) {
-        return matches(tail, tail.length - magic.length(), magic);
+        return hasBeforeEnd(magic.length(), magic);
+    }
+
+    boolean hasBeforeEnd(int distance, String magic) {
+        return matches(tail, tail.length - distance, magic);
     }
 
     /** Text in UTF-8 or any 8-bit encoding has no control characters but for line ends, tabs, pages and colours. */

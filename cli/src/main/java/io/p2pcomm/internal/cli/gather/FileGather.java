@@ -5,17 +5,13 @@ import static java.util.Objects.requireNonNull;
 
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.internal.cli.npy.NpzIndex;
+import io.p2pcomm.internal.text.Text;
 import java.io.IOException;
-import java.lang.foreign.Arena;
-import java.lang.foreign.MemorySegment;
-import java.nio.ByteBuffer;
-import java.nio.LongBuffer;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -54,19 +50,14 @@ public final class FileGather implements AutoCloseable {
             throws IOException {
         try (FileGather gather = new FileGather(comm, input, output, options)) {
             ConcatenationPlan plan = gather.plan(gather.shards());
-            gather.compareSingleValues(plan);
+            gather.compareCopies(plan);
             gather.createOutput(plan);
             gather.transfer(plan, progress);
             gather.commit();
             return new JoinReport(plan.description(), gather.warnings);
         } catch (IllegalArgumentException e) {
-            throw new IllegalArgumentException(printable(String.valueOf(e.getMessage())), e);
+            throw new IllegalArgumentException(Text.printable(String.valueOf(e.getMessage())), e);
         }
-    }
-
-    /** Names inside a file are anybody's text, and must not steer the terminal that shows them. */
-    private static String printable(String text) {
-        return text.replaceAll("\\p{Cc}", "?");
     }
 
     private List<Shard> shards() throws IOException {
@@ -78,12 +69,10 @@ public final class FileGather implements AutoCloseable {
             target = AtomicFile.resolve(output);
             targetIdentity = AtomicFile.identity(target);
         });
-        if (comm.fence(new byte[options.asBytes() ? 1 : 0]).stream()
-                        .map(flag -> flag.length)
-                        .distinct()
-                        .count()
-                > 1) {
+        if (differs(String.valueOf(options.asBytes()))) {
             errors.refuse("some ranks were given --bytes and others were not");
+        } else if (differs(options.rules().toString())) {
+            errors.refuse("the ranks were given different --axis options");
         }
         errors.check();
         List<Shard> shards = new ArrayList<>();
@@ -93,12 +82,18 @@ public final class FileGather implements AutoCloseable {
         return shards;
     }
 
+    /** A collective. */
+    private boolean differs(String setting) {
+        byte[] mine = setting.getBytes(UTF_8);
+        return comm.fence(mine).stream().anyMatch(other -> !Arrays.equals(other, mine));
+    }
+
     private ConcatenationPlan plan(List<Shard> shards) throws IOException {
         if (options.asBytes()) {
             return ConcatenationPlan.ofBytes(shards);
         }
-        JoinFormat format = JoinFormat.of(shards);
-        if (format.isMisnamedBy(output)) {
+        JoinFormat format = JoinFormat.of(shards, !options.rules().isEmpty());
+        if (format.isMisnamedBy(output, shards)) {
             errors.refuse(output + " is named for another format than the shards have, and formats are not converted");
         }
         errors.check();
@@ -107,9 +102,9 @@ public final class FileGather implements AutoCloseable {
                 JoinFormat.doubtsAboutBytes(shards).forEach(this::warn);
                 yield ConcatenationPlan.ofBytes(shards);
             }
-            case NPY -> ConcatenationPlan.ofNpy(shards);
-            case NPZ -> ConcatenationPlan.ofNpz(shards, indexes());
-            case SAFETENSORS -> ConcatenationPlan.ofSafetensors(shards);
+            case NPY -> ConcatenationPlan.ofNpy(shards, options.rules());
+            case NPZ -> ConcatenationPlan.ofNpz(shards, indexes(), options.rules());
+            case SAFETENSORS -> ConcatenationPlan.ofSafetensors(shards, options.rules());
         };
     }
 
@@ -124,49 +119,24 @@ public final class FileGather implements AutoCloseable {
         return indexes;
     }
 
-    /** Comes before the transfer, so that shards of different steps are refused at once and not after an hour. */
-    private void compareSingleValues(ConcatenationPlan plan) {
-        List<JoinedArray> values = plan.arrays().stream()
-                .filter(joined -> joined.isKeptOnce() && joined.shares().size() > 1)
-                .toList();
-        List<LongBuffer> prints =
-                exchange(values.stream().mapToLong(this::fingerprint).toArray());
-        for (int i = 0; i < values.size(); i++) {
-            ArrayShare first = values.get(i).shares().getFirst();
-            for (ArrayShare share : values.get(i).shares()) {
-                if (prints.get(share.shard().rank()).get(i)
-                        != prints.get(first.shard().rank()).get(i)) {
-                    throw new IllegalArgumentException(share + " differs from the one in " + first.shard()
-                            + "; it has no axis to join along, so it has to be alike in all shards");
-                }
-            }
+    private void compareCopies(ConcatenationPlan plan) {
+        if (plan.format() == JoinFormat.BYTES) {
+            return;
         }
-    }
-
-    private long fingerprint(JoinedArray value) {
-        DataFingerprint print = new DataFingerprint();
-        StoredArray array = value.array();
-        try (Arena arena = Arena.ofConfined();
-                ShardReader reader = reader(value).orElse(null)) {
-            MemorySegment buffer =
-                    arena.allocate(Math.min(array.bytes(), Math.max(array.itemBytes(), options.chunkBytes())));
-            for (long left = array.bytes(); reader != null && left > 0; left -= buffer.byteSize()) {
-                MemorySegment next = buffer.asSlice(0, Math.min(left, buffer.byteSize()));
-                errors.attempt("read", input, () -> reader.read(next));
-                print.add(next);
-            }
+        CopyComparison comparison = new CopyComparison(comm, errors, input, this::reader);
+        if (plan.format() == JoinFormat.NPZ) {
+            List<JoinedArray> undecided = plan.arrays().stream()
+                    .filter(joined -> JoinedArray.isUndecided(joined.shares(), options.rules()))
+                    .toList();
+            ConcatenationPlan.refuseUndecided(
+                    "is identical in several shards, and may be a replica",
+                    comparison.withIdenticalShares(undecided).stream()
+                            .map(JoinedArray::array)
+                            .toList());
         }
-        return print.value();
-    }
-
-    /** A collective. Returns each rank's fingerprints, unless some rank could not read the data for them. */
-    private List<LongBuffer> exchange(long[] fingerprints) {
-        errors.check();
-        ByteBuffer encoded = ByteBuffer.allocate(fingerprints.length * Long.BYTES);
-        encoded.asLongBuffer().put(fingerprints);
-        return comm.fence(encoded.array()).stream()
-                .map(bytes -> ByteBuffer.wrap(bytes).asLongBuffer())
-                .toList();
+        comparison.requireCopiesAlike(plan.arrays());
+        plan.idle(options.rules())
+                .forEach(rule -> warn(rule + " is not the first match of any array, and did nothing"));
     }
 
     private Optional<ShardReader> reader(JoinedArray joined) {
@@ -186,45 +156,21 @@ public final class FileGather implements AutoCloseable {
     }
 
     private void transfer(ConcatenationPlan plan, ProgressListener progress) {
-        List<String> suspects = new ArrayList<>();
-        long[] fingerprints = new long[plan.arrays().size()];
         try (ChunkedCopy copy = new ChunkedCopy(comm, errors, plan, options, this::write, progress)) {
             for (JoinedArray joined : plan.arrays()) {
-                boolean suspect = plan.joinsByName() && joined.mayBeReplica(comm.worldSize());
-                DataFingerprint print = new DataFingerprint();
                 try (ShardReader reader = reader(joined).orElse(null)) {
-                    copy.add(joined, place -> {
-                        errors.attempt(
-                                "read", input, () -> requireNonNull(reader).read(place));
-                        if (suspect) {
-                            print.add(place);
-                        }
-                    });
-                }
-                if (suspect) {
-                    fingerprints[suspects.size()] = print.value();
-                    suspects.add(joined.array().label());
+                    copy.add(
+                            joined,
+                            place -> errors.attempt(
+                                    "read", input, () -> requireNonNull(reader).read(place)));
                 }
             }
             copy.flush();
         }
-        warnOfReplicas(suspects, exchange(Arrays.copyOf(fingerprints, suspects.size())));
-    }
-
-    private void warnOfReplicas(List<String> suspects, List<LongBuffer> prints) {
-        List<String> replicas = IntStream.range(0, suspects.size())
-                .filter(i -> prints.stream()
-                        .allMatch(print -> print.get(i) == prints.getFirst().get(i)))
-                .mapToObj(suspects::get)
-                .toList();
-        if (!replicas.isEmpty()) {
-            warn("these arrays are identical in every shard and may be replicas, of which the output now has "
-                    + prints.size() + " copies end to end: " + String.join(", ", replicas));
-        }
     }
 
     private void warn(String text) {
-        warnings.add(printable(text));
+        warnings.add(Text.printable(text));
     }
 
     private void write(ChunkedCopy.Writing writing) {

@@ -11,6 +11,7 @@ enum FileKind {
     NPZ(".npz"),
     SAFETENSORS("safetensors"),
     ZIP("zip or PyTorch"),
+    ZIPS("PyTorch distributed checkpoint"),
     PARQUET("Parquet"),
     ARROW("Arrow"),
     HDF5("HDF5"),
@@ -40,6 +41,9 @@ enum FileKind {
     static FileKind of(FileEnds file) {
         if (isZip(file)) {
             return ZIP;
+        } else if (file.has(0, "PK\3\4") && file.hasBeforeEnd(ZIP_END_BYTES, "PK\5\6")) {
+            // Zip files end to end, as torch.distributed.checkpoint writes one for each tensor.
+            return ZIPS;
         } else if (isBetween(file, "PAR1", "PAR1") || isBetween(file, "PARE", "PARE")) {
             return PARQUET;
         } else if (isBetween(file, "ARROW1", "ARROW1") || isBetween(file, "FEA1", "FEA1") || isArrowStream(file)) {
@@ -54,7 +58,7 @@ enum FileKind {
 
     /** Returns whether the file is known to be whole. The first piece of an HDF5 file looks like all of it. */
     boolean isKnownWhole() {
-        return this != OTHER && this != HDF5 && this != OLD_PYTORCH;
+        return this != OTHER && this != ZIPS && this != HDF5 && this != OLD_PYTORCH;
     }
 
     @Override

@@ -13,8 +13,32 @@ enum JoinFormat {
     NPZ,
     SAFETENSORS;
 
+    /** The endings by which a reader would take the output for some format. */
+    private static final List<String> SUFFIXES = List.of(
+            ".npy",
+            ".npz",
+            ".safetensors",
+            ".pt",
+            ".pth",
+            ".distcp",
+            ".gguf",
+            ".onnx",
+            ".parquet",
+            ".arrow",
+            ".feather",
+            ".h5",
+            ".hdf5",
+            ".csv");
+
     /** Goes by the shards' names and contents, and refuses containers that it cannot join. */
-    static JoinFormat of(List<Shard> shards) {
+    static JoinFormat of(List<Shard> shards, boolean hasRules) {
+        for (Shard shard : shards) {
+            if (shard.isNamed(".distcp")) {
+                throw new IllegalArgumentException(shard + " is a shard of torch.distributed.checkpoint, whose parts"
+                        + " only its .metadata file can place. Merge it with torch.distributed.checkpoint.format_utils,"
+                        + " or give --bytes to join the files all the same");
+            }
+        }
         if (shards.stream().anyMatch(shard -> shard.isNamed(".npy"))
                 || shards.stream()
                         .allMatch(shard -> NpyHeader.hasMagic(shard.ends().head()))) {
@@ -32,14 +56,29 @@ enum JoinFormat {
                     filled.getFirst() + " is a whole " + filled.getFirst().kind()
                             + " file, and the other shards are containers too: one after another they would make a corrupt"
                             + " file. Merge them with a tool for their format, or give --bytes to join them all the same");
+        } else if (hasRules) {
+            throw new IllegalArgumentException(
+                    "--axis is for .npy, .npz and .safetensors files, and these shards would be joined as bytes");
         }
         return BYTES;
     }
 
-    /** Whether a name for the joined file is that of another format of named arrays than this one. */
-    boolean isMisnamedBy(Path output) {
+    /** Returns whether arrays would be written under the name of another format. */
+    boolean isMisnamedBy(Path output, List<Shard> shards) {
+        // A lone shard is copied as bytes, and still has its format.
+        JoinFormat written = this != BYTES || shards.size() > 1
+                ? this
+                : switch (shards.getFirst().kind()) {
+                    case NPZ -> NPZ;
+                    case SAFETENSORS -> SAFETENSORS;
+                    default -> BYTES;
+                };
         String name = output.toString().toLowerCase(Locale.ROOT);
-        return (this == NPZ && name.endsWith(".safetensors")) || (this == SAFETENSORS && name.endsWith(".npz"));
+        String own = "." + written.name().toLowerCase(Locale.ROOT);
+        return written != BYTES
+                && SUFFIXES.stream()
+                        .filter(suffix -> name.endsWith(suffix) && !suffix.equals(own))
+                        .anyMatch(suffix -> !shards.stream().allMatch(shard -> shard.isNamed(suffix)));
     }
 
     /** Returns what may be wrong with the result of joining these shards as bytes. */

@@ -32,9 +32,13 @@ record StoredArray(
         return npy == null ? bytes : npy.items();
     }
 
-    /** Returns the name in quotes, as NumPy or the safetensors library would give it. */
+    /** Returns the name as NumPy or the safetensors library would give it. */
+    String key() {
+        return npy == null ? name : name.replaceFirst("\\.npy$", "");
+    }
+
     String label() {
-        return "'" + (npy == null ? name : name.replaceFirst("\\.npy$", "")) + "'";
+        return "'" + key() + "'";
     }
 
     String shapeText() {

@@ -21,7 +21,7 @@ record RankView(int rank, @Nullable RankStatus status, long pid, boolean stopped
     enum State {
         /** One of its threads is in a call that has lasted. */
         WAITING,
-        /** Its calls are ending. */
+        /** Its calls are ending, or it has only just begun to wait. */
         RUNNING,
         /** It waits in the library for no call, as in a shutdown. */
         INSIDE,
@@ -39,7 +39,11 @@ record RankView(int rank, @Nullable RankStatus status, long pid, boolean stopped
         if (status.inside() && call() != null) {
             return State.WAITING;
         }
-        return status.idleMillis() < NOTABLE_MILLIS ? State.RUNNING : status.inside() ? State.INSIDE : State.OUTSIDE;
+        boolean inYoungCall = status.inside() && status.calls().stream().anyMatch(call -> !call.background());
+        if (inYoungCall || status.idleMillis() < NOTABLE_MILLIS) {
+            return State.RUNNING;
+        }
+        return status.inside() ? State.INSIDE : State.OUTSIDE;
     }
 
     /** The call that holds it up, or would if it were awaited. */
@@ -77,7 +81,7 @@ record RankView(int rank, @Nullable RankStatus status, long pid, boolean stopped
         return switch (state()) {
             case WAITING -> "is in " + title(Objects.requireNonNull(call()));
             case RUNNING -> "is busy with other calls";
-            case INSIDE -> "is in the library, shutting down or freeing memory";
+            case INSIDE -> "is in the library, waiting for something other than a call";
             case OUTSIDE -> "is outside the library";
             case STOPPED -> "is stopped";
             case SILENT ->

@@ -1,6 +1,7 @@
 package io.p2pcomm.internal.cli.inspect;
 
 import io.p2pcomm.internal.status.RankStatus;
+import io.p2pcomm.internal.text.Text;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.Collections;
@@ -39,7 +40,7 @@ public final class StatusTable {
         int room = MAX_LINES - 1 - lines.size();
         culprits.forEach(view -> addStack(view, room / culprits.size(), lines));
         lines.add(verdict.text());
-        return lines.stream().map(Wording::printable).toList();
+        return lines.stream().map(Text::printable).toList();
     }
 
     private static void addStates(JobStatus job, Verdict verdict, List<String> lines) {

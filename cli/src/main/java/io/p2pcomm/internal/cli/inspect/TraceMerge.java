@@ -1,6 +1,7 @@
 package io.p2pcomm.internal.cli.inspect;
 
 import io.p2pcomm.internal.cli.rank.Failures;
+import io.p2pcomm.internal.text.Text;
 import io.p2pcomm.internal.trace.TraceRecord;
 import java.io.IOException;
 import java.io.PrintStream;
@@ -31,7 +32,7 @@ public final class TraceMerge {
      * @param notBefore a run that began earlier is not the one that is meant
      */
     public static void merge(Path folder, Instant notBefore, PrintStream out, PrintStream asides) throws IOException {
-        TraceMerge merge = new TraceMerge(text -> asides.println("p2pcomm: " + Wording.printable(text)));
+        TraceMerge merge = new TraceMerge(text -> asides.println("p2pcomm: " + Text.printable(text)));
         List<List<TraceRecord>> jobs = TracedRun.in(folder, notBefore, merge.remarks);
         Path target = folder.resolve("trace.json");
         // Launchers on several hosts may merge into a shared folder at the same time.
@@ -44,7 +45,7 @@ public final class TraceMerge {
         } finally {
             Files.deleteIfExists(partial);
         }
-        out.println("wrote " + Wording.printable(target.toString()) + ", which ui.perfetto.dev opens");
+        out.println("wrote " + Text.printable(target.toString()) + ", which ui.perfetto.dev opens");
         merge.summary.print(out);
     }
 

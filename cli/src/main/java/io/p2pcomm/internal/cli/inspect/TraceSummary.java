@@ -1,5 +1,6 @@
 package io.p2pcomm.internal.cli.inspect;
 
+import io.p2pcomm.internal.text.Text;
 import io.p2pcomm.internal.trace.TraceEntry;
 import io.p2pcomm.internal.trace.TraceRecord;
 import java.io.PrintStream;
@@ -79,7 +80,7 @@ final class TraceSummary {
             out.println(String.format(
                     Locale.ROOT,
                     layout,
-                    Wording.printable(row.operation),
+                    Text.printable(row.operation),
                     (row.rounded ? "<=" : "") + row.bytes,
                     sums.calls,
                     Wording.time(sums.nanos),

@@ -5,7 +5,7 @@ import java.util.BitSet;
 import java.util.List;
 import java.util.Locale;
 
-/** Ranks, times and other people's text, as a terminal should show them. */
+/** Ranks and times, as a terminal should show them. */
 final class Wording {
     private static final int MAX_RUNS = 8;
 
@@ -40,10 +40,5 @@ final class Wording {
 
     static String millis(long millis) {
         return time(millis * 1_000_000);
-    }
-
-    /** A thread's or a file's name cannot begin a line of its own, or drive the terminal. */
-    static String printable(String text) {
-        return text.replaceAll("[\\p{Cc}\\p{Cf}\\p{Zl}\\p{Zp}]", "?");
     }
 }

@@ -1,6 +1,5 @@
 package io.p2pcomm.internal.cli.launch;
 
-import io.p2pcomm.internal.cli.rank.FailureReport;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
@@ -31,16 +30,17 @@ record FailureAttribution(int status, String message) {
                 .filter(RankState::exitedBadly)
                 .min(Comparator.comparingLong(RankState::firstSignNanos))
                 .orElseThrow();
-        if (!(witness.note() instanceof FailureReport.Follows(int blamed, String message))) {
+        if (!(witness.note() instanceof FailureReport.Follows(int blamed, boolean asLaunched, String message))) {
             throw new IllegalStateException("rank " + witness.rank() + " follows nobody");
         }
-        // A subgroup has numbers of its own, so the blamed number is only repeated where no other rank comes into
+        // A subgroup has numbers of its own, so such a number is only repeated where no other rank comes into
         // question.
         List<Integer> others = ranks.stream()
                 .filter(rank -> !rank.follows())
                 .map(RankState::rank)
                 .toList();
-        String who = others.equals(List.of(blamed)) ? "rank " + blamed + " failed first" : "the job failed";
+        String who =
+                asLaunched || others.equals(List.of(blamed)) ? "rank " + blamed + " failed first" : "the job failed";
         return new FailureAttribution(witness.status(), who + ", as rank " + witness.rank() + " reports: " + message);
     }
 }

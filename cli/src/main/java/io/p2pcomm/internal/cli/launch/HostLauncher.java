@@ -9,6 +9,7 @@ import io.p2pcomm.internal.cli.launch.LauncherGroup.Share;
 import io.p2pcomm.internal.cli.launch.Supervisor.Outcome;
 import io.p2pcomm.internal.cli.rank.RankProperties;
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -82,7 +83,7 @@ public final class HostLauncher {
     }
 
     /** All launchers come to the same answer. Where ranks keep going, one that has finished has done the job's work. */
-    private boolean needsRestart(LauncherGroup group, Outcome outcome) {
+    private boolean needsRestart(LauncherGroup group, Outcome outcome) throws InterruptedException {
         if (policy.keepGoing()) {
             return group.count(outcome.anyFinished()) <= 0 && !outcome.anyFinished();
         }
@@ -103,19 +104,20 @@ public final class HostLauncher {
                         ? null
                         : RendezvousServer.start(
                                 placement.masterHost(), placement.masterPort(), share.worldSize(), secret);
-                LocalRanks ranks = new LocalRanks(output)) {
+                LocalRanks ranks = new LocalRanks(output, group)) {
             current = ranks;
             if (server != null && policy.replacements() > 0) {
                 server.serveOnce();
             }
             String rendezvous = placement.masterAddress(server == null ? placement.masterPort() : server.port());
-            Replacements.RankStarter starter = rank -> ranks.start(rank, process(rank, share, rendezvous));
+            Replacements.RankStarter starter =
+                    rank -> ranks.start(rank, channel -> process(rank, share, rendezvous, channel));
             for (int local = 0; local < placement.ranks() && !cancellation.isRequested(); local++) {
                 var _ = starter.start(share.firstRank() + local);
             }
             Replacements replacements = new Replacements(ranks, group, starter, output, policy.replacements());
-            Supervisor supervisor = new Supervisor(ranks, policy, cancellation, output, replacements);
-            Outcome outcome = supervisor.await(group::failedElsewhere);
+            Supervisor supervisor = new Supervisor(ranks, group, policy, cancellation, output, replacements);
+            Outcome outcome = supervisor.await();
             if (supervisor.sawKillFromOutside() && !cancellation.isRequested()) {
                 HeapHint.onThisHost(placement.ranks(), jvm.usersOptions()).ifPresent(output::say);
             }
@@ -125,9 +127,10 @@ public final class HostLauncher {
         }
     }
 
-    private ProcessBuilder process(int rank, Share share, String rendezvous) {
-        ProcessBuilder process =
-                new ProcessBuilder(jvm.command(rank, properties.options(rank, true), placement.ranks()));
+    private ProcessBuilder process(int rank, Share share, String rendezvous, List<String> channelOptions) {
+        List<String> options = new ArrayList<>(properties.options(rank, true));
+        options.addAll(channelOptions);
+        ProcessBuilder process = new ProcessBuilder(jvm.command(rank, options, placement.ranks()));
         Map<String, String> environment = process.environment();
         environment.putAll(JavaOptionVariables.forRanks());
         environment.putAll(jvm.variables());
@@ -139,14 +142,14 @@ public final class HostLauncher {
         environment.put("P2PCOMM_RENDEZVOUS", rendezvous);
         environment.put("P2PCOMM_SECRET", secret);
         environment.put("P2PCOMM_RESTART_COUNT", Integer.toString(share.restartCount()));
-        if (share.restartCount() > 0 && placement.hosts() > 1) {
+        environment.put("P2PCOMM_RUN_ID", Long.toHexString(share.runId()));
+        String usersId = environment.getOrDefault("P2PCOMM_JOB_ID", "").strip();
+        if (!usersId.isEmpty() && share.restartCount() > 0 && placement.hosts() > 1) {
             // A host that was cut off may still have ranks of an earlier attempt, which dial the same address.
-            String own = environment.getOrDefault("P2PCOMM_JOB_ID", "").strip();
-            environment.put("P2PCOMM_JOB_ID", own + "+restart-" + share.restartCount());
+            environment.put("P2PCOMM_JOB_ID", usersId + "+restart-" + share.restartCount());
         }
         if (environment.getOrDefault("OMP_NUM_THREADS", "").isBlank()) {
-            int cores = Runtime.getRuntime().availableProcessors();
-            environment.put("OMP_NUM_THREADS", Integer.toString(Math.max(1, cores / placement.ranks())));
+            environment.put("OMP_NUM_THREADS", Integer.toString(RankCommand.coresForEach(placement.ranks())));
         }
         return process;
     }

@@ -2,6 +2,7 @@ package io.p2pcomm.internal.cli.launch;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.p2pcomm.internal.text.Text;
 import java.io.IOException;
 import java.io.PrintStream;
 import java.nio.file.Files;
@@ -62,7 +63,7 @@ public final class JobOutput implements AutoCloseable {
     /** Prints a line of the launcher's own. */
     synchronized void say(String message) {
         endLine();
-        System.err.println("p2pcomm: " + message);
+        System.err.println("p2pcomm: " + Text.printable(message));
     }
 
     /** Returns whether the ranks' standard output was written, and says so if not. The ranks cannot know. */

@@ -1,231 +1,228 @@
 package io.p2pcomm.internal.cli.launch;
 
-import io.p2pcomm.CommBuffer;
 import io.p2pcomm.CommException;
 import io.p2pcomm.CommOptions;
-import io.p2pcomm.P2PComm;
-import io.p2pcomm.Received;
-import io.p2pcomm.ReduceOp;
 import io.p2pcomm.Rendezvous;
-import io.p2pcomm.Request;
-import io.p2pcomm.internal.cli.rank.FailureReport;
-import io.p2pcomm.internal.wiring.Membership;
+import io.p2pcomm.internal.launcher.LaunchedRank;
+import io.p2pcomm.internal.launcher.LauncherMesh;
+import io.p2pcomm.internal.launcher.LauncherMessage;
+import io.p2pcomm.internal.launcher.LauncherMessage.Subject;
+import java.nio.ByteBuffer;
+import java.security.SecureRandom;
 import java.time.Duration;
-import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.BitSet;
 import java.util.List;
-import java.util.stream.IntStream;
+import java.util.Map;
+import java.util.Queue;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The launchers of a job's hosts, for one attempt. Before any rank starts they join as a small job of their own, at the
- * master's address, and tell each other how many ranks they have. While a restart is possible they stay connected, so
- * that all of them end one attempt before any begins the next; and where ranks are replaced, to pass on what their ranks say. One thread makes all calls.
+ * The launchers of a job's hosts, for one attempt. Before any rank starts they meet at the master's address, and tell each other
+ * how many ranks they have. They stay connected to pass on what becomes of their ranks, and so that all of them end one attempt
+ * before any begins the next. One that is lost takes only its own host's ranks with it. One thread makes all calls but
+ * {@link #testify}.
  */
 final class LauncherGroup implements AutoCloseable {
     /**
      * This host's share of an attempt.
      *
      * @param restartCount the highest that any launcher has, since one that was itself restarted begins at 0
+     * @param runId drawn at random for this attempt, and alike on all hosts
      */
-    record Share(int firstRank, int worldSize, int restartCount) {}
+    record Share(int firstRank, int worldSize, int restartCount, long runId) {}
 
-    /** Launchers wait for each other for as long as ranks run. */
-    private static final Duration FOR_EVER = Duration.ofDays(36_500);
-
-    private static final long ALARM_TAG = 0;
-
-    /** The message is a process id and a rank, or {@link #FINISHED} twice, or {@link #MEMBERS} and whether there are any. */
-    private static final long NEWS_TAG = 1;
-
-    private static final long FINISHED = -1;
-    private static final long MEMBERS = -2;
-
-    private final Share share;
-    private final long[] news = new long[2];
-    private @Nullable Request<Received> nextNews;
-    private final BitSet hostsWithoutMembers = new BitSet();
-    private boolean hasMembers = true;
-    private boolean finishedElsewhere;
-    private final List<Request<?>> alarms = new ArrayList<>();
-
-    /** Null on a single host, and when there is neither a restart left nor any replacing. */
-    private final @Nullable P2PComm launchers;
-
-    private LauncherGroup(Share share, @Nullable P2PComm launchers) {
-        this.share = share;
-        this.launchers = launchers;
-        if (launchers != null) {
-            others(launchers)
-                    .forEach(host -> alarms.add(launchers.recvAsync(CommBuffer.of(new long[1]), host, ALARM_TAG)));
+    /** What a launcher says of itself when they meet. The lot is a random number. */
+    private record Card(int ranks, int maxRestarts, int restartCount, long lot) {
+        byte[] encode() {
+            return ByteBuffer.allocate(3 * Integer.BYTES + Long.BYTES)
+                    .putInt(ranks)
+                    .putInt(maxRestarts)
+                    .putInt(restartCount)
+                    .putLong(lot)
+                    .array();
         }
+
+        static Card decode(byte[] bytes) {
+            ByteBuffer in = ByteBuffer.wrap(bytes);
+            return new Card(in.getInt(), in.getInt(), in.getInt(), in.getLong());
+        }
+    }
+
+    private static final Duration POLL = Duration.ofMillis(20);
+
+    private final List<Card> cards;
+    private final Share share;
+
+    /** Null on a single host. */
+    private final @Nullable LauncherMesh mesh;
+
+    private boolean hasMembers = true;
+
+    // What the others have said. The mesh's thread writes these.
+    private final Queue<LaunchedRank> leftBehind = new ConcurrentLinkedQueue<>();
+    private final Set<Integer> hostsWithoutMembers = ConcurrentHashMap.newKeySet();
+    private final Map<Integer, Long> tallies = new ConcurrentHashMap<>();
+    private volatile boolean alarmed;
+    private volatile boolean finishedElsewhere;
+    private volatile Consumer<LauncherMessage> onTestimony = _ -> {};
+
+    private LauncherGroup(List<Card> cards, int host, @Nullable LauncherMesh mesh) {
+        this.cards = cards;
+        this.mesh = mesh;
+        this.share = new Share(
+                cards.stream().limit(host).mapToInt(Card::ranks).sum(),
+                cards.stream().mapToInt(Card::ranks).sum(),
+                cards.stream().mapToInt(Card::restartCount).max().orElseThrow(),
+                cards.getFirst().lot);
     }
 
     /** Waits for the other hosts' launchers, up to the init timeout. */
     static LauncherGroup meet(Placement placement, FailurePolicy policy, int restartCount, String secret) {
+        Card own = new Card(placement.ranks(), policy.maxRestarts(), restartCount, new SecureRandom().nextLong());
         if (placement.hosts() == 1) {
-            return new LauncherGroup(new Share(0, placement.ranks(), restartCount), null);
+            return new LauncherGroup(List.of(own), 0, null);
         }
-        System.setProperty(Membership.UNOBSERVED_PROPERTY, "true");
-        P2PComm launchers = null;
+        LauncherMesh mesh = connect(placement, secret, own);
+        List<Card> cards = mesh.cards().stream().map(Card::decode).toList();
+        LauncherGroup group = new LauncherGroup(cards, placement.host(), mesh);
+        mesh.start(group::onMessage);
+        for (int host = 1; host < cards.size(); host++) {
+            if (cards.get(host).maxRestarts != cards.getFirst().maxRestarts) {
+                group.close();
+                throw new IllegalArgumentException("--max-restarts has to be the same on all hosts, but is "
+                        + cards.getFirst().maxRestarts + " on host 0 and " + cards.get(host).maxRestarts + " on host "
+                        + host);
+            }
+        }
+        return group;
+    }
+
+    /** The job id keeps launchers from being taken for ranks. */
+    private static LauncherMesh connect(Placement placement, String secret, Card own) {
+        CommOptions options = CommOptions.builder()
+                .secret(secret)
+                .jobId(System.getenv().getOrDefault("P2PCOMM_JOB_ID", "").strip() + " launchers")
+                .build();
         try {
             Rendezvous master = Rendezvous.at(placement.masterAddress(placement.masterPort()));
-            launchers = P2PComm.join(master, placement.host(), placement.hosts(), options(secret));
-            Share share = agree(launchers, placement, policy, restartCount);
-            if (share.restartCount() >= policy.maxRestarts()
-                    && launchers.allreduce((long) policy.replacements(), ReduceOp.MAX) == 0) {
-                leave(launchers);
-                launchers = null;
-            }
-            LauncherGroup group = new LauncherGroup(share, launchers);
-            launchers = null;
-            return group;
+            return new LauncherMesh(master, placement.host(), placement.hosts(), options, own.encode());
         } catch (CommException e) {
             throw new CommException(
                     "the " + placement.hosts() + " launchers, each with its --node-rank as its rank, could not meet: "
                             + e.getMessage(),
                     e);
-        } finally {
-            leave(launchers);
         }
     }
 
-    /** The job id keeps launchers from being taken for ranks, and the ranks' own settings do not apply. */
-    private static CommOptions options(String secret) {
-        return CommOptions.builder()
-                .secret(secret)
-                .jobId(System.getenv().getOrDefault("P2PCOMM_JOB_ID", "").strip() + " launchers")
-                .transport(CommOptions.Transport.TCP)
-                .cuda(CommOptions.Cuda.OFF)
-                .nativeKernels(CommOptions.Native.OFF)
-                .operationTimeout(FOR_EVER)
-                .build();
-    }
-
-    private static Share agree(P2PComm launchers, Placement placement, FailurePolicy policy, int restartCount) {
-        long[] ranks = launchers.allgather((long) placement.ranks());
-        long[] limits = launchers.allgather((long) policy.maxRestarts());
-        long[] counts = launchers.allgather((long) restartCount);
-        for (int host = 1; host < limits.length; host++) {
-            if (limits[host] != limits[0]) {
-                throw new IllegalArgumentException("--max-restarts has to be the same on all hosts, but is " + limits[0]
-                        + " on host 0 and " + limits[host] + " on host " + host);
+    private void onMessage(LauncherMessage message, int host) {
+        switch (message.subject()) {
+            case ENDED -> onTestimony.accept(message);
+            case LEFT_BEHIND -> leftBehind.addAll(message.ranks());
+            case ALARM -> alarmed = true;
+            case FINISHED -> finishedElsewhere = true;
+            case TALLY -> tallies.put(host, message.number());
+            case MEMBERS -> {
+                if (message.number() == 0) {
+                    hostsWithoutMembers.add(host);
+                } else {
+                    hostsWithoutMembers.remove(host);
+                }
             }
+            default -> {}
         }
-        return new Share(
-                (int) Arrays.stream(ranks, 0, placement.host()).sum(),
-                (int) Arrays.stream(ranks).sum(),
-                (int) Arrays.stream(counts).max().orElseThrow());
+    }
+
+    private void tellOthers(LauncherMessage message) {
+        if (mesh != null) {
+            mesh.tellAll(message);
+        }
+    }
+
+    private List<Integer> hostsInTouch() {
+        return mesh == null ? List.of() : mesh.hostsInTouch();
     }
 
     Share share() {
         return share;
     }
 
-    /** Whether another launcher has reported a failure, or is gone. */
+    /** Sets who gets every launcher's word that a rank has ended, this one's too. Any thread may then call it. */
+    void passTestimonyTo(Consumer<LauncherMessage> localRanks) {
+        onTestimony = localRanks;
+    }
+
+    /** Gives this launcher's word that one of its ranks has ended, for the ranks of all hosts. Any thread may call. */
+    void testify(LauncherMessage ended) {
+        onTestimony.accept(ended);
+        tellOthers(ended);
+    }
+
+    /** Whether there is a restart left, and another launcher has reported a failure or is gone. */
     boolean failedElsewhere() {
-        return alarms.stream().anyMatch(Request::isDone);
+        return share.restartCount < cards.getFirst().maxRestarts
+                && (alarmed || hostsInTouch().size() < cards.size() - 1);
     }
 
     /** Has the other launchers end their ranks, which may not have joined yet and so would not notice. */
     void reportFailure() {
-        tellOthers(new long[1], ALARM_TAG);
+        tellOthers(LauncherMessage.of(Subject.ALARM, 0));
     }
 
     /** Says that a rank has finished the job, so that replacements need wait no longer. */
     void reportFinish() {
-        tellOthers(new long[] {FINISHED, FINISHED}, NEWS_TAG);
+        tellOthers(LauncherMessage.of(Subject.FINISHED, 0));
     }
 
-    void reportLeftBehind(FailureReport.LeftBehind process) {
-        tellOthers(new long[] {process.pid(), process.rank()}, NEWS_TAG);
-    }
-
-    private void tellOthers(long[] words, long tag) {
-        P2PComm group = launchers;
-        if (group != null) {
-            others(group).forEach(host -> {
-                try {
-                    group.send(CommBuffer.of(words), host, tag);
-                } catch (CommException gone) {
-                    // A launcher that is gone has no ranks to act on.
-                }
-            });
-        }
-    }
-
-    /** Reads what other launchers have said, up to the next process that was left behind. It does not wait. */
-    FailureReport.@Nullable LeftBehind nextLeftBehind() {
-        try {
-            while (launchers != null) {
-                Request<Received> request =
-                        nextNews != null ? nextNews : launchers.recvAnyAsync(CommBuffer.of(news), NEWS_TAG);
-                nextNews = request.isDone() ? null : request;
-                if (nextNews != null) {
-                    break;
-                }
-                int host = request.await().source();
-                if (news[0] == MEMBERS) {
-                    hostsWithoutMembers.set(host, news[1] == 0);
-                } else if (news[0] == FINISHED) {
-                    finishedElsewhere = true;
-                } else {
-                    return new FailureReport.LeftBehind(news[0], (int) news[1]);
-                }
-            }
-        } catch (CommException gone) {
-            // With a launcher lost there is no more news, and replacements wait for their init timeout.
-        }
-        return null;
-    }
-
-    /** As far as {@link #nextLeftBehind} has read. */
     boolean finishedElsewhere() {
         return finishedElsewhere;
+    }
+
+    void reportLeftBehind(LaunchedRank process) {
+        tellOthers(LauncherMessage.of(Subject.LEFT_BEHIND, List.of(process)));
+    }
+
+    /** Returns the next process that ranks of other hosts have shrunk away from. */
+    @Nullable
+    LaunchedRank nextLeftBehind() {
+        return leftBehind.poll();
     }
 
     /** Says whether this host has a rank that could take a newcomer in, if that has changed. */
     void reportMembers(boolean any) {
         if (any != hasMembers) {
             hasMembers = any;
-            tellOthers(new long[] {MEMBERS, any ? 1 : 0}, NEWS_TAG);
+            tellOthers(LauncherMessage.of(Subject.MEMBERS, any ? 1 : 0));
         }
     }
 
-    /** As far as {@link #nextLeftBehind} has read. */
     boolean othersMayHaveMembers() {
-        return launchers != null && hostsWithoutMembers.cardinality() < launchers.worldSize() - 1;
+        return !hostsWithoutMembers.containsAll(hostsInTouch());
+    }
+
+    /** Whether there are other hosts, and all of their ranks have ended or are out of reach. */
+    boolean othersHaveEnded() {
+        return mesh != null && tallies.keySet().containsAll(hostsInTouch());
     }
 
     /** Waits until the ranks of all hosts have ended, and returns on how many it holds. A lost launcher makes it -1. */
-    long count(boolean holdsHere) {
+    long count(boolean holdsHere) throws InterruptedException {
         long own = holdsHere ? 1 : 0;
-        try {
-            return launchers == null
-                    ? own
-                    : Arrays.stream(launchers.allgather(own)).sum();
-        } catch (CommException lost) {
-            return -1;
+        tellOthers(LauncherMessage.of(Subject.TALLY, own));
+        while (!tallies.keySet().containsAll(hostsInTouch())) {
+            Thread.sleep(POLL);
         }
-    }
-
-    private static IntStream others(P2PComm launchers) {
-        return IntStream.range(0, launchers.worldSize()).filter(host -> host != launchers.rank());
-    }
-
-    private static void leave(@Nullable P2PComm launchers) {
-        try {
-            if (launchers != null) {
-                launchers.close();
-            }
-        } catch (CommException undelivered) {
-            // Only an alarm can be left over, and the attempt that it was about has ended.
-        }
+        return tallies.size() < cards.size() - 1
+                ? -1
+                : own + tallies.values().stream().mapToLong(Long::longValue).sum();
     }
 
     @Override
     public void close() {
-        leave(launchers);
+        if (mesh != null) {
+            mesh.close();
+        }
     }
 }

@@ -1,6 +1,9 @@
 package io.p2pcomm.internal.cli.launch;
 
+import io.p2pcomm.internal.launcher.LaunchedRank;
+import io.p2pcomm.internal.launcher.OwnLauncher;
 import java.io.IOException;
+import java.security.SecureRandom;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.LinkedHashSet;
@@ -11,6 +14,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -28,19 +32,36 @@ final class LocalRanks implements AutoCloseable {
     private static final Duration TO_VANISH = Duration.ofSeconds(5);
 
     private final JobOutput output;
+    private final LauncherGroup launchers;
+    private final SecureRandom random = new SecureRandom();
     private final Watchdog watchdog = new Watchdog();
     private final List<RankProcess> ranks = new CopyOnWriteArrayList<>();
     private final BlockingQueue<RankProcess> exits = new LinkedBlockingQueue<>();
 
-    LocalRanks(JobOutput output) throws IOException {
+    LocalRanks(JobOutput output, LauncherGroup launchers) throws IOException {
         this.output = output;
+        this.launchers = launchers;
+        List<RankProcess> listeners = ranks;
+        launchers.passTestimonyTo(ended -> listeners.forEach(rank -> rank.tell(ended)));
     }
 
-    RankProcess start(int rank, ProcessBuilder builder) throws IOException {
+    /** Starts a rank. {@code command} takes the JVM options that connect it with this launcher. */
+    RankProcess start(int rank, Function<List<String>, ProcessBuilder> command) throws IOException {
+        LaunchedRank name = new LaunchedRank(rank, random.nextLong());
+        RankSocket socket = RankSocket.listen("p2pcomm-" + Long.toHexString(random.nextLong()))
+                .orElse(null);
+        if (socket == null) {
+            output.say("no temporary folder takes a socket, so rank " + rank + " cannot tell its launcher anything");
+        } else {
+            watchdog.made(socket.path());
+        }
+        ProcessBuilder builder =
+                command.apply(socket == null ? List.of() : List.of(OwnLauncher.option(name, socket.path())));
         builder.environment().put(watchdog.mark(), "[" + ranks.size() + "]");
-        RankProcess started = RankProcess.start(rank, builder, output, exits::add);
+        RankProcess started = new RankProcess(name, builder, socket);
         watchdog.started(started.handle());
         ranks.add(started);
+        started.watch(output, launchers::testify, exits::add);
         return started;
     }
 

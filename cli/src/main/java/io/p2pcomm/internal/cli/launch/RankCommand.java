@@ -8,22 +8,39 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
-/** The command that starts a rank: this JVM's Java and class path, then the user's options and program, and variables to add. */
-public record RankCommand(List<String> options, UserProgram program, Map<String, String> variables) {
+/** The command that starts a rank: this JVM's Java, the user's options and program, what that lacks of this JVM's class path, and variables to add. */
+public final class RankCommand {
     /** The folder with the AOT cache and the native libraries, where the start script has one. */
     private static final String LIB_PROPERTY = "p2pcomm.lib";
 
-    /** The code that every operation runs. */
-    static final List<String> HOT_CODE = List.of(
-            "io.p2pcomm.P2PComm",
-            "io.p2pcomm.internal.api.*",
-            "io.p2pcomm.internal.engine.*",
-            "io.p2pcomm.internal.memory.*",
-            "io.p2pcomm.internal.message.*",
-            "io.p2pcomm.internal.reduce.*",
-            "io.p2pcomm.internal.transport.*",
-            "io.netty.*");
+    private static final String PARALLELISM = "-Djava.util.concurrent.ForkJoinPool.common.parallelism=";
+
+    private final List<String> options;
+    private final UserProgram program;
+    private final Map<String, String> variables;
+    private final List<String> ownJars = new ArrayList<>();
+
+    /** Only the launcher's own commands use Jackson, so it comes last in any case. */
+    private final List<String> lastJars = new ArrayList<>();
+
+    private final ProgramJars programJars;
+
+    /** Looks into the program's jars. */
+    public RankCommand(List<String> options, UserProgram program, Map<String, String> variables) {
+        this.options = options;
+        this.program = program;
+        this.variables = variables;
+        for (String entry : System.getProperty("java.class.path").split(File.pathSeparator, -1)) {
+            (isJarOf("jackson", entry) ? lastJars : ownJars).add(entry);
+        }
+        this.programJars = ProgramJars.compare(program.classPath(), ownJars);
+    }
+
+    Map<String, String> variables() {
+        return variables;
+    }
 
     /** Returns the command line of one of so many ranks on this host, with properties that the user's options may override. */
     List<String> command(int rank, List<String> properties, int localRanks) {
@@ -35,35 +52,77 @@ public record RankCommand(List<String> options, UserProgram program, Map<String,
         if (!chosen.contains("-XX:+UsePerfData")) {
             command.add("-XX:-UsePerfData");
         }
+        if (localRanks > 1 && !userChoseParallelism(chosen)) {
+            // The thread that starts a parallel stream works on it too, so the pool has one fewer, as by default.
+            command.add(PARALLELISM + Math.max(1, coresForEach(localRanks) - 1));
+        }
         String lib = System.getProperty(LIB_PROPERTY);
         if (lib != null) {
             if (chosen.stream().noneMatch(option -> option.startsWith("-Djava.library.path="))) {
-                command.add("-Djava.library.path=" + System.getProperty("java.library.path"));
+                command.add("-Djava.library.path=" + libraryPath(Path.of(lib, "native")));
             }
-            command.add("-XX:CompileCommandFile=" + Path.of(lib, "compile-commands"));
-            if (localRanks >= Runtime.getRuntime().availableProcessors()) {
-                command.addAll(waitingForTheCompiler());
-            }
-            if (chosen.stream().noneMatch(RankCommand::choosesCache)) {
+            if (!programJars.differs() && chosen.stream().noneMatch(RankCommand::choosesCache)) {
                 command.addAll(cacheOptions(Path.of(lib, "p2pcomm.aot")));
             }
         }
         command.addAll(properties);
         command.addAll(program.jvmOptions());
         options.forEach(option -> command.add(RankProperties.forRank(option, rank)));
-
-        // Only the launcher's own commands use Jackson, so a program's version of it comes first.
-        Map<Boolean, List<String>> own = Arrays.stream(
-                        System.getProperty("java.class.path").split(File.pathSeparator, -1))
-                .collect(Collectors.partitioningBy(
-                        entry -> new File(entry).getName().startsWith("jackson-")));
-        List<String> classPath = new ArrayList<>(own.getOrDefault(false, List.of()));
-        program.classPath()
-                .forEach(entry -> classPath.add(lib == null ? entry : keepingCacheValid(Path.of(lib), entry)));
-        classPath.addAll(own.getOrDefault(true, List.of()));
-        command.addAll(List.of("-cp", String.join(File.pathSeparator, classPath), program.main()));
+        command.addAll(List.of("-cp", String.join(File.pathSeparator, classPath(lib)), program.main()));
         command.addAll(program.arguments());
         return command;
+    }
+
+    /** Each rank's share of this host's cores. */
+    static int coresForEach(int localRanks) {
+        return Math.max(1, Runtime.getRuntime().availableProcessors() / localRanks);
+    }
+
+    /** A count of processors in a variable is the launcher's too, and so the whole host's. With -J it is each rank's. */
+    private boolean userChoseParallelism(List<String> chosen) {
+        return chosen.stream().anyMatch(option -> option.startsWith(PARALLELISM))
+                || options.stream().anyMatch(option -> option.startsWith("-XX:ActiveProcessorCount="));
+    }
+
+    /**
+     * The program's classes win. The AOT cache only fits a class path that begins with the launcher's jars, so those still come
+     * first where that makes no difference.
+     */
+    private List<String> classPath(@Nullable String lib) {
+        List<String> classPath = new ArrayList<>();
+        if (programJars.differs()) {
+            classPath.addAll(program.classPath());
+            ownJars.stream().filter(this::isMissing).forEach(classPath::add);
+        } else {
+            classPath.addAll(ownJars);
+            program.classPath()
+                    .forEach(entry -> classPath.add(lib == null ? entry : keepingCacheValid(Path.of(lib), entry)));
+        }
+        classPath.addAll(lastJars);
+        return classPath;
+    }
+
+    /**
+     * Even behind the program's jars, a second back end makes SLF4J warn. Two versions of Netty make a mixture that hangs, where
+     * one that is too old gives a clear error. A program that has both the library and Netty needs no part of ours.
+     */
+    private boolean isMissing(String jar) {
+        if (isJarOf("netty", jar)) {
+            return !programJars.covered().contains(jar) && !(programJars.hasNetty() && programJars.hasLibrary());
+        }
+        return !(isJarOf("logback", jar) && programJars.hasLogging());
+    }
+
+    private static boolean isJarOf(String project, String entry) {
+        return new File(entry).getName().startsWith(project + "-");
+    }
+
+    /** The launcher's folder has the native part of its own Netty, which another version must not load. */
+    private String libraryPath(Path nativeFolder) {
+        boolean otherNetty = programJars.differs() && programJars.hasNetty();
+        return Arrays.stream(System.getProperty("java.library.path").split(File.pathSeparator, -1))
+                .filter(folder -> !otherNetty || !Path.of(folder).equals(nativeFolder))
+                .collect(Collectors.joining(File.pathSeparator));
     }
 
     /** Returns the options that the user has chosen, with -J or in a variable. No default may override one. */
@@ -72,21 +131,18 @@ public record RankCommand(List<String> options, UserProgram program, Map<String,
     }
 
     /**
-     * With no core to spare, a compiler thread would take turns with a spinning rank, and every turn would stall all its
-     * peers. It is quicker for the rank to stand still until its method is compiled.
-     */
-    private static List<String> waitingForTheCompiler() {
-        List<String> commands = new ArrayList<>(List.of("-XX:CompileCommand=quiet"));
-        HOT_CODE.forEach(classes -> commands.add("-XX:CompileCommand=BackgroundCompilation," + classes + "::*,false"));
-        return commands;
-    }
-
-    /**
      * A cache fits one set of modules. Running a source file adds ALL-DEFAULT, which is what a class path gets anyway,
      * so naming it everywhere lets one cache serve all programs. A JVM whose options do not fit goes without, silently.
      */
     private static List<String> cacheOptions(Path cache) {
-        return List.of("-XX:AOTCache=" + cache, "-Xlog:aot*=off,cds*=off", "--add-modules=ALL-DEFAULT");
+        return List.of(
+                "-XX:AOTCache=" + cache,
+                "-Xlog:aot*=off,cds*=off",
+                "--add-modules=ALL-DEFAULT",
+                // Replaying the cache's profiles has the compiler take a core just as the ranks begin.
+                // Without it, two ranks on two cores make their first hundred calls in 39 ms, not 84.
+                "-XX:+UnlockDiagnosticVMOptions",
+                "-XX:-AOTReplayTraining");
     }
 
     /**

@@ -1,6 +1,5 @@
 package io.p2pcomm.internal.cli.launch;
 
-import io.p2pcomm.internal.cli.rank.FailureReport;
 import org.jspecify.annotations.Nullable;
 
 /**

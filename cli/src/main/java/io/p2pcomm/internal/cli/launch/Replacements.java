@@ -1,6 +1,6 @@
 package io.p2pcomm.internal.cli.launch;
 
-import io.p2pcomm.internal.cli.rank.FailureReport;
+import io.p2pcomm.internal.launcher.LaunchedRank;
 import java.io.IOException;
 import java.util.HashSet;
 import java.util.List;
@@ -37,11 +37,9 @@ final class Replacements {
 
     /** Returns whether the rank, which has ended, has been replaced. */
     boolean onExit(RankProcess rank) throws IOException, InterruptedException {
-        if (limit > 0) {
-            launchers.reportMembers(hasMembers());
-        }
+        launchers.reportMembers(hasMembers());
         if (!rank.state().exitedBadly()) {
-            if (!finishedHere && limit > 0) {
+            if (!finishedHere) {
                 launchers.reportFinish();
             }
             finishedHere = true;
@@ -65,33 +63,32 @@ final class Replacements {
 
     /** Acts on what ranks and other launchers have said. */
     void advance() throws InterruptedException {
-        if (limit == 0) {
-            return;
-        }
+        launchers.reportMembers(hasMembers());
         for (RankProcess rank : ranks.all()) {
-            for (FailureReport.LeftBehind process; (process = rank.nextLeftBehind()) != null; ) {
+            for (LaunchedRank process; (process = rank.nextLeftBehind()) != null; ) {
                 if (!killIfHere(process)) {
                     launchers.reportLeftBehind(process);
                 }
             }
         }
-        for (FailureReport.LeftBehind process; (process = launchers.nextLeftBehind()) != null; ) {
+        for (LaunchedRank process; (process = launchers.nextLeftBehind()) != null; ) {
             var _ = killIfHere(process);
         }
-        launchers.reportMembers(hasMembers());
         List<RankProcess> running = ranks.running();
-        if (running.stream().allMatch(this::isWaiting) && (isFinished() || !mayHaveMembers())) {
-            for (RankProcess newcomer : running) {
-                excused.add(newcomer);
-                kill(newcomer);
+        if (running.stream().noneMatch(this::isMember) && (isFinished() || !mayHaveMembers())) {
+            for (RankProcess rank : running) {
+                if (isWaiting(rank) && excused.add(rank)) {
+                    kill(rank);
+                }
             }
         }
     }
 
-    private boolean killIfHere(FailureReport.LeftBehind process) throws InterruptedException {
+    /** Returns whether the process is one of this host's. */
+    private boolean killIfHere(LaunchedRank process) throws InterruptedException {
         for (RankProcess rank : ranks.all()) {
-            if (rank.rank() == process.rank() && rank.handle().pid() == process.pid()) {
-                if (rank.isRunning()) {
+            if (rank.name().equals(process)) {
+                if (limit > 0 && Processes.isRunning(rank.handle())) {
                     output.say("killing rank " + rank.rank() + ", which the others have given up");
                     kill(rank);
                 }
@@ -129,7 +126,12 @@ final class Replacements {
     }
 
     private boolean hasMembers() {
-        return ranks.all().stream()
-                .anyMatch(rank -> !isWaiting(rank) && !rank.state().exitedBadly());
+        return ranks.all().stream().anyMatch(this::isMember);
+    }
+
+    /** Whether the rank has finished the job or could take a newcomer in, which one that is frozen cannot. */
+    private boolean isMember(RankProcess rank) {
+        return !isWaiting(rank)
+                && (rank.isRunning() ? !rank.isSilent() : !rank.state().exitedBadly());
     }
 }

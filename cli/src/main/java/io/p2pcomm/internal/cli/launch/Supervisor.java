@@ -4,7 +4,6 @@ import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
-import java.util.function.BooleanSupplier;
 
 /** Watches one attempt's ranks until all have ended, and ends them itself when one fails or the launcher is told to. */
 final class Supervisor {
@@ -30,6 +29,7 @@ final class Supervisor {
     private static final Duration TO_WAKE = Duration.ofSeconds(10);
 
     private final LocalRanks ranks;
+    private final LauncherGroup launchers;
     private final FailurePolicy policy;
     private final Cancellation cancellation;
     private final JobOutput output;
@@ -42,22 +42,24 @@ final class Supervisor {
 
     Supervisor(
             LocalRanks ranks,
+            LauncherGroup launchers,
             FailurePolicy policy,
             Cancellation cancellation,
             JobOutput output,
             Replacements replacements) {
         this.replacements = replacements;
         this.ranks = ranks;
+        this.launchers = launchers;
         this.policy = policy;
         this.cancellation = cancellation;
         this.output = output;
     }
 
     /** Returns once no rank is left and all output has been passed on. */
-    Outcome await(BooleanSupplier failedElsewhere) throws IOException, InterruptedException {
+    Outcome await() throws IOException, InterruptedException {
         if (policy.keepGoing()) {
             awaitAll();
-        } else if (awaitFailure(failedElsewhere)) {
+        } else if (awaitFailure()) {
             awaitEvidence();
         }
         if (ranks.running().isEmpty()) {
@@ -89,13 +91,16 @@ final class Supervisor {
         return killedFromOutside;
     }
 
-    private boolean awaitFailure(BooleanSupplier failedElsewhere) throws InterruptedException {
+    private boolean awaitFailure() throws InterruptedException {
         for (int left = ranks.all().size(); left > 0 && !cancellation.isRequested(); ) {
             RankProcess exited = ranks.nextExit(POLL);
-            if (exited == null ? failedElsewhere.getAsBoolean() : exited.state().exitedBadly()) {
+            if (exited == null ? launchers.failedElsewhere() : exited.state().exitedBadly()) {
                 return true;
             }
-            left -= exited == null ? 0 : 1;
+            if (exited != null) {
+                left--;
+                launchers.reportFinish();
+            }
         }
         return false;
     }
@@ -123,7 +128,9 @@ final class Supervisor {
                 ended++;
                 quietSince = System.nanoTime();
                 onExit(exited);
-            } else if (ended > 0 && System.nanoTime() - quietSince > TO_WAKE.toNanos()) {
+            } else if (ended == 0 && !launchers.othersHaveEnded()) {
+                quietSince = System.nanoTime();
+            } else if (System.nanoTime() - quietSince > TO_WAKE.toNanos()) {
                 quietSince = System.nanoTime();
                 killIfAllStopped();
             }

@@ -15,7 +15,7 @@ import java.util.regex.Pattern;
  * What a rank runs.
  *
  * @param jvmOptions what the program itself asks of the JVM
- * @param classPath entries that follow the library's
+ * @param classPath the program's own, to which the launcher adds what is missing
  * @param main a class name or a source file
  */
 public record UserProgram(List<String> jvmOptions, List<String> classPath, String main, List<String> arguments) {

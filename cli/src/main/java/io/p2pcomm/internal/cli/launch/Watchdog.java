@@ -1,10 +1,10 @@
 package io.p2pcomm.internal.cli.launch;
 
-import static java.nio.charset.StandardCharsets.US_ASCII;
-
 import java.io.IOException;
 import java.io.PrintStream;
 import java.lang.ProcessBuilder.Redirect;
+import java.nio.charset.Charset;
+import java.nio.file.Path;
 import java.util.UUID;
 
 /**
@@ -19,11 +19,13 @@ final class Watchdog implements AutoCloseable {
     /** The search is repeated for a process that was just being started. */
     private static final String SCRIPT = """
             trap '' HUP INT QUIT TERM TSTP USR1
-            mark=$1 ranks=' '
-            while read -r event pid; do
+            mark=$1 ranks=' ' sockets=()
+            trap 'for socket in "${sockets[@]}"; do [[ ! -S $socket ]] || rm -f -- "$socket"; done' EXIT
+            while read -r event subject; do
               case $event in
-                started) ranks+="$pid " ;;
-                ended) ranks=${ranks/ $pid / } ;;
+                started) ranks+="$subject " ;;
+                ended) ranks=${ranks/ $subject / } ;;
+                made) sockets+=("$subject") ;;
                 dismissed) exit ;;
               esac
             done
@@ -58,12 +60,18 @@ final class Watchdog implements AutoCloseable {
                 .redirectError(Redirect.DISCARD);
         // Other processes' variables are read as bytes, in no encoding.
         shell.environment().put("LC_ALL", "C");
-        events = new PrintStream(shell.start().getOutputStream(), true, US_ASCII);
+        events = new PrintStream(
+                shell.start().getOutputStream(), true, Charset.forName(System.getProperty("native.encoding")));
     }
 
     /** The variable's name. It differs for each launch, so a launcher inside a rank keeps the outer one's. */
     String mark() {
         return mark;
+    }
+
+    /** A socket's file is removed when its rank connects, which a rank that is killed early never does. */
+    void made(Path socket) {
+        events.println("made " + socket);
     }
 
     void started(ProcessHandle rank) {

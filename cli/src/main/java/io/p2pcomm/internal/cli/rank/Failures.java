@@ -5,32 +5,31 @@ import io.p2pcomm.CommTimeoutException;
 import io.p2pcomm.MismatchException;
 import io.p2pcomm.PeerFailedException;
 import io.p2pcomm.internal.bootstrap.config.ResourceLimits;
-import java.io.FileDescriptor;
-import java.io.FileOutputStream;
+import io.p2pcomm.internal.launcher.LauncherMessage;
+import io.p2pcomm.internal.launcher.LauncherMessage.Subject;
+import io.p2pcomm.internal.launcher.OwnLauncher;
+import io.p2pcomm.internal.text.Text;
 import java.io.IOException;
-import java.io.PrintStream;
 import java.io.UncheckedIOException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.FileSystemException;
 import java.nio.file.NoSuchFileException;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.stream.Stream;
 import org.slf4j.LoggerFactory;
 
 /** Turns an exception into one line for the user, and a note for the launcher. */
-public final class Failures {
+public final class Failures implements Thread.UncaughtExceptionHandler {
     /** The logger that gets the stack traces behind the lines. */
     static final String TRACES = "io.p2pcomm.trace";
 
     private static final int MAX_CAUSES = 20;
 
-    /** Keeps a note within what a pipe writes in one piece. */
-    private static final int MAX_NOTE_CHARS = 1000;
-
-    private Failures() {}
+    /** For the service loader, by which a rank that does not use Logback finds this handler. */
+    public Failures() {}
 
     /** Reports the failure of a command. Only a defect gets a stack trace. */
     public static void report(Throwable thrown) {
@@ -49,7 +48,8 @@ public final class Failures {
     }
 
     /** Reports what a user's program did not catch: the library's exceptions in a line, all others as Java does. */
-    static void uncaught(Thread thread, Throwable failure) {
+    @Override
+    public void uncaughtException(Thread thread, Throwable failure) {
         boolean ours = failure instanceof CommException || isRefusal(failure);
         if (thread.getName().equals("main")) {
             tellLauncher(failure, ours ? describe(failure) : oneLine(failure.toString()));
@@ -57,7 +57,7 @@ public final class Failures {
         if (ours) {
             printLine(failure, caller(failure));
         } else {
-            System.err.print("Exception in thread \"" + thread.getName() + "\" ");
+            System.err.print("Exception in thread \"" + Text.printable(thread.getName()) + "\" ");
             failure.printStackTrace();
         }
     }
@@ -66,7 +66,7 @@ public final class Failures {
     public static String describe(Throwable failure) {
         return switch (failure) {
             case UncheckedIOException e -> describe(Objects.requireNonNull(e.getCause()));
-            case FileSystemException e -> e.getFile() + ": " + reason(e);
+            case FileSystemException e -> Text.printable(e.getFile() + ": " + reason(e));
             default -> oneLine(Objects.requireNonNullElse(failure.getMessage(), failure.toString()));
         };
     }
@@ -82,36 +82,28 @@ public final class Failures {
         };
     }
 
-    /** Tells the launcher that this rank has lost another. The program may yet catch what follows. */
-    static void noteLoss(int blamed, String message) {
-        send(new FailureReport.Follows(blamed, shorten(message)));
-    }
-
     /** Tells the launcher that all ranks fail together, so that it singles none out. */
     public static void noteShared(Throwable failure) {
-        send(new FailureReport.Follows(-1, shorten(describe(failure))));
+        tell(Subject.FOLLOWS, -1, describe(failure));
     }
 
     private static void tellLauncher(Throwable failure, String message) {
-        send(following(failure).orElseGet(() -> new FailureReport.Threw(shorten(message))));
-    }
-
-    private static Optional<FailureReport> following(Throwable failure) {
-        return Stream.iterate(failure, Objects::nonNull, Throwable::getCause)
+        Stream.iterate(failure, Objects::nonNull, Throwable::getCause)
                 .limit(MAX_CAUSES)
                 .filter(cause -> cause instanceof PeerFailedException
                         || cause instanceof CommTimeoutException
                         || cause instanceof MismatchException)
                 .findFirst()
-                .map(cause -> new FailureReport.Follows(
-                        cause instanceof PeerFailedException peer ? peer.rank() : -1, shorten(describe(cause))));
+                .ifPresentOrElse(
+                        cause -> tell(
+                                Subject.FOLLOWS,
+                                cause instanceof PeerFailedException peer ? peer.rank() : -1,
+                                describe(cause)),
+                        () -> tell(Subject.THREW, -1, message));
     }
 
-    static void send(FailureReport note) {
-        if (RankProperties.isSupervised()) {
-            // The program may have redirected System.err.
-            new PrintStream(new FileOutputStream(FileDescriptor.err)).writeBytes(note.encode());
-        }
+    private static void tell(Subject subject, int blamed, String message) {
+        OwnLauncher.get().tellOfFailure(LauncherMessage.of(subject, blamed, List.of(), message));
     }
 
     private static void printLine(Throwable failure, String suffix) {
@@ -144,10 +136,6 @@ public final class Failures {
     }
 
     private static String oneLine(String text) {
-        return text.strip().replaceAll("\\s*\\R\\s*", " ");
-    }
-
-    private static String shorten(String text) {
-        return text.length() > MAX_NOTE_CHARS ? text.substring(0, MAX_NOTE_CHARS) + "..." : text;
+        return Text.printable(text.strip().replaceAll("\\s*\\R\\s*", " "));
     }
 }

@@ -26,10 +26,7 @@ public final class RankLogging extends ContextAwareBase implements Configurator 
     @Override
     public ExecutionStatus configure(LoggerContext logs) {
         if (RankProperties.isRank() && Thread.getDefaultUncaughtExceptionHandler() == null) {
-            Thread.setDefaultUncaughtExceptionHandler(Failures::uncaught);
-        }
-        if (RankProperties.isSupervised()) {
-            new PeerFailureWatch().installIn(logs);
+            Thread.setDefaultUncaughtExceptionHandler(new Failures());
         }
         RankProperties asked = RankProperties.ofThisJvm();
         boolean toFile = !asked.logFile().isEmpty();

@@ -36,7 +36,7 @@ public record SafetensorsHeader(Map<String, String> metadata, List<TensorEntry> 
     /** The safetensors library reads no longer text. */
     private static final int MAX_BYTES = 100_000_000;
 
-    private static final int MAX_AXES = 64;
+    static final int MAX_AXES = 64;
     private static final String METADATA = "__metadata__";
 
     public SafetensorsHeader {
@@ -115,7 +115,7 @@ public record SafetensorsHeader(Map<String, String> metadata, List<TensorEntry> 
     }
 
     /** Not a constant, so that looking at a file of another format does not load the JSON library. */
-    private static JsonFactory factory() {
+    static JsonFactory factory() {
         return new JsonFactoryBuilder()
                 .enable(StreamReadFeature.STRICT_DUPLICATE_DETECTION)
                 .disable(JsonFactory.Feature.CANONICALIZE_FIELD_NAMES)
@@ -176,7 +176,7 @@ public record SafetensorsHeader(Map<String, String> metadata, List<TensorEntry> 
         return json.getText();
     }
 
-    private static List<Long> numbers(JsonParser json, String what, int most) throws IOException {
+    static List<Long> numbers(JsonParser json, String what, int most) throws IOException {
         List<Long> numbers = new ArrayList<>();
         boolean list = json.nextToken() == JsonToken.START_ARRAY;
         while (list
@@ -191,7 +191,7 @@ public record SafetensorsHeader(Map<String, String> metadata, List<TensorEntry> 
         return numbers;
     }
 
-    private static void require(boolean sound, String flaw) {
+    static void require(boolean sound, String flaw) {
         if (!sound) {
             throw damaged(flaw);
         }

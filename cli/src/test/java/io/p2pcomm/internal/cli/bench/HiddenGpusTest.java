@@ -19,7 +19,7 @@ class HiddenGpusTest {
     })
     void theSchedulerIsBlamedOnlyWhereHidingAGpuCostsIpc(
             String peersGpu, boolean sameHost, boolean ipc, boolean blamed) {
-        var peer = new Internals.PeerPath(1, sameHost, "tcp", "it is turned off", ipc, ipc ? "" : "no mapping", 0);
+        var peer = new Internals.PeerPath(1, sameHost, "tcp", 1, "it is turned off", ipc, ipc ? "" : "no mapping", 0);
         var paths = new Internals.Paths("cuda:0", List.of("own"), true, NativeLoops.best(), List.of(peer));
         List<String> facts = PathReport.facts(paths, true, List.of("own", peersGpu));
         assertEquals(blamed, facts.contains(PathReport.HIDDEN_GPUS), facts.toString());

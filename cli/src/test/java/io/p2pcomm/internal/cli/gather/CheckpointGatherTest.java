@@ -25,11 +25,15 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.UnaryOperator;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Joins containers by name, and tells them from files that are joined as bytes. */
@@ -40,6 +44,7 @@ class CheckpointGatherTest {
     Path folder;
 
     private boolean asBytes;
+    private List<String> rules = List.of();
     private int chunkBytes = 5;
     private List<String> warnings = List.of();
 
@@ -48,6 +53,7 @@ class CheckpointGatherTest {
     void eachArrayOfAnArchiveIsJoinedAsNumPyJoinsIt(boolean compressed) throws IOException {
         List<String> names = List.of(
                 "versions", "fortran", "hollow", "orders", "swapped", "strings", "times", "padded", "nested", "empty");
+        rules = List.of("0");
         byte[][] shards = new byte[3][];
         for (int rank = 0; rank < shards.length; rank++) {
             Map<String, byte[]> members = new TreeMap<>();
@@ -99,6 +105,7 @@ class CheckpointGatherTest {
 
     @Test
     void tensorsAreJoinedByNameAndAlignedAndTheMetadataIsKept() throws IOException {
+        rules = List.of("0");
         byte[] joined = join(
                 ".safetensors",
                 safetensors(
@@ -130,11 +137,129 @@ class CheckpointGatherTest {
     }
 
     @Test
-    void arraysThatAreAlikeEverywhereAreNamedInAWarning() throws IOException {
-        String header = "{" + tensor("bias", "U8", "[7]", 0, 7) + "," + tensor("weight", "U8", "[7]", 7, 14) + "}";
-        join("", safetensors(header, "1234567abcdefg"), safetensors(header, "1234567abcdefh"));
-        assertEquals(1, warnings.size());
-        assertTrue(warnings.getFirst().endsWith("end to end: 'bias'"), warnings::toString);
+    void tensorsInSeveralShardsAreRefusedUntilEachHasARule() throws IOException {
+        String header = "{" + tensor("a/up", "U8", "[1,2]", 0, 2) + "," + tensor("a/down", "U8", "[2,1]", 2, 4) + ","
+                + tensor("norm[0]", "U8", "[2]", 4, 6) + "}";
+        byte[][] shards = {safetensors(header, "abegnm"), safetensors(header, "cdfhnm")};
+        assertRefused("each of 'a/up', 'a/down', 'norm[0]' is in several shards", "", shards);
+        rules = List.of("*{down,out}=-1", "norm[0]=same");
+        assertRefused("'a/up' is in several shards", "", shards);
+        rules = List.of("*=same");
+        assertRefused("differs from the one in", "", shards);
+        rules = List.of("1");
+        assertRefused("whose shape (2,) has no axis 1", "", shards);
+
+        rules = List.of("?/[!u]own=1", "norm*=same", "0", "*up=1");
+        String whole = "{" + tensor("a/up", "U8", "[2,2]", 0, 4) + "," + tensor("a/down", "U8", "[2,2]", 4, 8) + ","
+                + tensor("norm[0]", "U8", "[2]", 8, 10) + "}";
+        assertEquals(text(safetensors(whole, "abcdefghnm")), text(join("", shards)));
+        assertEquals(List.of("--axis '*up=1' is not the first match of any array, and did nothing"), warnings);
+    }
+
+    @Test
+    void aLongListOfUndecidedTensorsIsCutShort() throws IOException {
+        String header = IntStream.range(0, 50)
+                .mapToObj(i -> tensor("w" + i, "U8", "[1]", i, i + 1))
+                .collect(Collectors.joining(",", "{", "}"));
+        byte[] shard = safetensors(header, "x".repeat(50));
+        assertRefused("'w7' and 42 more is in several shards", "", shard, shard);
+    }
+
+    @Test
+    void noRuleAppliesToASingleValueOrToAnArrayOfOneShard() throws IOException {
+        rules = List.of("5");
+        Map<String, byte[]> joined = unzip(join(
+                "",
+                npz(Map.of("x.npy", npy("(1,)", "a"), "step.npy", npy("()", "7"))),
+                npz(Map.of("step.npy", npy("()", "7")))));
+        assertArrayEquals(npy("(1,)", "a"), joined.get("x.npy"));
+        assertArrayEquals(npy("()", "7"), joined.get("step.npy"));
+        assertArrayEquals(npy("()", "7"), join(".npy", npy("()", "7"), npy("()", "7")));
+    }
+
+    @Test
+    void anArchivesArrayThatIsIdenticalInAnyTwoShardsNeedsARule() throws IOException {
+        chunkBytes = 1 << 20;
+        String start = "x".repeat(99_999);
+        byte[] first = npz(Map.of("w.npy", npy("(100000,)", start + "a")));
+        byte[] second = npz(Map.of("w.npy", npy("(100000,)", start + "b")));
+        assertRefused("'w' is identical in several shards", ".npz", first, second, first);
+        assertArrayEquals(
+                npy("(200000,)", start + "a" + start + "b"),
+                unzip(join(".npz", first, second)).get("w.npy"));
+        rules = List.of("w=same");
+        assertArrayEquals(
+                npy("(100000,)", start + "a"), unzip(join(".npz", first, first)).get("w.npy"));
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void npyFilesAreJoinedAlongAnyAxisInEitherOrder(boolean fortran) throws IOException {
+        // The array of shape (2, 3, 2) whose items are a to l in C order, cut after the first index of each axis.
+        String[][] cuts = fortran
+                ? new String[][] {{"acebdf", "gikhjl"}, {"agbh", "ciekdjfl"}, {"agciek", "bhdjfl"}}
+                : new String[][] {{"abcdef", "ghijkl"}, {"abgh", "cdefijkl"}, {"acegik", "bdfhjl"}};
+        String[][] shapes = {{"(1, 3, 2)", "(1, 3, 2)"}, {"(2, 1, 2)", "(2, 2, 2)"}, {"(2, 3, 1)", "(2, 3, 1)"}};
+        UnaryOperator<byte[]> ordered =
+                file -> fortran ? bytes(text(file).replaceFirst("False(.*)\n", "True$1 \n")) : file;
+        for (int axis = 0; axis < 3; axis++) {
+            rules = List.of(String.valueOf(axis));
+            byte[] joined = join(
+                    ".npy",
+                    ordered.apply(npy(shapes[axis][0], cuts[axis][0])),
+                    ordered.apply(npy(shapes[axis][1], cuts[axis][1])));
+            assertEquals(
+                    text(ordered.apply(npy("(2, 3, 2)", fortran ? "agciekbhdjfl" : "abcdefghijkl"))), text(joined));
+        }
+    }
+
+    @Test
+    void rulesThatCannotApplyAreRefused() throws IOException {
+        rules = List.of("w=1");
+        assertRefused("has no name", ".npy", npy("(1, 1)", "a"), npy("(1, 1)", "b"));
+        assertRefused("--axis is for", ".bin", bytes("a"), bytes("b"));
+        byte[] nibbles = safetensors("{" + tensor("w", "F4", "[2,1]", 0, 1) + "}", "a");
+        assertRefused("in the middle of a byte", "", nibbles, nibbles);
+    }
+
+    @Test
+    void shardsLieWhereTheirMetadataSays() throws IOException {
+        byte[] bottom = placed("[2,0]", "[1,3]", "gghhii");
+        byte[] right = placed("[0,2]", "[2,1]", "ccff");
+        byte[] left = placed("[0,0]", "[2,2]", "aabbddee");
+        byte[] none = placed("[3,0]", "[0,3]", "");
+        assertRefused("a shard is missing", "", bottom, left);
+        assertRefused("overlaps", "", bottom, right, left, placed("[1,1]", "[1,1]", "ee"));
+        assertRefused("differs from", "", bottom, right, left, placed("[0,2]", "[2,1]", "ccfF"));
+        assertRefused("an offset for each axis", "", left, placed("[2]", "[1,2]", "gghh"));
+        assertRefused("DCP_SHARDING_INFO is damaged", "", left, placed("[2,", "[1,2]", "gghh"));
+        for (String rule : List.of("0", "1", "w=same")) {
+            rules = List.of(rule);
+            assertRefused("contradicts", "", bottom, right, left);
+        }
+        rules = List.of("0");
+        assertRefused("is whole in each", "", left, left);
+        assertTrue(text(join("", placed("[2,0]", "[1,2]", "gghh"), left)).endsWith("aabbddeegghh"));
+
+        rules = List.of();
+        String whole = "{'__metadata__':{'format':'pt'}," + tensor("w", "F16", "[3,3]", 0, 18) + "}";
+        assertEquals(text(safetensors(whole, "aabbccddeeffgghhii")), text(join("", bottom, none, right, left, right)));
+    }
+
+    /** Returns a shard as torch.distributed.checkpoint writes it. */
+    private static byte[] placed(String offsets, String shape, String data) {
+        return safetensors(
+                "{'__metadata__':{'format':'pt','DCP_SHARDING_INFO':'{\\'w\\':{\\'saved_offsets\\':" + offsets + "}}'},"
+                        + tensor("w", "F16", shape, 0, data.length()) + "}",
+                data);
+    }
+
+    @Test
+    void distcpShardsAreRefusedByTheirNamesOrTheirContents() throws IOException {
+        byte[] saved =
+                bytes(text(npz(Map.of("archive/data.pkl", new byte[100_000]))).repeat(2));
+        assertRefused("--bytes", ".distcp", bytes("a"), new byte[0]);
+        assertRefused("--bytes", ".renamed", saved, saved);
     }
 
     @ParameterizedTest
@@ -187,7 +312,7 @@ class CheckpointGatherTest {
     void ranksThatDisagreeOnBytesAreRefused() throws IOException {
         write("", bytes("a"), bytes("b"));
         LocalJob.run(2, LocalJob.Network.IN_MEMORY, comm -> {
-            JoinOptions options = new JoinOptions(Device.CPU, 8, comm.rank() == 0);
+            JoinOptions options = new JoinOptions(Device.CPU, 8, comm.rank() == 0, List.of());
             String message = assertThrows(IllegalArgumentException.class, () -> gather(comm, "", options))
                     .getMessage();
             assertEquals("some ranks were given --bytes and others were not", message);
@@ -195,12 +320,24 @@ class CheckpointGatherTest {
     }
 
     @Test
-    void anOutputThatIsNamedForAnotherFormatIsRefused() throws IOException {
-        byte[] arrays = npz(Map.of("x.npy", npy("(1,)", "a")));
-        write(".npz", arrays, arrays);
-        Path output = folder.resolve("all.safetensors");
+    void ranksThatDisagreeOnRulesAreRefused() throws IOException {
+        write("", npy("(1, 1)", "a"), npy("(1, 1)", "b"));
         LocalJob.run(2, LocalJob.Network.IN_MEMORY, comm -> {
-            Path input = folder.resolve(comm.rank() + ".npz");
+            JoinOptions options = new JoinOptions(Device.CPU, 8, false, List.of(new AxisRule("" + comm.rank())));
+            String message = assertThrows(IllegalArgumentException.class, () -> gather(comm, "", options))
+                    .getMessage();
+            assertEquals("the ranks were given different --axis options", message);
+        });
+    }
+
+    @ParameterizedTest
+    @CsvSource({".npz, .safetensors, 2", ".npz, .npy, 2", ".npz, .safetensors, 1", ".npy, .npz, 2", ".npy, .PT, 2"})
+    void anOutputThatIsNamedForAnotherFormatIsRefused(String from, String to, int ranks) throws IOException {
+        byte[] shard = from.equals(".npy") ? npy("(1,)", "a") : npz(Map.of("x.npy", npy("(1,)", "a")));
+        write(from, shard, shard);
+        Path output = folder.resolve("all" + to);
+        LocalJob.run(ranks, LocalJob.Network.IN_MEMORY, comm -> {
+            Path input = folder.resolve(comm.rank() + from);
             String message = assertThrows(
                             IllegalArgumentException.class,
                             () -> FileGather.run(comm, input, output, options(), (_, _) -> {}))
@@ -230,7 +367,11 @@ class CheckpointGatherTest {
     }
 
     private JoinOptions options() {
-        return new JoinOptions(Device.CPU, chunkBytes, asBytes);
+        return new JoinOptions(
+                Device.CPU,
+                chunkBytes,
+                asBytes,
+                rules.stream().map(AxisRule::new).toList());
     }
 
     private List<String> gather(P2PComm comm, String suffix, JoinOptions options) throws IOException {

@@ -43,12 +43,13 @@ public class ContainerFuzzTest {
         Path path = Files.write(Files.createTempFile("shard", ""), bytes);
         try (ShardFile file = new ShardFile(path)) {
             List<Shard> shards = List.of(Shard.decode(file.describe(0, false).encode()), file.describe(1, false));
+            List<AxisRule> rules = List.of(new AxisRule(bytes.length % 2 == 0 ? "0" : "-1"));
             ConcatenationPlan plan;
             if (shards.getFirst().ends().has(0, "PK")) {
                 NpzIndex index = NpzIndex.decode(file.openArchive().encode());
-                plan = ConcatenationPlan.ofNpz(shards, List.of(index, index));
+                plan = ConcatenationPlan.ofNpz(shards, List.of(index, index), rules);
             } else {
-                plan = ConcatenationPlan.ofSafetensors(shards);
+                plan = ConcatenationPlan.ofSafetensors(shards, rules);
                 SafetensorsHeader written =
                         SafetensorsHeader.parse(plan.header(), plan.header().length + plan.dataBytes());
                 assertEquals(plan.arrays().size(), written.tensors().size());

@@ -150,7 +150,7 @@ class FileGatherTest {
                         comm,
                         input.apply(comm.rank()),
                         output.apply(comm.rank()),
-                        new JoinOptions(Device.CPU, chunkBytes, false),
+                        new JoinOptions(Device.CPU, chunkBytes, false, List.of()),
                         (_, _) -> {}));
     }
 
@@ -162,7 +162,8 @@ class FileGatherTest {
             Path to = output.apply(comm.rank());
             messages.add(assertThrows(
                             IllegalArgumentException.class,
-                            () -> FileGather.run(comm, from, to, new JoinOptions(Device.CPU, 16, false), progress))
+                            () -> FileGather.run(
+                                    comm, from, to, new JoinOptions(Device.CPU, 16, false, List.of()), progress))
                     .getMessage());
         });
         assertEquals(1, messages.size(), messages::toString);

@@ -50,7 +50,7 @@ class VerdictTest {
         Pattern pattern = Pattern.compile(Pattern.quote(expected).replace("TIME", "\\E[0-9.]+ s\\Q"));
         List<String> lines = List.of();
         for (long end = System.nanoTime() + 30_000_000_000L; System.nanoTime() < end; Thread.sleep(50)) {
-            List<LocalRank> ranks = LocalRank.find(Stream.of(ProcessHandle.current()), System.err);
+            List<LocalRank> ranks = LocalRank.find(Stream.of(ProcessHandle.current()), (_, _) -> {});
             for (JobStatus job : JobSurvey.ask(ranks.stream().filter(visible).toList())) {
                 lines = StatusTable.lines(job);
                 if (pattern.matcher(lines.getLast()).matches()) {
@@ -158,6 +158,17 @@ class VerdictTest {
         assertEquals("no rank is waiting for another", verdict(waiting(0, 1, 300, false), waiting(1, 0, 300, false)));
         assertTrue(verdict(waiting(0, 1, 9000, true), new RankView(1, null, 1, true, true, ""))
                 .endsWith("rank 1, which is stopped"));
+    }
+
+    @Test
+    void aRankThatHasOnlyJustBegunToWaitIsRunning() {
+        var young = new RankStatus.OpenCall("barrier #7", true, 0, new BitSet(), 90, new BitSet(), false, false, "");
+        assertEquals(RankView.State.RUNNING, insideWith(List.of(young)).state());
+        assertEquals(RankView.State.INSIDE, insideWith(List.of()).state());
+    }
+
+    private static RankView insideWith(List<RankStatus.OpenCall> calls) {
+        return new RankView(0, new RankStatus("n", 1, true, 220, calls, "main", List.of()), 1, false, true, "");
     }
 
     @Test

@@ -2,12 +2,11 @@ package io.p2pcomm.internal.cli.launch;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
-import io.p2pcomm.internal.cli.rank.FailureReport;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
 class FailureAttributionTest {
-    private static final FailureReport FOLLOWS_1 = new FailureReport.Follows(1, "rank 1 has left");
+    private static final FailureReport FOLLOWS_1 = new FailureReport.Follows(1, false, "rank 1 has left");
 
     @Test
     void aFollowerThatExitsSoonerIsNotBlamed() {
@@ -37,6 +36,14 @@ class FailureAttributionTest {
         assertEquals(
                 new FailureAttribution(1, "rank 1 failed first, as rank 0 reports: rank 1 has left"),
                 FailureAttribution.of(List.of(new RankState(0, 1, FOLLOWS_1, 20), new RankState(1, 0, null, 10))));
+    }
+
+    @Test
+    void aRankOfAnotherHostIsNamedAsItWasLaunched() {
+        FailureReport follows = new FailureReport.Follows(7, true, "rank 1 (rank 5 of the job) died");
+        assertEquals(
+                new FailureAttribution(1, "rank 7 failed first, as rank 0 reports: rank 1 (rank 5 of the job) died"),
+                FailureAttribution.of(List.of(new RankState(0, 1, follows, 20), new RankState(1, 0, null, 10))));
     }
 
     @Test

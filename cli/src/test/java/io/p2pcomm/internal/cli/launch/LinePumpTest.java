@@ -3,12 +3,10 @@ package io.p2pcomm.internal.cli.launch;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
-import io.p2pcomm.internal.cli.rank.FailureReport;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.PipedInputStream;
 import java.io.PipedOutputStream;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import org.junit.jupiter.api.Test;
@@ -42,15 +40,6 @@ class LinePumpTest {
             new LinePump(pipe, false, lines::add).start().drain();
             assertEquals(1, lines.size());
         }
-    }
-
-    @Test
-    void aNoteIsTakenOutOfAnUnfinishedLine() {
-        FailureReport note = new FailureReport.Follows(-1, "größe");
-        List<FailureReport> notes = new ArrayList<>();
-        byte[] line = ("so far" + new String(note.encode(), ISO_8859_1)).getBytes(ISO_8859_1);
-        assertEquals("so far\n", new String(FailureReport.extract(line, notes::add), ISO_8859_1));
-        assertEquals(List.of(note), notes);
     }
 
     private static List<String> lines(String text, boolean terminal) throws InterruptedException {

@@ -27,10 +27,16 @@ record AncestorProcess(long pid, String name, Map<String, String> environment) {
                     environment.put(parts[0], parts[1]);
                 }
             }
-            ancestors.add(
-                    new AncestorProcess(process.pid(), read(process, "comm").strip(), environment));
+            ancestors.add(new AncestorProcess(process.pid(), name(process), environment));
         }
         return ancestors;
+    }
+
+    /** Slurm's daemon says in its command line which step it runs, as in {@code slurmstepd: [12.batch]}. */
+    private static String name(ProcessHandle process) {
+        String name = read(process, "comm").strip();
+        String title = name.equals("slurmstepd") ? read(process, "cmdline").trim() : "";
+        return title.startsWith("slurmstepd: ") ? title : name;
     }
 
     private static String read(ProcessHandle process, String file) {

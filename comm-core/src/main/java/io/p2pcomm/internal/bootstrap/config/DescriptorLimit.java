@@ -19,8 +19,23 @@ public final class DescriptorLimit {
     private DescriptorLimit() {}
 
     /** Checks that there are enough for one connection with each of so many ranks. */
-    public static void require(int worldSize, int connectionsPerRank) {
-        require(worldSize * connectionsPerRank + SPARE, "a job of " + worldSize + " ranks");
+    public static void require(int worldSize) {
+        require(worldSize + SPARE, "a job of " + worldSize + " ranks");
+    }
+
+    /** Checks that there are enough for the connections that a rank was told to have beyond its first with each peer. */
+    public static void requireForSockets(int sockets, int extra) {
+        require(extra + SPARE, "P2PCOMM_SOCKETS=" + sockets);
+    }
+
+    /** How many a rank that is connected can do without. It keeps enough to join once more, as it does to grow. */
+    public static long unneeded(int worldSize) {
+        return Math.max(0, limit() - inUse() - 2L * (worldSize + SPARE));
+    }
+
+    /** Checks that a launcher can open its jars. The JVM passes over one that it cannot open, and then only misses its classes. */
+    public static void requireToLaunch() {
+        require(SPARE, "the launcher");
     }
 
     public static void requireForThreads(int ranks) {
@@ -29,11 +44,16 @@ public final class DescriptorLimit {
 
     private static void require(int needed, String what) {
         long limit = limit();
-        String[] open = new File("/proc/self/fd").list();
-        if (open != null && limit - open.length < needed) {
-            throw new CommException("too few file descriptors: " + what + " needs " + needed + " more, and "
-                    + open.length + " of this process's " + limit + " are in use; raise the limit with ulimit -n");
+        int inUse = inUse();
+        if (limit - inUse < needed) {
+            throw new CommException("too few file descriptors: " + what + " needs " + needed + " more, and " + inUse
+                    + " of this process's " + limit + " are in use; raise the limit with ulimit -n");
         }
+    }
+
+    private static int inUse() {
+        String[] open = new File("/proc/self/fd").list();
+        return open == null ? 0 : open.length;
     }
 
     public static boolean ranOut(IOException failure) {

@@ -1,5 +1,6 @@
 package io.p2pcomm.internal.bootstrap.config;
 
+import io.p2pcomm.internal.text.Text;
 import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -23,7 +24,8 @@ public record Endpoint(String host, int port) {
             }
             return new Endpoint(host(host), port(address.substring(colon + 1).strip()));
         } catch (IllegalArgumentException e) {
-            throw new IllegalArgumentException("'" + address + "' is not host:port: " + e.getMessage(), e);
+            throw new IllegalArgumentException(
+                    "'" + Text.printable(address) + "' is not host:port: " + e.getMessage(), e);
         }
     }
 
@@ -46,7 +48,8 @@ public record Endpoint(String host, int port) {
             return Inet6Address.ofLiteral(host).getHostAddress();
         }
         if (!host.matches("[A-Za-z0-9_.-]{1,253}")) {
-            throw new IllegalArgumentException("'" + text + "' is neither a host name nor an IP address");
+            throw new IllegalArgumentException(
+                    "'" + Text.printable(text) + "' is neither a host name nor an IP address");
         }
         return host.toLowerCase(Locale.ROOT);
     }
@@ -54,7 +57,8 @@ public record Endpoint(String host, int port) {
     public static int port(String text) {
         int port = text.matches("[0-9]{1,5}") ? Integer.parseInt(text) : 0;
         if (port < 1 || port > 65535) {
-            throw new IllegalArgumentException("the port '" + text + "' is not a number from 1 to 65535");
+            throw new IllegalArgumentException(
+                    "the port '" + Text.printable(text) + "' is not a number from 1 to 65535");
         }
         return port;
     }

@@ -22,7 +22,7 @@ public final class JoinSettings {
         this.ports =
                 options.ports().map(PortRange::parse).or(() -> variables.parsed("P2PCOMM_PORTS", PortRange::parse));
         this.encrypts = options.encrypt()
-                .or(() -> variables.parsed("P2PCOMM_ENCRYPT", Settings::flag))
+                .or(() -> variables.parsed("P2PCOMM_ENCRYPT", Switches::parse))
                 .orElse(false);
         this.advertise = options.advertise()
                 .map(Endpoint::parseWithOptionalPort)

@@ -1,6 +1,7 @@
 package io.p2pcomm.internal.bootstrap.config;
 
 import io.p2pcomm.CommOptions;
+import io.p2pcomm.internal.bootstrap.config.MeetingPlace.JobName;
 import java.net.InetAddress;
 import java.util.Arrays;
 import java.util.List;
@@ -24,7 +25,8 @@ enum LauncherKind {
             "OMPI_COMM_WORLD_LOCAL_RANK",
             "OMPI_COMM_WORLD_LOCAL_SIZE"),
     HYDRA("mpiexec", "(hydra_)?pmi_proxy", "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"),
-    SLURM("srun", "slurmstepd", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", "");
+    HYDRA_PORT("mpiexec", "(hydra_)?pmi_proxy", "PMI_ID", "PMI_PORT", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"),
+    SLURM("srun", "slurmstepd.*", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", "");
 
     private final String title;
     private final String parentNames;
@@ -73,7 +75,7 @@ enum LauncherKind {
             case LAUNCH, PEER_LIST -> variables.has(rank) || variables.has(size);
             // RANK is a common name, and srun can set PMI_RANK too.
             case TORCHRUN -> variables.has(rank) && variables.has(size) && variables.has("MASTER_ADDR");
-            case HYDRA -> variables.has(rank) && variables.has(size) && variables.has(localSize);
+            case HYDRA, HYDRA_PORT -> variables.has(rank) && variables.has(size) && variables.has(localSize);
             // A batch script has SLURM_PROCID, but nothing of a step.
             case OPEN_MPI, SLURM -> variables.has(rank) && variables.has(size);
         };
@@ -82,8 +84,8 @@ enum LauncherKind {
     /** Returns the variables that tell one of this launcher's jobs from another, alike on every rank. */
     private List<String> idVariables() {
         return switch (this) {
-            case LAUNCH -> List.of("P2PCOMM_RENDEZVOUS");
-            case PEER_LIST, HYDRA -> List.of();
+            case LAUNCH -> List.of("P2PCOMM_RENDEZVOUS", "P2PCOMM_RUN_ID");
+            case PEER_LIST, HYDRA, HYDRA_PORT -> List.of();
             case TORCHRUN -> List.of("MASTER_PORT", "TORCHELASTIC_RUN_ID");
             case OPEN_MPI -> List.of("PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid");
             case SLURM -> List.of("SLURM_JOB_ID", "SLURM_STEP_ID");
@@ -107,13 +109,18 @@ enum LauncherKind {
                             .orElseThrow(() -> unset(size)));
         }
         int ownRank = variables.number(rank).orElseThrow(() -> unset(rank));
-        int worldSize = variables.number(size).orElseThrow(() -> unset(size));
+        int worldSize = worldSize(variables, ownRank);
         try {
             Ranks.check(ownRank, worldSize);
         } catch (IllegalArgumentException e) {
             throw new IllegalArgumentException(rank + " and " + size + ": " + e.getMessage(), e);
         }
         OptionalInt local = variables.number(localRank).map(OptionalInt::of).orElse(OptionalInt.empty());
+        if (this == TORCHRUN
+                && local.orElse(-1) == 0
+                && variables.number(localSize).orElse(0) != 1) {
+            local = OptionalInt.of(Ranks.ZERO_OR_VIRTUAL);
+        }
         // With a rendezvous, a job of one can grow.
         if (worldSize == 1
                 && (this != LAUNCH || !(options.rendezvous().isPresent() || variables.has("P2PCOMM_RENDEZVOUS")))) {
@@ -122,11 +129,23 @@ enum LauncherKind {
         boolean oneHost = this == SLURM
                 ? variables.number("SLURM_STEP_NUM_NODES").equals(Optional.of(1))
                 : variables.number(localSize).equals(Optional.of(worldSize));
+        Endpoint rendezvous = rendezvous(options, variables, oneHost);
         MeetingPlace place = new MeetingPlace(
-                rendezvous(options, variables, oneHost),
+                rendezvous,
                 oneHost ? Optional.empty() : freeMasterPort(variables),
-                id(variables, oneHost, ancestors));
+                jobName(variables, oneHost, ancestors),
+                this == SLURM && !oneHost ? SlurmStep.hosts(rendezvous, variables) : Optional.empty(),
+                // Kubernetes' training operators give rank 0 "localhost" as MASTER_ADDR, and the others its real name.
+                this == TORCHRUN && !oneHost && rendezvous.port() == 0);
         return new RankAssignment.Launched(ownRank, worldSize, local, place);
+    }
+
+    private int worldSize(Variables variables, int ownRank) {
+        Optional<Integer> worldSize = this == HYDRA_PORT
+                ? variables.parsed(
+                        size, proxy -> HydraPort.worldSize(Endpoint.parse(proxy).port(), ownRank))
+                : variables.number(size);
+        return worldSize.orElseThrow(() -> unset(size));
     }
 
     /** Kubernetes' training operators set torchrun's variables with no agent to hold the port, and may forward no other. */
@@ -152,7 +171,7 @@ enum LauncherKind {
         }
         Optional<String> host = switch (this) {
             case TORCHRUN -> variables.parsed("MASTER_ADDR", Endpoint::host);
-            case SLURM -> variables.parsed("SLURM_STEP_NODELIST", SlurmNodeList::first);
+            case SLURM -> variables.parsed("SLURM_STEP_NODELIST", SlurmStep::firstNode);
             default -> Optional.empty();
         };
         String why = this == LAUNCH ? rank + " is set" : title + " started ranks on several hosts";
@@ -162,24 +181,39 @@ enum LauncherKind {
                 0);
     }
 
-    String id(Variables variables, boolean oneHost, Supplier<List<AncestorProcess>> ancestors) {
+    JobName jobName(Variables variables, boolean oneHost, Supplier<List<AncestorProcess>> ancestors) {
         if (this == LAUNCH) {
-            return "";
+            // The rendezvous is left out, as hosts may spell it differently.
+            return variables
+                    .text("P2PCOMM_RUN_ID")
+                    .map(id -> new JobName(id, true))
+                    .orElse(JobName.NONE);
         }
-        StringBuilder id = new StringBuilder(name());
-        idVariables().forEach(name -> id.append(' ').append(variables.text(name).orElse("")));
+        StringBuilder text = new StringBuilder(name());
+        idVariables()
+                .forEach(name -> text.append(' ').append(variables.text(name).orElse("")));
         if (oneHost && this == TORCHRUN) {
             // Agents on different hosts count restarts differently.
-            id.append(' ').append(variables.text("TORCHELASTIC_RESTART_COUNT").orElse(""));
+            text.append(' ').append(variables.text("TORCHELASTIC_RESTART_COUNT").orElse(""));
         }
-        if (oneHost && this == HYDRA) {
+        boolean unique = switch (this) {
+            // A job that is given no --rdzv-id is called "none".
+            case TORCHRUN ->
+                !variables.text("TORCHELASTIC_RUN_ID").orElse("none").equals("none");
+            case OPEN_MPI -> idVariables().stream().anyMatch(variables::has);
+            case SLURM -> idVariables().stream().allMatch(variables::has);
+            case LAUNCH, PEER_LIST, HYDRA, HYDRA_PORT -> false;
+        };
+        if (oneHost && (this == HYDRA || this == HYDRA_PORT)) {
             // Hydra gives a job no name, but one process of its own starts all the ranks on a host.
-            ancestors.get().stream()
-                    .filter(ancestor -> ancestor.name().matches(parentNames) || wasAddedBelow(ancestor, variables))
-                    .findFirst()
-                    .ifPresent(proxy -> id.append(' ').append(proxy.pid()));
+            for (AncestorProcess ancestor : ancestors.get()) {
+                if (ancestor.name().matches(parentNames) || wasAddedBelow(ancestor, variables)) {
+                    return new JobName(
+                            text + " " + ancestor.pid(), ancestor.name().matches(parentNames));
+                }
+            }
         }
-        return id.toString();
+        return new JobName(text.toString(), unique);
     }
 
     private IllegalArgumentException unset(String name) {

@@ -76,7 +76,12 @@ public final class LocalAddresses {
         if (!otherHosts || !endpoint.isMachineName() || local.stream().noneMatch(InetAddress::isLoopbackAddress)) {
             return local;
         }
-        Set<InetAddress> both = new LinkedHashSet<>(local);
+        return widen(local, chosen);
+    }
+
+    /** Returns the addresses with those of the chosen interface, or else every address. */
+    public static List<InetAddress> widen(List<InetAddress> addresses, Optional<List<InetAddress>> chosen) {
+        Set<InetAddress> both = new LinkedHashSet<>(addresses);
         chosen.ifPresent(both::addAll);
         return chosen.isPresent() ? List.copyOf(both) : wildcard();
     }

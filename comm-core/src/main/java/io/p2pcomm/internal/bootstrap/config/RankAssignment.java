@@ -20,7 +20,9 @@ public sealed interface RankAssignment {
     /** Reads the peer list in the options if there is one, or else the variables of the innermost launcher. */
     static RankAssignment read(Settings settings, Map<String, String> environment) {
         CommOptions options = settings.join().options();
-        Variables variables = new Variables(environment);
+        Variables all = new Variables(environment);
+        Variables variables =
+                SlurmStep.isInherited(all, AncestorProcess::ofThisProcess) ? all.without("SLURM_STEP_") : all;
         Optional<LauncherKind> launcher =
                 options.self().isPresent() || options.peers().isPresent()
                         ? Optional.of(LauncherKind.PEER_LIST)

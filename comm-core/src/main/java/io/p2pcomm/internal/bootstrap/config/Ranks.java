@@ -7,6 +7,12 @@ import java.util.StringJoiner;
 public final class Ranks {
     public static final int LARGEST_WORLD = 1024;
 
+    /**
+     * Stands for a local rank of 0 from torchrun, which with {@code --virtual-local-rank} gives that to all ranks. Only the
+     * other ranks on the host show which it is.
+     */
+    public static final int ZERO_OR_VIRTUAL = -2;
+
     private Ranks() {}
 
     public static void checkWorldSize(int worldSize) {

@@ -17,10 +17,18 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
 
-/** What a communicator runs with: each option, or else its variable, or else its default. */
+/**
+ * What a communicator runs with: each option, or else its variable, or else its default.
+ *
+ * @param sockets the connections to each peer on another host; empty if the library chooses
+ * @param fabric {@code off}, {@code auto}, or the name of a libfabric provider, in lower case
+ */
 public record Settings(
         Transport transport,
+        Optional<Integer> sockets,
+        String fabric,
         Cuda cuda,
         Optional<Device> device,
         Native nativeKernels,
@@ -41,6 +49,14 @@ public record Settings(
                 options.transport()
                         .or(() -> variables.parsed("P2PCOMM_TRANSPORT", text -> oneOf(Transport.values(), text)))
                         .orElse(Transport.AUTO),
+                options.sockets()
+                        .or(() -> variables
+                                .parsed("P2PCOMM_SOCKETS", Settings::sockets)
+                                .flatMap(Function.identity())),
+                options.fabric()
+                        .map(Settings::fabric)
+                        .or(() -> variables.parsed("P2PCOMM_FABRIC", Settings::fabric))
+                        .orElse("off"),
                 options.cuda()
                         .or(() -> variables.parsed("P2PCOMM_CUDA", text -> oneOf(Cuda.values(), text)))
                         .orElse(Cuda.AUTO),
@@ -49,23 +65,26 @@ public record Settings(
                         .or(() -> variables.parsed("P2PCOMM_NATIVE", text -> oneOf(Native.values(), text)))
                         .orElse(Native.AUTO),
                 options.portable()
-                        .or(() -> variables.parsed("P2PCOMM_PORTABLE", Settings::flag))
+                        .or(() -> variables.parsed("P2PCOMM_PORTABLE", Switches::parse))
                         .orElse(false),
                 algorithms(options, variables),
                 timeout(options.initTimeout(), variables, "P2PCOMM_INIT_TIMEOUT", Duration.ofMinutes(5)),
                 timeout(options.peerTimeout(), variables, "P2PCOMM_PEER_TIMEOUT", Duration.ofSeconds(60)),
-                timeout(options.operationTimeout(), variables, "P2PCOMM_OPERATION_TIMEOUT", Duration.ofMinutes(10)),
+                timeOrNever(options.operationTimeout(), variables, "P2PCOMM_OPERATION_TIMEOUT", Duration.ofMinutes(10)),
                 timeout(options.shutdownTimeout(), variables, "P2PCOMM_SHUTDOWN_TIMEOUT", Duration.ofSeconds(30)),
-                Durations.capped(options.warnAfter()
-                        .or(() -> variables.parsed("P2PCOMM_WARN_AFTER", Durations::parseOrZero))
-                        .orElse(Duration.ofSeconds(30))),
-                options.trace().or(() -> variables.parsed("P2PCOMM_TRACE", Path::of)),
+                timeOrNever(options.warnAfter(), variables, "P2PCOMM_WARN_AFTER", Duration.ofSeconds(30)),
+                options.trace()
+                        .or(() -> variables
+                                .parsed("P2PCOMM_TRACE", Settings::traceFolder)
+                                .flatMap(Function.identity())),
                 new JoinSettings(options, variables));
     }
 
     public Settings withInitTimeout(Duration timeout) {
         return new Settings(
                 transport,
+                sockets,
+                fabric,
                 cuda,
                 device,
                 nativeKernels,
@@ -89,6 +108,13 @@ public record Settings(
     private static Duration timeout(Optional<Duration> option, Variables variables, String name, Duration otherwise) {
         return Durations.capped(
                 option.or(() -> variables.parsed(name, Durations::parse)).orElse(otherwise));
+    }
+
+    /** Zero stands for never. */
+    private static Duration timeOrNever(
+            Optional<Duration> option, Variables variables, String name, Duration otherwise) {
+        return Durations.capped(
+                option.or(() -> variables.parsed(name, Settings::timeOrOff)).orElse(otherwise));
     }
 
     private static Set<Algorithm> algorithms(CommOptions options, Variables variables) {
@@ -119,9 +145,35 @@ public record Settings(
         return result;
     }
 
+    private static Optional<Integer> sockets(String text) {
+        if (text.equalsIgnoreCase("auto")) {
+            return Optional.empty();
+        }
+        if (!text.matches("[0-9]{1,9}")) {
+            throw new IllegalArgumentException("expected auto or a number of connections");
+        }
+        return CommOptions.builder().sockets(Integer.parseInt(text)).build().sockets();
+    }
+
+    private static String fabric(String text) {
+        String name = CommOptions.builder().fabric(text).build().fabric().orElseThrow();
+        return Switches.isOff(name) ? "off" : Switches.isOn(name) ? "auto" : name.toLowerCase(Locale.ROOT);
+    }
+
+    private static Duration timeOrOff(String text) {
+        return Switches.isOff(text) ? Duration.ZERO : Durations.parseOrZero(text);
+    }
+
+    private static Optional<Path> traceFolder(String text) {
+        return Switches.isOff(text)
+                ? Optional.empty()
+                : Optional.of(Path.of(Switches.isOn(text) ? "p2pcomm-trace" : text));
+    }
+
     private static <E extends Enum<E>> E oneOf(E[] values, String text) {
+        String name = Switches.isOn(text) ? "on" : Switches.isOff(text) ? "off" : text.replace('-', '_');
         for (E value : values) {
-            if (value.name().equalsIgnoreCase(text.replace('-', '_'))) {
+            if (value.name().equalsIgnoreCase(name)) {
                 return value;
             }
         }
@@ -131,13 +183,5 @@ public record Settings(
 
     private static String lowerCase(Enum<?> value) {
         return value.name().toLowerCase(Locale.ROOT);
-    }
-
-    static boolean flag(String text) {
-        return switch (text.toLowerCase(Locale.ROOT)) {
-            case "1", "true" -> true;
-            case "0", "false" -> false;
-            default -> throw new IllegalArgumentException("expected 1 or 0");
-        };
     }
 }

@@ -2,7 +2,6 @@ package io.p2pcomm.internal.bootstrap.config;
 
 import io.p2pcomm.CommOptions;
 import java.util.List;
-import java.util.Optional;
 import java.util.OptionalInt;
 
 /** Makes sure that a rank of several never runs as a world of one, under a launcher that we know only in part. */
@@ -18,6 +17,7 @@ final class UnknownLauncher {
             new RankVariables("FLUX_TASK_RANK", "FLUX_JOB_SIZE"),
             new RankVariables("JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE"),
             new RankVariables("HOROVOD_RANK", "HOROVOD_SIZE"),
+            new RankVariables("PMI_ID", ""),
             new RankVariables("PMIX_RANK", ""),
             new RankVariables("PALS_RANKID", ""),
             new RankVariables("ALPS_APP_PE", ""));
@@ -57,7 +57,7 @@ final class UnknownLauncher {
                                 + " host:port of rank 0's host, for every rank" + TO_RUN_ALONE));
         OptionalInt localRank =
                 variables.number("P2PCOMM_LOCAL_RANK").map(OptionalInt::of).orElse(OptionalInt.empty());
-        return new RankAssignment.Launched(rank, size, localRank, new MeetingPlace(rendezvous, Optional.empty(), ""));
+        return new RankAssignment.Launched(rank, size, localRank, MeetingPlace.at(rendezvous));
     }
 
     private static boolean isNumber(Variables variables, String name) {

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.bootstrap.config;
 
+import io.p2pcomm.internal.text.Text;
+import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
@@ -21,6 +23,12 @@ final class Variables {
         return verbatim(name).map(String::strip);
     }
 
+    Variables without(String prefix) {
+        Map<String, String> others = new HashMap<>(values);
+        others.keySet().removeIf(name -> name.startsWith(prefix));
+        return new Variables(others);
+    }
+
     boolean has(String name) {
         return verbatim(name).isPresent();
     }
@@ -29,7 +37,8 @@ final class Variables {
         try {
             return text(name).map(parser);
         } catch (IllegalArgumentException e) {
-            throw new IllegalArgumentException(name + "=" + values.get(name) + ": " + e.getMessage(), e);
+            throw new IllegalArgumentException(
+                    Text.printable(name + "=" + values.get(name) + ": " + e.getMessage()), e);
         }
     }
 

@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class Handshake {
     /** Covers everything that ranks send each other, data frames included. */
-    static final int VERSION = 5;
+    static final int VERSION = 6;
 
     static final int LIMIT_BYTES = 256;
 

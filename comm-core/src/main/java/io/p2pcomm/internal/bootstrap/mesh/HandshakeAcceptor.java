@@ -34,9 +34,10 @@ public final class HandshakeAcceptor implements AutoCloseable {
     private final Listener listener;
     private final Signer signer;
     private final int worldSize;
-    private final Admission admission;
     private final RefusalLog refusals = new RefusalLog();
     private final Deque<Unproven> unproven = new ArrayDeque<>();
+    private Admission admission;
+    private int mostUnproven;
 
     /** Takes over the listener. */
     public HandshakeAcceptor(Listener listener, Signer signer, int worldSize, Admission admission) {
@@ -44,6 +45,20 @@ public final class HandshakeAcceptor implements AutoCloseable {
         this.signer = signer;
         this.worldSize = worldSize;
         this.admission = admission;
+        this.mostUnproven = worldSize + SPARE_CONNECTIONS;
+    }
+
+    /** Drops the dialers that have yet to answer. New ones wait in the kernel until the next {@link #advance}. */
+    void pause() {
+        unproven.forEach(dialer -> dialer.connection.close());
+        unproven.clear();
+        listener.pause();
+    }
+
+    /** Has another admission judge from now on, which expects this many connections. */
+    void admitBy(Admission next, int connections) {
+        admission = next;
+        mostUnproven = connections + SPARE_CONNECTIONS;
     }
 
     public RefusalLog refusals() {
@@ -55,7 +70,7 @@ public final class HandshakeAcceptor implements AutoCloseable {
         unproven.removeIf(dialer -> finish(dialer, nowNanos));
         try {
             for (Connection connection; (connection = listener.accept()) != null; ) {
-                if (unproven.size() >= worldSize + SPARE_CONNECTIONS) {
+                if (unproven.size() >= mostUnproven) {
                     dropOldest();
                 }
                 Unproven dialer =
@@ -127,8 +142,7 @@ public final class HandshakeAcceptor implements AutoCloseable {
 
     @Override
     public void close() {
-        unproven.forEach(dialer -> dialer.connection.close());
-        unproven.clear();
+        pause();
         listener.close();
     }
 }

@@ -8,6 +8,7 @@ import io.p2pcomm.internal.bootstrap.config.Durations;
 import io.p2pcomm.internal.bootstrap.config.Endpoint;
 import io.p2pcomm.internal.bootstrap.config.JoinSettings;
 import io.p2pcomm.internal.bootstrap.config.Settings;
+import io.p2pcomm.internal.text.Text;
 import io.p2pcomm.internal.transport.tcp.Connection;
 import io.p2pcomm.internal.transport.tcp.Listener;
 import io.p2pcomm.internal.transport.tcp.SocketPoller;
@@ -36,6 +37,7 @@ public final class JoinAttempt {
     /** How often a name is looked up, or a port tried, that may be only late. */
     public static final long LOOK_UP_NANOS = Duration.ofMillis(500).toNanos();
 
+    private static final int MOST_IDLE_SECONDS = 15;
     private static final int WARNINGS = 8;
     private static final int TRIES_FOR_ANY_PORT = 8;
 
@@ -162,13 +164,13 @@ public final class JoinAttempt {
     /** Logs the first few distinct messages, so that a rank that retries for minutes does not flood the log. */
     public void warn(String message) {
         if (warned.size() < WARNINGS && warned.add(message)) {
-            LOG.warn("rank {}: {}", rank, message);
+            LOG.warn("rank {}: {}", rank, Text.printable(message));
         }
     }
 
     public Connection dial(InetSocketAddress address) {
         try {
-            return sockets.dial(address);
+            return sockets.dial(address, Math.clamp(settings.peerTimeout().toSeconds() / 4, 1, MOST_IDLE_SECONDS));
         } catch (IOException e) {
             throw DescriptorLimit.noSocket(worldSize, e);
         }

@@ -68,7 +68,9 @@ final class JoiningPeer {
             if (message == null) {
                 if (connection.ended()) {
                     throw new PeerFailedException(
-                            rank, "rank " + rank + " died while the job was joining (" + connection.whyEnded() + ")");
+                            rank,
+                            "rank " + rank + " died while the job was joining, or was cut off (" + connection.whyEnded()
+                                    + ")");
                 }
                 return null;
             }

@@ -6,6 +6,7 @@ import io.p2pcomm.internal.transport.tcp.Connection;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.IntUnaryOperator;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
@@ -19,10 +20,12 @@ public final class Mesh {
     private final @Nullable JoinAttempt attempt;
     private final int rank;
     private final List<JoiningPeer> peers;
+    private final @Nullable ExtraConnections extras;
     private boolean gaveUp;
 
     /** Takes the other ranks, in order. */
-    Mesh(@Nullable JoinAttempt attempt, int rank, List<JoiningPeer> peers) {
+    Mesh(@Nullable JoinAttempt attempt, int rank, List<JoiningPeer> peers, @Nullable ExtraConnections extras) {
+        this.extras = extras;
         this.attempt = attempt;
         this.rank = rank;
         this.peers = peers;
@@ -37,7 +40,7 @@ public final class Mesh {
     }
 
     public static Mesh alone() {
-        return new Mesh(null, 0, List.of());
+        return new Mesh(null, 0, List.of(), null);
     }
 
     /**
@@ -49,38 +52,74 @@ public final class Mesh {
             throw new IllegalArgumentException(
                     "a blob of " + mine.length + " bytes is over the limit of " + JoiningPeer.BLOB_LIMIT_BYTES);
         }
-        swap(mine, Mesh::hasSwapped);
+        swap(mine, Mesh::hasSwapped, () -> {});
         List<byte[]> blobs = new ArrayList<>();
         peers.forEach(peer -> blobs.add(peer.takeBlob()));
         blobs.add(rank, mine);
         return blobs;
     }
 
+    /** Ends joining with one connection to each peer. */
+    public void finish() {
+        finish(_ -> 1, 0);
+    }
+
     /**
      * Ends joining; data frames may follow. A rank that dies in an exchange may have reached only some peers, and if
      * those had gone on to data frames they could not read why the others give up. So this last round lets a death pass,
      * for whoever takes over the {@linkplain Connection#ended ended} connection to report.
+     *
+     * @param connectionsTo how many connections to have with a peer, which has to ask for as many
+     * @param attemptId the same on all ranks, and different in each attempt to join
      */
-    public void finish() {
-        swap(new byte[0], peer -> peer.hasDied() || hasSwapped(peer));
-    }
-
-    private void swap(byte[] mine, Predicate<JoiningPeer> done) {
-        if (attempt == null) {
+    public void finish(IntUnaryOperator connectionsTo, long attemptId) {
+        if (attempt == null || extras == null) {
             return;
         }
-        Connection.sendToAll(connections(), JoiningPeer.encode(mine));
+        extras.start(peers, connectionsTo, attemptId);
+        dialExtras(attempt, extras);
+        // A peer's blob shows that it has all the connections that it dials. Until then this rank has to accept them.
+        swap(new byte[0], peer -> peer.hasDied() || hasSwapped(peer), extras::advance);
+        extras.close();
+    }
+
+    private void dialExtras(JoinAttempt attempt, ExtraConnections extras) {
         try {
-            await(attempt, done);
+            for (extras.advance(); extras.unanswered().isPresent(); extras.advance()) {
+                for (JoiningPeer peer : peers) {
+                    JoinFailure report = peer.read();
+                    if (report != null) {
+                        throw report.toException();
+                    }
+                }
+                if (attempt.isOverdue()) {
+                    throw attempt.timeout(extras.unanswered().get());
+                }
+                attempt.await();
+            }
         } catch (CommException e) {
             giveUp(JoinFailure.of(rank, e));
             throw e;
         }
     }
 
-    private void await(JoinAttempt attempt, Predicate<JoiningPeer> done) {
+    private void swap(byte[] mine, Predicate<JoiningPeer> done, Runnable meanwhile) {
+        if (attempt == null) {
+            return;
+        }
+        Connection.sendToAll(connections(), JoiningPeer.encode(mine));
+        try {
+            await(attempt, done, meanwhile);
+        } catch (CommException e) {
+            giveUp(JoinFailure.of(rank, e));
+            throw e;
+        }
+    }
+
+    private void await(JoinAttempt attempt, Predicate<JoiningPeer> done, Runnable meanwhile) {
         List<JoiningPeer> awaited = new ArrayList<>(peers);
         while (true) {
+            meanwhile.run();
             awaited.removeIf(done);
             if (awaited.isEmpty()) {
                 return;
@@ -127,6 +166,13 @@ public final class Mesh {
             throw new IllegalArgumentException("rank " + rank + " has no connection with itself");
         }
         return peers.get(peer < rank ? peer : peer - 1).connection();
+    }
+
+    /** Returns all the connections with a peer, the first one first. */
+    public List<Connection> connections(int peer) {
+        List<Connection> all = new ArrayList<>(extras == null ? List.of() : extras.with(peer));
+        all.addFirst(connection(peer));
+        return all;
     }
 
     private List<Connection> connections() {

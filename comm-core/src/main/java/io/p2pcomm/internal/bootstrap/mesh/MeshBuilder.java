@@ -32,17 +32,19 @@ final class MeshBuilder implements HandshakeAcceptor.Admission {
         this.directory = directory;
     }
 
-    /** Closes the listener. */
+    /** Takes over the listener, which stays open until the mesh is {@linkplain Mesh#finish finished}. */
     static Mesh connect(JoinAttempt attempt, Listener listener, PeerDirectory directory) {
         MeshBuilder builder = new MeshBuilder(attempt, directory);
-        try (HandshakeAcceptor acceptor =
-                new HandshakeAcceptor(listener, attempt.signer(), attempt.worldSize(), builder)) {
+        HandshakeAcceptor acceptor = new HandshakeAcceptor(listener, attempt.signer(), attempt.worldSize(), builder);
+        try {
             builder.awaitPeers(acceptor);
-            return builder.mesh();
+            acceptor.pause();
+            return builder.mesh(acceptor);
         } catch (RuntimeException e) {
+            acceptor.close();
             JoinFailure report = JoinFailure.of(attempt.rank(), e);
             builder.dialers.values().forEach(dialer -> dialer.leave(report.encode()));
-            builder.mesh().giveUp(report);
+            builder.mesh(acceptor).giveUp(report);
             throw e;
         }
     }
@@ -130,8 +132,9 @@ final class MeshBuilder implements HandshakeAcceptor.Admission {
         }
     }
 
-    private Mesh mesh() {
-        return new Mesh(attempt, rank, List.copyOf(peers.values()));
+    private Mesh mesh(HandshakeAcceptor acceptor) {
+        return new Mesh(
+                attempt, rank, List.copyOf(peers.values()), new ExtraConnections(attempt, acceptor, directory.job()));
     }
 
     /** Ranks that came and gave up are told apart from those that never came, for whom they were probably waiting. */

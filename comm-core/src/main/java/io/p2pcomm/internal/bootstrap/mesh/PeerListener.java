@@ -44,13 +44,15 @@ public final class PeerListener implements AutoCloseable {
         return open.address;
     }
 
-    /** Connects with all ranks, given every rank's published address as a line of text. */
+    /** Connects with all ranks, given every rank's published address as a line of text. The mesh takes over the port. */
     public Mesh connect(List<String> lines) {
         if (open == null) {
             throw new IllegalStateException("rank " + attempt.rank() + " has published no address");
         }
-        return MeshBuilder.connect(
-                attempt, open.listener, PeerAddress.directory(lines, open.address.asRank(attempt.rank()), attempt));
+        PeerDirectory directory = PeerAddress.directory(lines, open.address.asRank(attempt.rank()), attempt);
+        Listener listener = open.listener;
+        open = null;
+        return MeshBuilder.connect(attempt, listener, directory);
     }
 
     @Override

@@ -30,6 +30,7 @@ final class AddressLocator implements RendezvousLocator {
     private final JoinAttempt attempt;
     private final Seeker seeker;
     private final Endpoint endpoint;
+    private final boolean loopbackIsOpen;
     private final List<Integer> ports;
     private final String job;
     private Location location;
@@ -47,10 +48,12 @@ final class AddressLocator implements RendezvousLocator {
         this.attempt = attempt;
         this.seeker = seeker;
         this.endpoint = place.endpoint();
+        this.loopbackIsOpen = place.loopbackIsOpen();
         // A port and an id of the user's name the job in full, and its newcomers may come from another srun or mpirun.
         String jobId = attempt.settings().jobId();
         boolean namedInFull = !jobId.isEmpty() && endpoint.port() != 0;
-        this.job = Signer.digest(List.of(jobId, namedInFull ? "" : place.launchersJobName()));
+        this.job = Signer.digest(
+                List.of(jobId, namedInFull ? "" : place.launchersJobName().text()));
         Stream<Integer> derived =
                 attempt.settings().ports().orElse(DERIVED_PORTS).from(job.hashCode(), CANDIDATES).stream();
         this.ports = endpoint.port() != 0
@@ -58,7 +61,7 @@ final class AddressLocator implements RendezvousLocator {
                 : Stream.concat(place.firstChoice().stream(), derived)
                         .distinct()
                         .toList();
-        this.location = look(seeker.startedAsZero() && !seeker.member());
+        this.location = look(seeker.startedAsHost() && !seeker.member());
     }
 
     private Location look(boolean hosts) {
@@ -91,10 +94,13 @@ final class AddressLocator implements RendezvousLocator {
     private void host() {
         Optional<List<InetAddress>> chosen = LocalAddresses.chosen(attempt.settings());
         forwarded = endpoint.resolve().stream().noneMatch(LocalAddresses::isLocal);
-        if (forwarded && !seeker.startedAsZero()) {
+        if (forwarded && !seeker.startedAsHost()) {
             return;
         }
         List<InetAddress> bound = LocalAddresses.toHostAt(endpoint, chosen);
+        if (loopbackIsOpen && bound.stream().allMatch(InetAddress::isLoopbackAddress)) {
+            bound = LocalAddresses.widen(bound, chosen);
+        }
         try {
             server = RendezvousServer.start(attempt, bound, ports, job, seeker.member());
             own = new InetSocketAddress(
@@ -122,12 +128,13 @@ final class AddressLocator implements RendezvousLocator {
     @Override
     public void unreachable(Optional<String> refusal) {
         if (!seeker.member() && !whyNotHosted.isEmpty() && refusal.isPresent()) {
-            throw new CommException("rank 0 cannot host the rendezvous " + endpoint + ": " + whyNotHosted
-                    + ", and no launcher of this job is there (" + refusal.get() + ")"
-                    + (endpoint.port() == 0 ? "; set P2PCOMM_RENDEZVOUS to a free host:port of its host" : ""));
+            throw new CommException(
+                    "rank " + attempt.rank() + " cannot host the rendezvous " + endpoint + ": " + whyNotHosted
+                            + ", and no launcher of this job is there (" + refusal.get() + ")"
+                            + (endpoint.port() == 0 ? "; set P2PCOMM_RENDEZVOUS to a free host:port of its host" : ""));
         }
         if (System.nanoTime() - lookedAtNanos > JoinAttempt.LOOK_UP_NANOS) {
-            location = look(seeker.startedAsZero() || seeker.member());
+            location = look(seeker.startedAsHost() || seeker.member());
         }
     }
 
@@ -143,8 +150,11 @@ final class AddressLocator implements RendezvousLocator {
         String remark = !whyUnresolved.isEmpty()
                 ? whyUnresolved
                 : !whyNotHosted.isEmpty()
-                        ? "rank 0 cannot host it: " + whyNotHosted
-                        : forwarded ? "not an address of rank 0's host, and so taken to be forwarded there" : "";
+                        ? "rank " + attempt.rank() + " cannot host it: " + whyNotHosted
+                        : forwarded
+                                ? "not an address of rank " + attempt.rank()
+                                        + "'s host, and so taken to be forwarded there"
+                                : "";
         return "the rendezvous " + endpoint + (endpoint.port() == 0 ? ", on one of the ports " + ports : "")
                 + (remark.isEmpty() ? "" : " (" + remark + ")");
     }

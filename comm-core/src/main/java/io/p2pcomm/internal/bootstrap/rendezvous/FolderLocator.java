@@ -10,6 +10,7 @@ import io.p2pcomm.internal.bootstrap.mesh.JoinAttempt;
 import io.p2pcomm.internal.bootstrap.mesh.PeerAddress;
 import io.p2pcomm.internal.bootstrap.mesh.Signer;
 import io.p2pcomm.internal.bootstrap.rendezvous.RendezvousLocator.Seeker;
+import io.p2pcomm.internal.text.Text;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.BindException;
@@ -48,7 +49,7 @@ final class FolderLocator implements RendezvousLocator {
         this.folder = folder;
         String name = Signer.digest(List.of(attempt.settings().jobId())).substring(0, 16);
         this.file = folder.resolve("p2pcomm-" + name + ".rendezvous");
-        if (seeker.startedAsZero() && !seeker.member() && !isOfMember(read())) {
+        if (seeker.startedAsHost() && !seeker.member() && !isOfMember(read())) {
             hostOrFail();
         }
     }
@@ -118,7 +119,7 @@ final class FolderLocator implements RendezvousLocator {
             }
         } catch (IllegalArgumentException e) {
             LoggerFactory.getLogger(FolderLocator.class)
-                    .warn("waiting for rank 0 to replace {}: {}", file, e.getMessage());
+                    .warn("waiting for rank 0 to replace {}", Text.printable(file + ": " + e.getMessage()));
         }
     }
 
@@ -145,7 +146,7 @@ final class FolderLocator implements RendezvousLocator {
     @Override
     public void unreachable(Optional<String> refusal) {
         if (server == null
-                && (seeker.member() || seeker.startedAsZero())
+                && (seeker.member() || seeker.startedAsHost())
                 && List.of("", line).contains(read())) {
             hostOrFail();
         }

@@ -13,9 +13,10 @@ interface RendezvousLocator extends AutoCloseable {
      * Who is looking.
      *
      * @param member whether it is in a running job; a member hosts the server only if nobody else does
-     * @param startedAsZero whether it was started as rank 0, which hosts while it joins, and to which ports are forwarded
+     * @param startedAsHost whether it is the one that hosts while the job joins, and to which ports are forwarded; as a
+     *     rule that is the one that was started as rank 0
      */
-    record Seeker(boolean member, boolean startedAsZero) {}
+    record Seeker(boolean member, boolean startedAsHost) {}
 
     /** Returns the location, which can change while a rank waits. */
     Location location();

@@ -12,7 +12,6 @@ import io.p2pcomm.internal.transport.tcp.SocketPoller;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.function.BiFunction;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -25,26 +24,31 @@ public final class RendezvousMethod implements Rendezvous {
     /** Null where there is no place at which newcomers could wait. */
     private final @Nullable BiFunction<JoinAttempt, Seeker, RendezvousLocator> opener;
 
+    /** Null unless the ranks meet at an address. */
+    private final @Nullable MeetingPlace place;
+
     private RendezvousMethod(
             String description,
             Function<JoinAttempt, Mesh> connector,
-            @Nullable BiFunction<JoinAttempt, Seeker, RendezvousLocator> opener) {
+            @Nullable BiFunction<JoinAttempt, Seeker, RendezvousLocator> opener,
+            @Nullable MeetingPlace place) {
         this.description = description;
         this.connector = connector;
         this.opener = opener;
+        this.place = place;
     }
 
     public static RendezvousMethod at(String address) {
-        return at(new MeetingPlace(Endpoint.parse(address), Optional.empty(), ""));
+        return at(MeetingPlace.at(Endpoint.parse(address)));
     }
 
     public static RendezvousMethod at(MeetingPlace place) {
         return throughServer(
-                place.endpoint().toString(), (attempt, seeker) -> new AddressLocator(attempt, seeker, place));
+                place.endpoint().toString(), place, (attempt, seeker) -> new AddressLocator(attempt, seeker, place));
     }
 
     public static RendezvousMethod inFolder(Path folder) {
-        return throughServer(folder.toString(), (attempt, seeker) -> new FolderLocator(attempt, seeker, folder));
+        return throughServer(folder.toString(), null, (attempt, seeker) -> new FolderLocator(attempt, seeker, folder));
     }
 
     public static RendezvousMethod using(Function<String, List<String>> allgather) {
@@ -59,17 +63,21 @@ public final class RendezvousMethod implements Rendezvous {
                         return listener.connect(addresses);
                     }
                 },
+                null,
                 null);
     }
 
     private static RendezvousMethod throughServer(
-            String description, BiFunction<JoinAttempt, Seeker, RendezvousLocator> opener) {
+            String description,
+            @Nullable MeetingPlace place,
+            BiFunction<JoinAttempt, Seeker, RendezvousLocator> opener) {
         return new RendezvousMethod(
                 description,
                 attempt -> {
                     // The server stays until the mesh is complete: only then is every rank known to have the table.
                     try (PeerListener listener = new PeerListener(attempt);
-                            RendezvousLocator locator = opener.apply(attempt, new Seeker(false, attempt.rank() == 0))) {
+                            RendezvousLocator locator =
+                                    opener.apply(attempt, new Seeker(false, isHost(place, attempt.rank())))) {
                         List<String> addresses;
                         try (RendezvousClient client = new RendezvousClient(attempt, locator, listener)) {
                             addresses = client.awaitTable();
@@ -77,7 +85,17 @@ public final class RendezvousMethod implements Rendezvous {
                         return listener.connect(addresses);
                     }
                 },
-                opener);
+                opener,
+                place);
+    }
+
+    private static boolean isHost(@Nullable MeetingPlace place, int rank) {
+        return place == null ? rank == 0 : place.hostedHere().orElse(rank == 0);
+    }
+
+    /** Whether a launcher has given the job a name that no other job can have. */
+    public boolean identifiesJob() {
+        return place != null && place.launchersJobName().unique();
     }
 
     public boolean takesNewcomers() {
@@ -88,7 +106,9 @@ public final class RendezvousMethod implements Rendezvous {
     public NewcomerWatch watch(Settings settings, Function<SocketPoller, JoinAttempt> attempts) {
         BiFunction<JoinAttempt, Seeker, RendezvousLocator> locators = Objects.requireNonNull(opener);
         return new NewcomerWatch(
-                settings, attempts, attempt -> locators.apply(attempt, new Seeker(true, attempt.rank() == 0)));
+                settings,
+                attempts,
+                attempt -> locators.apply(attempt, new Seeker(true, isHost(place, attempt.rank()))));
     }
 
     public Mesh connect(JoinAttempt attempt) {

@@ -43,7 +43,7 @@ public final class RendezvousServer implements AutoCloseable {
      */
     public static RendezvousServer start(String bindHost, int port, int worldSize, String secret) {
         Ranks.checkWorldSize(worldSize);
-        DescriptorLimit.require(worldSize, 1);
+        DescriptorLimit.require(worldSize);
         Endpoint endpoint = new Endpoint(Endpoint.host(bindHost.strip()), port == 0 ? 0 : Endpoint.port("" + port));
         JoinSettings settings = JoinSettings.fromEnvironment();
         Optional<List<InetAddress>> chosen = LocalAddresses.chosen(settings);

@@ -1,16 +1,29 @@
 package io.p2pcomm.internal.engine.call;
 
-import io.p2pcomm.internal.jit.NotInlined;
+import io.p2pcomm.Algorithm;
 import io.p2pcomm.internal.trace.TraceEntry;
 import io.p2pcomm.internal.trace.TraceWriter;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.Stream;
 import jdk.jfr.FlightRecorder;
 import org.jspecify.annotations.Nullable;
 
 /** Counts the calls in flight on all of a rank's groups, and ends each. Needs the rank's lock. */
 public final class CallLedger {
+    /** How a collective may have gone, in the order that traces number them: by an algorithm, or through slots. */
+    public static final List<String> ALGORITHMS = Stream.concat(
+                    Arrays.stream(Algorithm.values()).map(Algorithm::name), Stream.of("SHARED_SLOTS"))
+            .toList();
+
+    public static final int SHARED_SLOTS = ALGORITHMS.size() - 1;
+
     private final Signatures signatures;
     private final @Nullable TraceWriter trace;
     private final DeviceCalls deviceCalls = new DeviceCalls();
+    private final BufferUsers bufferUsers = new BufferUsers();
+    private long callsEnded;
     private int inFlight;
     private int inFlightOnDevice;
     private int followingFlags;
@@ -48,7 +61,22 @@ public final class CallLedger {
         return trace != null || (FlightRecorder.isInitialized() && OperationEvent.beginIfEnabled() != null);
     }
 
+    /** The calls in flight that use memory of this scope. */
+    public List<GroupCall> usersOf(MemorySegment.Scope scope) {
+        return bufferUsers.of(scope);
+    }
+
+    /** How many calls the groups' tallies have counted. */
+    public long callsEnded() {
+        return callsEnded;
+    }
+
+    void countCall() {
+        callsEnded++;
+    }
+
     public void begin(GroupCall call) {
+        bufferUsers.add(call);
         inFlight++;
         probing += call.verb == Verb.PROBE ? 1 : 0;
         followingFlags += call.followsFlags() ? 1 : 0;
@@ -68,6 +96,7 @@ public final class CallLedger {
 
     /** Ends a call: well, if the outcome is null. */
     public void end(GroupCall call, long context, Members members, @Nullable Failure outcome) {
+        bufferUsers.remove(call);
         inFlight--;
         probing -= call.verb == Verb.PROBE ? 1 : 0;
         followingFlags -= call.followsFlags() ? 1 : 0;
@@ -83,14 +112,13 @@ public final class CallLedger {
         call.finish(outcome);
     }
 
-    @NotInlined
     @SuppressWarnings("EnumOrdinal") // The record's header lists the names in this order.
     private void record(GroupCall call, long context, Members members, @Nullable Failure outcome) {
         if (trace != null) {
             long details = TraceEntry.details(
                     call instanceof Message ? TraceEntry.Activity.MESSAGE : TraceEntry.Activity.COLLECTIVE,
                     call.verb.ordinal(),
-                    call.algorithm == null ? -1 : call.algorithm.ordinal(),
+                    call.algorithm,
                     call.waitedFor,
                     outcome != null);
             trace.add(

@@ -12,7 +12,8 @@ import org.jspecify.annotations.Nullable;
  * calls, so those allocate nothing.
  */
 public final class Collective extends GroupCall {
-    private static final long[] NO_COUNTS = {};
+    @SuppressWarnings("MutablePublicArray") // It is empty.
+    public static final long[] NO_COUNTS = {};
 
     /** Goes on with a call that has phases, such as learning the sizes and then moving the data. */
     @FunctionalInterface
@@ -25,7 +26,11 @@ public final class Collective extends GroupCall {
         boolean next(Collective call);
     }
 
-    private final Thread creator = Thread.currentThread();
+    /** An id, since the thread itself would keep its task, and all that refers to, for as long as a request is kept. */
+    private final long creator = Thread.currentThread().threadId();
+
+    private @Nullable Scalars scalars;
+
     private Operation operation = Operation.BARRIER;
     private long count;
     private long wholeCount;
@@ -46,6 +51,37 @@ public final class Collective extends GroupCall {
 
     private int signedRoot;
     private Operation signedOperation = Operation.BARRIER;
+
+    /** Fills in a call of one phase, from the arguments of {@link Issuer#issue}. */
+    public Collective fill(
+            Verb verb,
+            Operation operation,
+            long count,
+            long[] counts,
+            int root,
+            @Nullable Buffer send,
+            @Nullable Buffer recv,
+            @Nullable ReduceOp op,
+            boolean inPlace) {
+        DataType type = typeOf(send, recv);
+        // Of the uneven calls, only a reduction has a count: its longest block's.
+        long block = counts.length == 0 ? count : 0;
+        for (int member = 0; op != null && member < counts.length; member++) {
+            block = Math.max(block, counts[member]);
+        }
+        sign(verb, operation, type, count, root).phase(operation, type, block, root, send, recv);
+        if (counts.length > 0) {
+            exchanging(operation.deals() ? counts : NO_COUNTS, counts);
+        }
+        this.reduceOp = op;
+        this.inPlace = inPlace;
+        return this;
+    }
+
+    /** A call with no buffers counts as one of bytes. */
+    public static DataType typeOf(@Nullable Buffer send, @Nullable Buffer recv) {
+        return send != null ? send.type() : recv != null ? recv.type() : DataType.INT8;
+    }
 
     /** Sets what ranks compare, which holds for all phases; {@code operation} is the one whose algorithm may be forced. */
     public Collective sign(Verb verb, Operation operation, DataType type, long count, int root) {
@@ -125,12 +161,6 @@ public final class Collective extends GroupCall {
     }
 
     /** The arrays must stay as they are until the call ends. */
-    public Collective receiving(long[] counts) {
-        recvCounts = counts;
-        sendCounts = NO_COUNTS;
-        return this;
-    }
-
     public Collective exchanging(long[] sendCounts, long[] recvCounts) {
         this.sendCounts = sendCounts;
         this.recvCounts = recvCounts;
@@ -160,7 +190,15 @@ public final class Collective extends GroupCall {
 
     /** Whether this thread made it. Needs no lock. */
     public boolean belongsToThisThread() {
-        return creator == Thread.currentThread();
+        return creator == Thread.currentThread().threadId();
+    }
+
+    /** For the thread that made it. */
+    public Scalars scalars() {
+        if (scalars == null) {
+            scalars = new Scalars();
+        }
+        return scalars;
     }
 
     public Operation operation() {
@@ -204,11 +242,11 @@ public final class Collective extends GroupCall {
     }
 
     @Override
-    void releaseArguments(boolean failed) {
+    public void releaseArguments(boolean failed) {
         if (failed && undo != null) {
             undo.run();
-            undo = null;
         }
+        undo = null;
         held = null;
         send = null;
         recv = null;

@@ -20,6 +20,8 @@ public record Failure(
         EXITED,
         /** The rank does not answer, and may be running still. */
         SILENT,
+        /** A connection with the rank has closed, and nobody has seen its process go. */
+        LOST,
         ABORTED,
         LEFT,
         MISMATCH,
@@ -43,6 +45,7 @@ public record Failure(
         return switch (kind) {
             case EXITED -> new PeerFailedException(rank, where + who + " died: " + detail);
             case SILENT -> new PeerFailedException(rank, where + who + " was given up: " + detail);
+            case LOST -> new PeerFailedException(rank, where + who + " was lost: " + detail);
             case LEFT -> new PeerFailedException(rank, where + who + " has left: " + detail);
             case ABORTED ->
                 rank == members.rank()

@@ -1,6 +1,5 @@
 package io.p2pcomm.internal.engine.call;
 
-import io.p2pcomm.Algorithm;
 import io.p2pcomm.DataType;
 import io.p2pcomm.internal.device.DeviceQueue;
 import io.p2pcomm.internal.engine.progress.Awaitable;
@@ -11,6 +10,8 @@ import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Objects;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -63,9 +64,15 @@ public abstract sealed class GroupCall extends Awaitable permits Collective, Mes
     /** The rank of the job that its longest wait was for, or -1. */
     int waitedFor;
 
-    @Nullable
-    Algorithm algorithm;
+    /** Its place among {@link CallLedger#ALGORITHMS}, or -1. */
+    int algorithm;
 
+    /** These two belong to {@link BufferUsers}. */
+    int unfiledAt;
+
+    List<MemorySegment.Scope> filedUnder = List.of();
+
+    private long context;
     private long timeoutNanos;
     private long longestWait;
     private long firstSeen;
@@ -140,8 +147,14 @@ public abstract sealed class GroupCall extends Awaitable permits Collective, Mes
         return timeoutNanos;
     }
 
-    public final void timeOutAfter(long nanos) {
-        timeoutNanos = nanos;
+    /** That of its group, from its issue on. */
+    public final long context() {
+        return context;
+    }
+
+    public final void assignTo(long groupContext, long groupTimeoutNanos) {
+        context = groupContext;
+        timeoutNanos = groupTimeoutNanos;
     }
 
     public final boolean isRecorded() {
@@ -153,10 +166,10 @@ public abstract sealed class GroupCall extends Awaitable permits Collective, Mes
         waitedNanos = 0;
         longestWait = 0;
         waitedFor = -1;
-        algorithm = null;
+        algorithm = -1;
     }
 
-    public final void ranBy(@Nullable Algorithm chosen) {
+    public final void ranBy(int chosen) {
         algorithm = chosen;
     }
 
@@ -261,14 +274,14 @@ public abstract sealed class GroupCall extends Awaitable permits Collective, Mes
         return buffer != null && buffer.memory().isDevice();
     }
 
-    public final boolean uses(MemorySegment.Scope scope) {
-        return uses(send, scope) || uses(recv, scope) || uses(initial, scope) || uses(held, scope);
-    }
-
-    private static boolean uses(@Nullable Buffer buffer, MemorySegment.Scope scope) {
-        Buffer[] parts = buffer == null ? null : buffer.parts();
-        return parts != null
-                ? Arrays.stream(parts).anyMatch(part -> uses(part, scope))
-                : buffer != null && buffer.lifetime().scope().equals(scope);
+    /** The scopes of its buffers outside the Java heap, with which that memory may go away. */
+    final List<MemorySegment.Scope> nativeScopes() {
+        return Stream.of(send, recv, initial, held)
+                .filter(Objects::nonNull)
+                .flatMap(buffer -> Arrays.stream(Objects.requireNonNullElse(buffer.parts(), new Buffer[] {buffer})))
+                .map(Buffer::lifetime)
+                .filter(MemorySegment::isNative)
+                .map(MemorySegment::scope)
+                .toList();
     }
 }

@@ -3,10 +3,10 @@ package io.p2pcomm.internal.engine.call;
 import io.p2pcomm.DataType;
 import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.message.Envelope;
 import io.p2pcomm.internal.message.Receive;
 import io.p2pcomm.internal.message.Send;
 import io.p2pcomm.internal.message.Transfer;
-import io.p2pcomm.internal.message.match.Envelope;
 import io.p2pcomm.internal.schedule.Shape;
 import io.p2pcomm.internal.transport.Link;
 import java.util.BitSet;
@@ -132,7 +132,14 @@ public final class Message extends GroupCall implements Transfer.Owner {
 
     @Override
     public void finished(Transfer finished) {
-        Objects.requireNonNull(watcher).onFinished(this);
+        if (watcher != null) {
+            watcher.onFinished(this);
+        }
+    }
+
+    @Override
+    void releaseArguments(boolean failed) {
+        watcher = null;
     }
 
     @Override

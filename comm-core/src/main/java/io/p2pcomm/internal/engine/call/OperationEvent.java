@@ -75,7 +75,7 @@ final class OperationEvent extends Event {
             jobRank = members.ownJobRank();
             group = context;
             bytes = op.bytes();
-            algorithm = op.algorithm == null ? null : op.algorithm.name();
+            algorithm = op.algorithm < 0 ? null : CallLedger.ALGORITHMS.get(op.algorithm);
             waited = op.waitedNanos;
             failure = outcome == null ? null : outcome.toException(members, "").getMessage();
             commit();

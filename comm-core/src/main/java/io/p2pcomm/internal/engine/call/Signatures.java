@@ -7,6 +7,7 @@ import io.p2pcomm.DataType;
 import io.p2pcomm.ReduceOp;
 import io.p2pcomm.internal.reduce.BuiltInOp;
 import io.p2pcomm.internal.reduce.CustomOp;
+import io.p2pcomm.internal.text.Text;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.StringJoiner;
@@ -37,6 +38,10 @@ public final class Signatures {
                 | (long) operator << 32;
     }
 
+    public static boolean forcesAlgorithm(long signature) {
+        return (signature >>> 8 & 0x7f) != 0;
+    }
+
     public static int operatorCode(@Nullable ReduceOp op) {
         if (op == null) {
             return 0;
@@ -51,7 +56,7 @@ public final class Signatures {
 
     public void learn(int operator, String name) {
         if (operatorNames.size() < MAX_NAMES) {
-            operatorNames.put(operator, name);
+            operatorNames.put(operator, Text.printable(name));
         }
     }
 

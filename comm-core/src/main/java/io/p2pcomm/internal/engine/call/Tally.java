@@ -11,19 +11,22 @@ public final class Tally {
             long calls, long bytesSent, long bytesReceived, long waitedNanos, List<Long> waitedNanosByRank) {}
 
     private final Members members;
+    private final CallLedger ledger;
     private final long[] waitedByRank;
     private long calls;
     private long bytesSent;
     private long bytesReceived;
     private long waited;
 
-    public Tally(Members members) {
+    public Tally(Members members, CallLedger ledger) {
+        this.ledger = ledger;
         this.members = members;
         this.waitedByRank = new long[members.size()];
     }
 
     public void addCall(long sent, long received) {
         calls++;
+        ledger.countCall();
         bytesSent += sent;
         bytesReceived += received;
     }
@@ -33,6 +36,11 @@ public final class Tally {
         for (int jobRank = jobRanks.nextSetBit(0); jobRank >= 0; jobRank = jobRanks.nextSetBit(jobRank + 1)) {
             waitedByRank[members.rankOf(jobRank)] += nanos;
         }
+    }
+
+    public void addWaitFor(int member, long nanos) {
+        waited += nanos;
+        waitedByRank[member] += nanos;
     }
 
     public long calls() {

@@ -38,7 +38,11 @@ public enum Verb {
     GATHERV("gatherv", Count.CHECKSUM),
     SCATTERV("scatterv", Count.CHECKSUM),
     REDUCE_SCATTERV("reduceScatterv", Count.CHECKSUM),
-    PROBE("probe", Count.NONE);
+    PROBE("probe", Count.NONE),
+    ALLTOALLV_FINDING_COUNTS("alltoallv without receive counts", Count.TYPE_ONLY),
+    ALLTOALL_VALUE("alltoall of values", Count.NONE),
+    GATHER_VALUE("gather of a value", Count.NONE),
+    SCATTER_VALUE("scatter of values", Count.NONE);
 
     /** What the count in a call's header stands for. */
     enum Count {

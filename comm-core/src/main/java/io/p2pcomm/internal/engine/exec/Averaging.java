@@ -4,9 +4,10 @@ import io.p2pcomm.DataType;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Pending;
 import io.p2pcomm.internal.message.staging.Devices;
+import io.p2pcomm.internal.reduce.Halvings;
 import io.p2pcomm.internal.reduce.HostReducer;
 
-/** Turns a reduction's sums into averages, wherever they are. */
+/** Turns a reduction's scaled sums into averages, wherever they are. See {@link Halvings}. */
 final class Averaging {
     private final Devices devices;
     private final HostReducer reducer;
@@ -17,7 +18,11 @@ final class Averaging {
         this.reducer = reducer;
     }
 
-    void begin(DataType type, Memory sums, int divisor) {
+    void begin(DataType type, Memory sums, int ranks) {
+        if (!Halvings.needsDivision(ranks)) {
+            return;
+        }
+        float divisor = Halvings.divisor(ranks);
         if (!sums.isDevice()) {
             reducer.divide(type, sums, 0, sums.bytes(), divisor);
         } else if (sums.bytes() > 0) {

@@ -3,7 +3,6 @@ package io.p2pcomm.internal.engine.exec;
 import io.p2pcomm.Algorithm;
 import io.p2pcomm.internal.collective.Plan;
 import io.p2pcomm.internal.engine.call.Members;
-import io.p2pcomm.internal.jit.NotInlined;
 import org.jspecify.annotations.Nullable;
 
 /** A plan made ready to run again and again. Each lane compiles the first pass once, and moves it along the buffers. */
@@ -81,7 +80,6 @@ final class CompiledPlan {
         return pass == passes - 1 ? 0 : pass * strideBytes;
     }
 
-    @NotInlined
     private CompiledSchedule compile(int index, long pass, CompiledSchedule.Executor executor) {
         CompiledSchedule schedule = new CompiledSchedule(
                 grouped ? plan.pass(pass).unfused() : plan.pass(pass), elementBytes, members, executor);

@@ -4,8 +4,8 @@ import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.message.Receive;
 import io.p2pcomm.internal.message.Send;
-import io.p2pcomm.internal.message.Shortcut;
 import io.p2pcomm.internal.message.Transfer;
+import io.p2pcomm.internal.reduce.Halvings;
 import io.p2pcomm.internal.schedule.Place;
 import io.p2pcomm.internal.schedule.Schedule;
 import io.p2pcomm.internal.schedule.Step;
@@ -21,39 +21,26 @@ final class CompiledSchedule {
     interface Executor extends Transfer.Owner {
         /** Reduces part of a message out of a link's memory. See {@link Receive.Fold}. */
         void fold(Incoming in, Memory source, long sourceOffset, long messageOffset, long bytes);
-
-        /** The fast path for short messages to a rank of the job, if it has one. */
-        @Nullable
-        Shortcut shortcutTo(int jobRank);
     }
 
     /** A byte position in the buffer that has this role. */
     record Spot(int role, long offset) {}
 
     /** @param contentIndex equal for the sends of a round that have the same bytes, or -1 for one that has no such twin */
-    record Outgoing(Send send, @Nullable Shortcut shortcut, Spot from, long bytes, int contentIndex) {}
+    record Outgoing(Send send, Spot from, long bytes, int contentIndex) {}
 
-    /**
-     * A copy of {@code left}, or its reduction with {@code right}.
-     *
-     * @param leader a send of the same bytes: a copy that keeps pace with it finds them in the cache
-     */
-    record Local(
-            Spot left,
-            @Nullable Spot right,
-            Spot into,
-            long bytes,
-            @Nullable Send leader) {}
+    /** A copy of {@code left}, or its reduction with {@code right}. */
+    record Local(Spot left, @Nullable Spot right, Spot into, long bytes, int halvings) {}
 
     /** @param local what the message is reduced with, if anything */
     record Incoming(
             Executor executor,
             Receive receive,
-            @Nullable Shortcut shortcut,
             Spot into,
             long bytes,
             @Nullable Spot local,
-            boolean first)
+            boolean first,
+            int halvings)
             implements Receive.Fold {
         @Override
         public void accept(Memory source, long sourceOffset, long messageOffset, long length) {
@@ -61,9 +48,8 @@ final class CompiledSchedule {
         }
     }
 
-    /** @param brief whether every step is short enough for a {@link Shortcut} */
     @SuppressWarnings("ArrayRecordComponent") // Arrays, as every call walks them; rounds are never compared.
-    record Round(Outgoing[] sends, Incoming[] receives, Local[] locals, boolean brief) {}
+    record Round(Outgoing[] sends, Incoming[] receives, Local[] locals) {}
 
     final Round[] rounds;
     final long scratchBytes;
@@ -112,45 +98,43 @@ final class CompiledSchedule {
         List<Outgoing> sends = compileSends(steps);
         List<Incoming> receives = new ArrayList<>();
         List<Local> locals = new ArrayList<>();
-        boolean brief = true;
+
         for (Step step : steps) {
             long bytes = step.count() * elementBytes;
-            brief &= bytes <= Shortcut.MAX_BYTES;
+
             switch (step) {
                 case Step.SendTo _ -> {}
                 case Step.ReceiveFrom plain ->
                     receives.add(new Incoming(
                             executor,
                             receive(plain.peer()),
-                            shortcut(plain.peer()),
                             spot(plain, plain.into()),
                             bytes,
                             null,
-                            false));
+                            false,
+                            Halvings.NONE));
                 case Step.ReceiveReduce fused ->
                     receives.add(new Incoming(
                             executor,
                             receive(fused.peer()),
-                            shortcut(fused.peer()),
                             spot(fused, fused.into()),
                             bytes,
                             spot(fused, fused.local()),
-                            fused.incomingFirst()));
-                case Step.Copy copy -> {
-                    Spot from = spot(copy, copy.from());
-                    locals.add(new Local(from, null, spot(copy, copy.into()), bytes, sendOf(from, bytes, sends)));
-                }
+                            fused.incomingFirst(),
+                            fused.halvings()));
+                case Step.Copy copy ->
+                    locals.add(new Local(spot(copy, copy.from()), null, spot(copy, copy.into()), bytes, Halvings.NONE));
                 case Step.Reduce reduce ->
                     locals.add(new Local(
                             spot(reduce, reduce.left()),
                             spot(reduce, reduce.right()),
                             spot(reduce, reduce.into()),
                             bytes,
-                            null));
+                            reduce.halvings()));
             }
         }
         return new Round(
-                sends.toArray(new Outgoing[0]), receives.toArray(new Incoming[0]), locals.toArray(new Local[0]), brief);
+                sends.toArray(new Outgoing[0]), receives.toArray(new Incoming[0]), locals.toArray(new Local[0]));
     }
 
     private List<Outgoing> compileSends(List<Step> steps) {
@@ -166,12 +150,7 @@ final class CompiledSchedule {
                 List<Step.SendTo> twins = byContent.getOrDefault(content(send), List.of());
                 int contentIndex = twins.size() > 1 ? indexOfSame(steps, twins.getFirst()) : -1;
                 Send transfer = new Send(executor, members.jobRank(send.peer()));
-                sends.add(new Outgoing(
-                        transfer,
-                        shortcut(send.peer()),
-                        spot(send, send.from()),
-                        send.count() * elementBytes,
-                        contentIndex));
+                sends.add(new Outgoing(transfer, spot(send, send.from()), send.count() * elementBytes, contentIndex));
             }
         }
         return sends;
@@ -189,19 +168,6 @@ final class CompiledSchedule {
     private List<Long> content(Step.SendTo send) {
         Spot from = spot(send, send.from());
         return List.of((long) from.role, from.offset, send.count());
-    }
-
-    private static @Nullable Send sendOf(Spot from, long bytes, List<Outgoing> sends) {
-        for (Outgoing outgoing : sends) {
-            if (outgoing.from.role == from.role && outgoing.from.offset == from.offset && outgoing.bytes == bytes) {
-                return outgoing.send;
-            }
-        }
-        return null;
-    }
-
-    private @Nullable Shortcut shortcut(int peer) {
-        return executor.shortcutTo(members.jobRank(peer));
     }
 
     private Receive receive(int peer) {

@@ -63,7 +63,7 @@ final class DeviceSteps {
             public Pending start(Memory part, long offset) {
                 Memory own = local.slice(offset, part.bytes());
                 Memory result = into.slice(offset, part.bytes());
-                return reduce(call, in.first() ? part : own, in.first() ? own : part, result);
+                return reduce(call, in.halvings(), in.first() ? part : own, in.first() ? own : part, result);
             }
         };
     }
@@ -75,7 +75,7 @@ final class DeviceSteps {
             if (local.right() == null) {
                 pending.add(work().copy(left, into));
             } else {
-                pending.add(reduce(call, left, at(local.right(), local.bytes()), into));
+                pending.add(reduce(call, local.halvings(), left, at(local.right(), local.bytes()), into));
             }
         }
     }
@@ -91,12 +91,12 @@ final class DeviceSteps {
     }
 
     /** The operator may run in the middle of a link's work, or of another group's, which it must not break off. */
-    private Pending reduce(Collective call, Memory left, Memory right, Memory into) {
+    private Pending reduce(Collective call, int halvings, Memory left, Memory right, Memory into) {
         ReduceOp op = Objects.requireNonNull(call.reduceOp());
         DataType type = call.type();
-        return work().reduce(op, type, left, right, into, (first, second, result) -> {
+        return work().reduce(op, halvings, type, left, right, into, (first, second, result) -> {
             try {
-                reducer.reduce(op, type, first, 0, second, 0, result, 0, result.bytes());
+                reducer.reduce(op, halvings, type, first, 0, second, 0, result, 0, result.bytes());
             } catch (RuntimeException | Error thrown) {
                 mishaps.onOperatorFailed(thrown);
             }

@@ -5,11 +5,13 @@ import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.message.Messenger;
 import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.reduce.HostReducer;
+import io.p2pcomm.internal.transport.shm.Hub;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What the runners of all of a rank's groups share.
  *
- * @param crowded whether this host has more ranks than cores, so that spinning would starve a peer
+ * @param hub null on a rank that shares memory with no other
  */
 public record ExecutionResources(
         Messenger messenger,
@@ -18,4 +20,4 @@ public record ExecutionResources(
         Copier copier,
         ScratchPool scratch,
         DeferredEvents events,
-        boolean crowded) {}
+        @Nullable Hub hub) {}

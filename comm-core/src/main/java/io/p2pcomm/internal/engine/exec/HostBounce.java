@@ -27,7 +27,7 @@ public final class HostBounce implements CollectiveRunner {
 
     private final Devices devices;
     private final DeferredEvents events;
-    private final ScheduleRunner schedules;
+    private final PhaseRunner phases;
     private final int rank;
     private Stage stage = Stage.DONE;
     private @Nullable Collective call;
@@ -35,10 +35,10 @@ public final class HostBounce implements CollectiveRunner {
     private Memory result = Memory.EMPTY;
     private Pending upload = Pending.DONE;
 
-    public HostBounce(ExecutionResources shared, ScheduleRunner schedules, int rank) {
+    public HostBounce(ExecutionResources shared, PhaseRunner phases, int rank) {
         this.devices = shared.devices();
         this.events = shared.events();
-        this.schedules = schedules;
+        this.phases = phases;
         this.rank = rank;
     }
 
@@ -46,7 +46,7 @@ public final class HostBounce implements CollectiveRunner {
     public boolean suits(Collective call) {
         return call.count() > 0
                 && call.sendCounts().length == 0
-                && devices.sendsEagerly(call.count() * call.type().byteSize())
+                && (devices.sendsEagerly(call.count() * call.type().byteSize()) || phases.needsHostMemory(call))
                 && call.sequel() == null
                 && call.initialBuffer() == null
                 && !(call.reduceOp() instanceof CustomOp)
@@ -78,13 +78,13 @@ public final class HostBounce implements CollectiveRunner {
         if (stage == Stage.DOWNLOADING) {
             Memory downloaded = download == null ? Memory.EMPTY : download.poll();
             if (downloaded != null) {
-                schedules.start(onHost(own, Buffer.wrap(downloaded.segment(0, downloaded.bytes()), own.type())));
+                phases.start(onHost(own, Buffer.wrap(downloaded.segment(0, downloaded.bytes()), own.type())));
                 stage = Stage.EXCHANGING;
             }
         }
         if (stage == Stage.EXCHANGING) {
-            work = schedules.advance();
-            if (!schedules.isRunning() && !events.isUrgent()) {
+            work = phases.advance();
+            if (!phases.isRunning() && !events.isUrgent()) {
                 beginUpload(own);
                 stage = Stage.UPLOADING;
             }
@@ -127,13 +127,13 @@ public final class HostBounce implements CollectiveRunner {
         if (download != null) {
             download.stop();
         }
-        schedules.cancel();
+        phases.cancel();
         upload.settle();
         stage = Stage.DONE;
     }
 
     @Override
     public String describe() {
-        return stage == Stage.EXCHANGING ? schedules.describe() : "waiting for its device";
+        return stage == Stage.EXCHANGING ? phases.describe() : "waiting for its device";
     }
 }

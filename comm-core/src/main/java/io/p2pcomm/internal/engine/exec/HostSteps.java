@@ -4,7 +4,6 @@ import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.exec.CompiledSchedule.Incoming;
 import io.p2pcomm.internal.engine.exec.CompiledSchedule.Local;
 import io.p2pcomm.internal.engine.exec.CompiledSchedule.Spot;
-import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.reduce.CustomOp;
@@ -16,17 +15,11 @@ final class HostSteps {
     /** How much is copied or reduced before the links get another turn. */
     private static final long STEP_BYTES = 16 << 20;
 
-    /** After this many idle turns a copy stops waiting for its leader: the peer is late, and the time is free. */
-    private static final int PATIENCE = 200;
-
-    private static final long IMPATIENT_STEP_BYTES = 128 << 10;
-
     private final HostReducer reducer;
     private final Copier copier;
     private final Memory[] buffers;
     private int stepsLeft;
     private long bytesDone;
-    private int idleTurns;
 
     HostSteps(HostReducer reducer, Copier copier, Memory[] buffers) {
         this.copier = copier;
@@ -37,7 +30,6 @@ final class HostSteps {
     void beginRound(Local[] locals) {
         stepsLeft = locals.length;
         bytesDone = 0;
-        idleTurns = 0;
     }
 
     boolean isIdle() {
@@ -45,14 +37,13 @@ final class HostSteps {
     }
 
     /** Does some of the round's steps, and returns whether it could. */
-    @NotInlined
     boolean advance(Collective call, Local[] locals) {
         long budget = STEP_BYTES;
         while (stepsLeft > 0 && budget > 0) {
             Local local = locals[locals.length - stepsLeft];
             // The caller's operator gets a step whole, which is never long, so that none of its groups is cut.
             boolean whole = local.right() != null && call.reduceOp() instanceof CustomOp;
-            long step = whole ? local.bytes() : Math.min(budget, allowance(local) - bytesDone);
+            long step = whole ? local.bytes() : Math.min(budget, local.bytes() - bytesDone);
             if (step > 0) {
                 apply(call, local, bytesDone, step);
                 bytesDone += step;
@@ -67,17 +58,7 @@ final class HostSteps {
         return budget < STEP_BYTES;
     }
 
-    /** How far a step may go for now. */
-    private long allowance(Local local) {
-        long ahead = local.leader() == null ? local.bytes() : local.leader().bytesRead();
-        if (ahead > bytesDone) {
-            idleTurns = 0;
-            return ahead;
-        }
-        return ++idleTurns > PATIENCE ? Math.min(local.bytes(), bytesDone + IMPATIENT_STEP_BYTES) : bytesDone;
-    }
-
-    void apply(Collective call, Local local, long from, long bytes) {
+    private void apply(Collective call, Local local, long from, long bytes) {
         Memory left = buffers[local.left().role()];
         Memory into = buffers[local.into().role()];
         long leftAt = local.left().offset() + from;
@@ -86,7 +67,16 @@ final class HostSteps {
         if (right == null) {
             copier.copy(left, leftAt, into, intoAt, bytes);
         } else {
-            reduce(call, left, leftAt, buffers[right.role()], right.offset() + from, into, intoAt, bytes);
+            reduce(
+                    call,
+                    local.halvings(),
+                    left,
+                    leftAt,
+                    buffers[right.role()],
+                    right.offset() + from,
+                    into,
+                    intoAt,
+                    bytes);
         }
     }
 
@@ -98,6 +88,7 @@ final class HostSteps {
         boolean first = in.first();
         reduce(
                 call,
+                in.halvings(),
                 first ? source : local,
                 first ? sourceAt : localAt,
                 first ? local : source,
@@ -108,8 +99,25 @@ final class HostSteps {
     }
 
     private void reduce(
-            Collective call, Memory left, long leftAt, Memory right, long rightAt, Memory into, long at, long bytes) {
+            Collective call,
+            int halvings,
+            Memory left,
+            long leftAt,
+            Memory right,
+            long rightAt,
+            Memory into,
+            long at,
+            long bytes) {
         reducer.reduce(
-                Objects.requireNonNull(call.reduceOp()), call.type(), left, leftAt, right, rightAt, into, at, bytes);
+                Objects.requireNonNull(call.reduceOp()),
+                halvings,
+                call.type(),
+                left,
+                leftAt,
+                right,
+                rightAt,
+                into,
+                at,
+                bytes);
     }
 }

@@ -1,6 +1,6 @@
 package io.p2pcomm.internal.engine.exec;
 
-import io.p2pcomm.internal.message.match.Envelope;
+import io.p2pcomm.internal.message.Envelope;
 
 /** Hears what goes wrong in the middle of a link's work, so it should only take note. */
 public interface Mishaps {

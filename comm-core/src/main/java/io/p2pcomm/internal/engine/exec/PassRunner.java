@@ -3,22 +3,17 @@ package io.p2pcomm.internal.engine.exec;
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.engine.exec.CompiledSchedule.Incoming;
-import io.p2pcomm.internal.engine.exec.CompiledSchedule.Local;
 import io.p2pcomm.internal.engine.exec.CompiledSchedule.Outgoing;
 import io.p2pcomm.internal.engine.exec.CompiledSchedule.Round;
 import io.p2pcomm.internal.engine.progress.DeferredEvents;
-import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.internal.memory.Memory;
+import io.p2pcomm.internal.message.CollectiveMailbox;
+import io.p2pcomm.internal.message.Envelope;
 import io.p2pcomm.internal.message.Messenger;
 import io.p2pcomm.internal.message.Receive;
-import io.p2pcomm.internal.message.Shortcut;
 import io.p2pcomm.internal.message.Transfer;
-import io.p2pcomm.internal.message.match.CollectiveMailbox;
-import io.p2pcomm.internal.message.match.Envelope;
-import io.p2pcomm.internal.reduce.CustomOp;
 import io.p2pcomm.internal.schedule.Role;
-import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.Link;
 import java.util.Arrays;
 import java.util.BitSet;
@@ -31,12 +26,10 @@ final class PassRunner implements CompiledSchedule.Executor {
     private final Members members;
     private final Mishaps mishaps;
     private final DeferredEvents events;
-    private final boolean crowded;
     private final Messenger messenger;
     private final CollectiveMailbox mailbox;
     private final HostSteps hostSteps;
     private final DeviceSteps deviceSteps;
-    private final Frame header = new Frame();
     private final Memory[] buffers = {Memory.EMPTY, Memory.EMPTY, Memory.EMPTY, Memory.EMPTY};
 
     private Collective call = new Collective();
@@ -55,7 +48,7 @@ final class PassRunner implements CompiledSchedule.Executor {
         this.mishaps = mishaps;
         this.messenger = shared.messenger();
         this.events = shared.events();
-        this.crowded = shared.crowded();
+
         this.mailbox = mailbox;
         this.hostSteps = new HostSteps(shared.reducer(), shared.copier(), buffers);
         this.deviceSteps = new DeviceSteps(shared.devices(), shared.reducer(), mishaps, buffers);
@@ -132,10 +125,7 @@ final class PassRunner implements CompiledSchedule.Executor {
 
     private void beginRound(Round next) {
         transfersLeft = 0;
-        if (next.brief() && !call.isOnDevice() && !(call.reduceOp() instanceof CustomOp)) {
-            runBrief(next);
-            return;
-        }
+
         long firstContent =
                 messenger.reserveContents(next.sends().length + next.receives().length + next.locals().length);
         for (Outgoing out : next.sends()) {
@@ -151,51 +141,6 @@ final class PassRunner implements CompiledSchedule.Executor {
         }
     }
 
-    /** Does a round of short messages on the spot, and begins transfers only for those that cannot take the shortcut. */
-    @NotInlined
-    private void runBrief(Round round) {
-        Shortcut.label(header, mailbox.context(), tag, call.signature(), call.signedCount());
-        for (Outgoing out : round.sends()) {
-            Shortcut shortcut = out.shortcut();
-            header.length = (int) out.bytes();
-            if (shortcut == null
-                    || !shortcut.send(
-                            header, buffers[out.from().role()], out.from().offset())) {
-                send(out, Link.UNIQUE);
-            }
-        }
-        for (Local local : round.locals()) {
-            hostSteps.apply(call, local, 0, local.bytes());
-        }
-        boolean waits = call.isBlocking() && !crowded;
-        for (Incoming in : round.receives()) {
-            if (!receiveAtOnce(in, waits && transfersLeft == 0 ? Shortcut.LOOKS : 1)) {
-                receive(in);
-            }
-        }
-    }
-
-    private boolean receiveAtOnce(Incoming in, int looks) {
-        Shortcut shortcut = in.shortcut();
-        int bytes = (int) in.bytes();
-        if (shortcut == null || !shortcut.canReceive(mailbox, bytes)) {
-            return false;
-        }
-        header.length = bytes;
-        long payload = shortcut.await(header, looks);
-        if (payload == Shortcut.DECLINED) {
-            return false;
-        }
-        if (in.local() == null) {
-            buffers[in.into().role()].copyFrom(payload, in.into().offset(), bytes);
-        } else {
-            hostSteps.fold(call, in, Memory.ANYWHERE, payload, 0, bytes);
-        }
-        shortcut.taken(bytes);
-        return true;
-    }
-
-    @NotInlined
     private void send(Outgoing out, long content) {
         transfersLeft++;
         out.send().aim(buffers[out.from().role()], out.from().offset(), out.bytes());
@@ -203,7 +148,6 @@ final class PassRunner implements CompiledSchedule.Executor {
         messenger.send(out.send());
     }
 
-    @NotInlined
     private void receive(Incoming in) {
         transfersLeft++;
         Receive receive = in.receive();
@@ -221,11 +165,6 @@ final class PassRunner implements CompiledSchedule.Executor {
         } catch (RuntimeException | Error thrown) {
             mishaps.onOperatorFailed(thrown);
         }
-    }
-
-    @Override
-    public @Nullable Shortcut shortcutTo(int jobRank) {
-        return messenger.shortcutTo(jobRank);
     }
 
     @Override

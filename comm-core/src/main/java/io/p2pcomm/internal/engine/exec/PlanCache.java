@@ -4,7 +4,6 @@ import io.p2pcomm.internal.collective.Plan;
 import io.p2pcomm.internal.collective.Planner;
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.Members;
-import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.reduce.CustomOp;
 import io.p2pcomm.internal.schedule.Shape;
 import java.util.Arrays;
@@ -48,7 +47,6 @@ final class PlanCache {
         return add(set + (evictions++ & (WAYS - 1)), call, traits);
     }
 
-    @NotInlined
     private CompiledPlan add(int index, Collective call, long traits) {
         Entry entry = new Entry(call, traits);
         entries[index] = entry;

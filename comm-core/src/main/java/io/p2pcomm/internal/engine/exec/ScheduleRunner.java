@@ -4,12 +4,8 @@ import io.p2pcomm.Algorithm;
 import io.p2pcomm.internal.collective.Planner;
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.call.Members;
-import io.p2pcomm.internal.engine.call.Tally;
-import io.p2pcomm.internal.jit.NotInlined;
-import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.internal.memory.Memory;
-import io.p2pcomm.internal.message.match.CollectiveMailbox;
-import io.p2pcomm.internal.reduce.BuiltInOp;
+import io.p2pcomm.internal.message.CollectiveMailbox;
 import io.p2pcomm.internal.schedule.Schedule;
 import java.util.Arrays;
 import java.util.BitSet;
@@ -18,7 +14,7 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Takes one collective at a time through its phases and passes. It never waits: each call does what it can.
+ * Takes one phase of a collective at a time through its passes, by messages. It never waits: each call does what it can.
  *
  * <p>Passes begin in order, and several run side by side, each in a lane with its own part of the scratch space. So one
  * pass's data fills a link while the next waits for its peer's answer. Ranks need not have equally many lanes: the oldest
@@ -30,7 +26,6 @@ public final class ScheduleRunner implements CollectiveRunner {
     private final CollectiveMailbox mailbox;
     private final Mishaps mishaps;
     private final PlanCache plans;
-    private final Averaging averaging;
 
     /** Grown when a plan has use for more. */
     private PassRunner[] lanes;
@@ -42,12 +37,6 @@ public final class ScheduleRunner implements CollectiveRunner {
     private int laneCount;
     private long laneScratchBytes;
     private long passesBegun;
-    private boolean divided;
-
-    /** Since {@link #countCall}, as one call may be run in phases or pieces. */
-    private long bytesSent;
-
-    private long bytesReceived;
 
     public ScheduleRunner(
             ExecutionResources shared, Members members, Planner planner, CollectiveMailbox mailbox, Mishaps mishaps) {
@@ -57,7 +46,6 @@ public final class ScheduleRunner implements CollectiveRunner {
         this.mishaps = mishaps;
         this.lanes = new PassRunner[] {new PassRunner(shared, members, mailbox, mishaps)};
         this.plans = new PlanCache(planner, members, lanes[0]);
-        this.averaging = new Averaging(shared.devices(), shared.reducer());
     }
 
     @Override
@@ -67,7 +55,16 @@ public final class ScheduleRunner implements CollectiveRunner {
             call = next;
         }
         running = true;
-        beginPhase();
+        CompiledPlan found = planFor(call);
+        if (plan != found) {
+            plan = found;
+        }
+        passesBegun = 0;
+        laneScratchBytes = found.scratchBytes;
+        laneCount = found.passes == 1 ? 1 : addLanes(found);
+        if (laneScratchBytes > 0) {
+            scratch = shared.scratch().take(laneCount * laneScratchBytes, DeviceSteps.reductionDevice(call));
+        }
     }
 
     @Override
@@ -86,7 +83,10 @@ public final class ScheduleRunner implements CollectiveRunner {
                 work += lanes[lane].advance();
                 ended &= !lanes[lane].isRunning();
             }
-            if (ended ? !endPhase() : !canBeginPass(current)) {
+            if (ended) {
+                running = false;
+                returnScratch();
+            } else if (!canBeginPass(current)) {
                 return work;
             }
             work++;
@@ -94,52 +94,29 @@ public final class ScheduleRunner implements CollectiveRunner {
         return work;
     }
 
-    private void beginPhase() {
-        CompiledPlan found = plans.find(call);
-        if (plan != found) {
-            plan = found;
-        }
-        count(found);
-        passesBegun = 0;
-        divided = false;
-        laneScratchBytes = found.scratchBytes;
-        laneCount = found.passes == 1 ? 1 : addLanes(found);
-        if (laneScratchBytes > 0) {
-            scratch = shared.scratch().take(laneCount * laneScratchBytes, DeviceSteps.reductionDevice(call));
-        }
-    }
-
-    private void count(CompiledPlan run) {
-        bytesSent += run.bytesSent;
-        bytesReceived += run.bytesReceived;
-    }
-
-    /** Counts the bytes of a collective whose data something else moves, as those that it would have here. */
-    public void countAsIfRun(Collective elsewhere) {
-        count(plans.find(elsewhere));
-    }
-
-    /** Adds a call that has ended to the tally. */
-    public void countCall(Tally tally) {
-        tally.addCall(bytesSent, bytesReceived);
-        bytesSent = 0;
-        bytesReceived = 0;
+    CompiledPlan planFor(Collective phase) {
+        return plans.find(phase);
     }
 
     /** That of the last phase to begin. */
-    public @Nullable Algorithm algorithm() {
+    CompiledPlan plan() {
+        return Objects.requireNonNull(plan);
+    }
+
+    /** That of the last phase to begin. */
+    @Nullable
+    Algorithm algorithm() {
         return plan == null ? null : plan.algorithm();
     }
 
     /** Adds the ranks of the job that have yet to begin their part in a round under way. It allocates nothing. */
-    public void addLate(BitSet jobRanks) {
+    void addLate(BitSet jobRanks) {
         for (PassRunner lane : lanes) {
             lane.addLate(jobRanks);
         }
     }
 
     /** Returns how many lanes the plan gets. */
-    @NotInlined
     private int addLanes(CompiledPlan found) {
         long fitting = Schedule.MAX_SCRATCH_BYTES / Math.max(laneScratchBytes, 1);
         int count =
@@ -175,37 +152,13 @@ public final class ScheduleRunner implements CollectiveRunner {
         return lane == 0 || scratch == null ? whole : whole.slice(lane * laneScratchBytes, laneScratchBytes);
     }
 
-    /** Returns false while a device is still at the last step. */
-    private boolean endPhase() {
-        if (call.reduceOp() == BuiltInOp.AVG) {
-            Buffer sums = call.receiveBuffer();
-            if (!divided && sums != null) {
-                divided = true;
-                averaging.begin(call.type(), sums.memory(), members.size());
-            }
-            if (!averaging.isDone()) {
-                return false;
-            }
-        }
-        returnScratch();
-        Collective.Sequel sequel = call.sequel();
-        if (sequel == null) {
-            running = false;
-        } else if (sequel.next(call)) {
-            beginPhase();
-        } else {
-            return false;
-        }
-        return true;
-    }
-
     @Override
     public void cancel() {
         running = false;
         for (PassRunner lane : lanes) {
             lane.cancel();
         }
-        averaging.settle();
+
         returnScratch();
     }
 
@@ -218,7 +171,7 @@ public final class ScheduleRunner implements CollectiveRunner {
     }
 
     /** The ranks that the rounds under way have unfinished messages with. */
-    public BitSet awaited() {
+    BitSet awaited() {
         BitSet ranks = new BitSet();
         for (PassRunner lane : lanes) {
             lane.addAwaited(ranks);
@@ -238,9 +191,7 @@ public final class ScheduleRunner implements CollectiveRunner {
                 .map(lane -> "pass " + (lane.pass() + 1) + " of " + Objects.requireNonNull(plan).passes + ", "
                         + lane.describeRound())
                 .orElse("waiting for its device");
-        BitSet awaited = awaited();
-        return plan.algorithm() + ", " + place
-                + (awaited.isEmpty() ? "" : ", exchanging with " + Members.list(members.shown(awaited)));
+        return plan.algorithm() + ", " + place;
     }
 
     private void returnScratch() {

@@ -1,6 +1,5 @@
 package io.p2pcomm.internal.engine.fault;
 
-import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.message.wire.ProtocolException;
 import java.util.BitSet;
@@ -17,17 +16,26 @@ import org.jspecify.annotations.Nullable;
  * other view with it in can be decided; and it announces the decision, which the others adopt and pass on, in case one
  * of them missed the last proposal of a rank that then died.
  *
- * <p>Ranks that are neither alive nor gone may be carrying on behind a partition. The living must outnumber them, which
- * at most one side can.
+ * <p>Ranks that are neither alive nor gone may be carrying on behind a partition. The living must outnumber them, or be as many
+ * and have the lowest rank of them all, which at most one side can. {@link Deaths} says who counts as gone.
  */
 public final class Agreement {
     public record View(BitSet alive, BitSet gone) {
         public boolean isMajorityOf(int size) {
-            return 2 * alive.cardinality() > size - gone.cardinality();
+            int margin = 2 * alive.cardinality() - (size - gone.cardinality());
+            return margin > 0 || (margin == 0 && alive.get(gone.nextClearBit(0)));
+        }
+
+        /** The ranks that may be carrying on elsewhere. */
+        public BitSet leftOut(int size) {
+            BitSet rest = new BitSet();
+            rest.set(0, size);
+            rest.andNot(alive);
+            rest.andNot(gone);
+            return rest;
         }
     }
 
-    private final GroupChannel channel;
     private final Roster roster;
     private final FailureDetector detector;
     private final Members members;
@@ -36,11 +44,10 @@ public final class Agreement {
     private @Nullable View own;
     private @Nullable View decided;
 
-    public Agreement(GroupChannel channel, Roster roster, FailureDetector detector) {
-        this.channel = channel;
+    public Agreement(Roster roster, FailureDetector detector) {
         this.roster = roster;
         this.detector = detector;
-        this.members = channel.members();
+        this.members = roster.members();
     }
 
     public void onNotice(int rank, Notice notice) {
@@ -64,14 +71,14 @@ public final class Agreement {
 
     /** The living ranks that have yet to join in. */
     public BitSet absent() {
-        BitSet absent = own == null ? members.all() : (BitSet) own.alive.clone();
+        BitSet absent = refine().alive;
         proposals.keySet().forEach(absent::clear);
         absent.clear(members.rank());
         return absent;
     }
 
     /** Takes in all that is known, and returns whether there is a decision. */
-    public boolean step() {
+    public boolean step(long now) {
         if (decided != null) {
             return true;
         }
@@ -85,6 +92,10 @@ public final class Agreement {
         }
         View view = refine();
         if (!view.equals(own)) {
+            int size = members.size();
+            if (!detector.leaveOut(members.jobRanks(view.leftOut(size)), view.isMajorityOf(size), now)) {
+                return false;
+            }
             own = view;
             announce(Notice.Topic.PROPOSED, view);
         }
@@ -102,6 +113,9 @@ public final class Agreement {
         for (int rank = 0; rank < members.size(); rank++) {
             if (detector.isDown(members.jobRank(rank))) {
                 alive.clear(rank);
+            }
+            if (detector.hasEnded(members.jobRank(rank))) {
+                gone.set(rank);
             }
         }
         proposals.forEach((rank, theirs) -> {
@@ -125,15 +139,7 @@ public final class Agreement {
     private void announce(Notice.Topic topic, View view) {
         BitSet bits = (BitSet) view.alive.clone();
         view.gone.stream().forEach(rank -> bits.set(members.size() + rank));
-        Notice notice = new Notice(topic, channel.context(), 0, 0, 0, bits.toByteArray());
-        for (int rank = 0; rank < members.size(); rank++) {
-            if (view.alive.get(rank)) {
-                channel.tell(rank, notice);
-            } else if (!view.gone.get(rank)) {
-                // Otherwise it would wait for this rank's proposal, or later take this rank's end for a vote.
-                detector.onDown(new Failure(
-                        Failure.Kind.SILENT, members.jobRank(rank), "the ranks that shrank had lost touch with it"));
-            }
-        }
+        Notice notice = new Notice(topic, roster.context(), 0, 0, 0, bits.toByteArray());
+        view.alive.stream().forEach(rank -> roster.tell(rank, notice));
     }
 }

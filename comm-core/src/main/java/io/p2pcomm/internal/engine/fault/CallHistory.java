@@ -17,6 +17,12 @@ public final class CallHistory {
         begun = sequence + 1;
     }
 
+    /** Adds the next collective, which has both begun and succeeded. */
+    public void addCompleted(long signature, long count) {
+        add(begun, signature, count);
+        completed++;
+    }
+
     /** How many collectives have begun. */
     public long begun() {
         return begun;

@@ -3,19 +3,21 @@ package io.p2pcomm.internal.engine.fault;
 import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.progress.Deadlines;
 import io.p2pcomm.internal.engine.progress.ProgressLoop;
+import io.p2pcomm.internal.message.PeerLink;
 import io.p2pcomm.internal.message.wire.ProtocolException;
 import io.p2pcomm.internal.transport.FrameSink;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.BitSet;
+import java.util.List;
 import java.util.Objects;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Which ranks of the job are still there. A closed connection means that the process has ended; silence only means that
- * it cannot be counted on, and the difference decides a shrink's majority. What it finds, a rank's "fate", is final. It reads no clock and
- * has no thread: times are {@link System#nanoTime} values that its caller passes in.
+ * Which ranks of the job are still there. What it finds, a rank's "fate", is final. A rank that is down may be running still:
+ * {@link Deaths} knows which have ended, and the difference decides a shrink's majority. The detector reads no clock and has no
+ * thread: times are {@link System#nanoTime} values that its caller passes in.
  */
 public final class FailureDetector {
     private static final int HEARTBEATS_PER_TIMEOUT = 6;
@@ -27,7 +29,9 @@ public final class FailureDetector {
     private static final long BACKLOG_NANOS = 2_000_000_000;
 
     private final int ownRank;
-    private final PeerLinks links;
+    private final List<PeerLink> links;
+    private final Witnesses witnesses;
+    private final Deaths deaths;
     private final Duration timeout;
     private final @Nullable Failure[] fates;
     private final long[] lastHeard;
@@ -53,9 +57,17 @@ public final class FailureDetector {
      * @param shortestTimeout the least of all ranks' timeouts, which sets the pace of heartbeats
      */
     public FailureDetector(
-            int ownRank, int worldSize, PeerLinks links, Duration timeout, Duration shortestTimeout, long now) {
+            int ownRank,
+            int worldSize,
+            List<PeerLink> links,
+            Witnesses witnesses,
+            Duration timeout,
+            Duration shortestTimeout,
+            long now) {
         this.ownRank = ownRank;
         this.links = links;
+        this.witnesses = witnesses;
+        this.deaths = new Deaths(ownRank, witnesses, shortestTimeout);
         this.timeout = timeout;
         this.fates = new Failure[worldSize];
         this.lastHeard = new long[worldSize];
@@ -101,17 +113,35 @@ public final class FailureDetector {
         return fates[jobRank] != null;
     }
 
+    /** Whether a witness has seen the peer's process go, and that counts for this rank. */
+    boolean hasEnded(int peer) {
+        return deaths.hasEnded(peer);
+    }
+
+    /** Whether the peer is down without having said so or been seen to end. */
+    public boolean mayBeRunningApart(int peer) {
+        Failure fate = fates[peer];
+        return fate != null && fate.kind() != Failure.Kind.LEFT && !deaths.hasEnded(peer);
+    }
+
+    public Witnesses witnesses() {
+        return witnesses;
+    }
+
     public void tick(long now) {
         discountPause(now);
         sendHeartbeats(now);
+        witnesses.poll();
         for (int rank = 0; rank < fates.length; rank++) {
             if (yetToTell.get(rank)) {
                 evict(Objects.requireNonNull(fates[rank]));
             }
-            if (rank == ownRank || isDown(rank)) {
+            if (rank == ownRank) {
                 continue;
             }
-            if (links.takeHeard(rank)) {
+            if (isDown(rank)) {
+                lookForWitness(rank, now);
+            } else if (links.get(rank).takeHeard()) {
                 lastHeard[rank] = now;
                 if (now - suspectUntil + timeoutNanos > BACKLOG_NANOS) {
                     // Still spoken to, well after the pause: the whole job must have been suspended.
@@ -126,6 +156,28 @@ public final class FailureDetector {
         }
     }
 
+    private void lookForWitness(int rank, long now) {
+        if (deaths.isWatched(rank) && deaths.watch(rank, now)) {
+            links.get(rank).disconnect();
+            if (deaths.hasEnded(rank)) {
+                testify(rank);
+            }
+        }
+        if (mayBeRunningApart(rank) && witnesses.launcherSawEnd(rank)) {
+            deaths.markEnded(rank);
+        }
+    }
+
+    /** Tells the peers that a neighbour has ended. An outcast may have missed that neighbour's votes, and so keeps quiet. */
+    private void testify(int ended) {
+        if (!isDown(ownRank)) {
+            Notice notice = Notice.of(Notice.Topic.ENDED, 0, ended, "");
+            livePeers().stream()
+                    .filter(peer -> !deaths.hasLeftOut(ended, peer))
+                    .forEach(peer -> notice.sendOver(links.get(peer)));
+        }
+    }
+
     /** Takes the place of ticks while this rank cannot read its links, so that time does not count against its peers. */
     public void keepAlive(long now) {
         long gap = now - lastTick;
@@ -133,6 +185,7 @@ public final class FailureDetector {
             lastTick = now;
             Arrays.setAll(lastHeard, rank -> lastHeard[rank] + gap);
             sendHeartbeats(now);
+            witnesses.poll();
         }
     }
 
@@ -141,7 +194,7 @@ public final class FailureDetector {
             lastHeartbeat = now;
             for (int rank = 0; rank < fates.length; rank++) {
                 if (rank != ownRank && !isDown(rank)) {
-                    links.heartbeat(rank);
+                    links.get(rank).heartbeat();
                 }
             }
         }
@@ -167,7 +220,7 @@ public final class FailureDetector {
         if (isDown(rank)) {
             if (ending == FrameSink.Ending.CLOSED) {
                 yetToTell.clear(rank);
-                links.disconnect(rank);
+                links.get(rank).disconnect();
             }
         } else if (ending == FrameSink.Ending.SEVERED) {
             onOutcast("it stopped answering rank " + rank + " of the job");
@@ -179,8 +232,79 @@ public final class FailureDetector {
             if (now - suspectUntil < 0) {
                 onOutcast("it was stopped for longer than the peer timeout");
             }
-            onDown(new Failure(Failure.Kind.EXITED, rank, detail));
+            onClosed(rank, detail, now);
         }
+    }
+
+    private void onClosed(int rank, String detail, long now) {
+        if (witnesses.seesGone(rank)) {
+            onDown(new Failure(Failure.Kind.EXITED, rank, detail));
+            testify(rank);
+            return;
+        }
+        deaths.onLost(rank, true, now);
+        if (deaths.isWatched(rank)) {
+            // It may not have noticed yet, and must not count this rank's end if that comes after a vote without it.
+            Notice.of(Notice.Topic.CUT_OFF, 0, 0, "").sendOver(links.get(rank));
+        }
+        onDown(lost(rank, detail));
+    }
+
+    private Failure lost(int rank, String detail) {
+        return new Failure(
+                Failure.Kind.LOST,
+                rank,
+                detail + ", as rank " + ownRank + " of the job saw it, so it has died or is cut off");
+    }
+
+    /** Takes a notice about who is still there. */
+    public void onNotice(int sender, Notice notice, long now) {
+        switch (notice.topic()) {
+            case EVICTED -> onOutcast(notice.text());
+            case CUT_OFF -> {
+                deaths.onLost(sender, false, now);
+                onDown(lost(sender, "its connection closed"));
+            }
+            case LEAVES_OUT -> deaths.addLeftOut(sender, BitSet.valueOf(notice.payload()));
+            default -> onWitnessed(sender, notice.tag());
+        }
+    }
+
+    private void onWitnessed(int witness, long rank) {
+        if (rank < 0 || rank >= fates.length || rank == ownRank || rank == witness) {
+            throw new ProtocolException("claimed to have seen rank " + rank + " end");
+        }
+        deaths.markEnded((int) rank);
+        onDown(new Failure(Failure.Kind.EXITED, (int) rank, "rank " + witness + " of the job saw its process go"));
+    }
+
+    /**
+     * Prepares a vote in a shrink for a side without these peers, none of which is known to have ended. Returns false while the
+     * vote has to wait for a witness. Otherwise the peers have been given up, and this rank's own witnesses know of it.
+     */
+    boolean leaveOut(BitSet peers, boolean hasMajority, long now) {
+        if (peers.stream().anyMatch(peer -> deaths.isTooSoonToLeaveOut(peer, hasMajority, now))
+                || peers.stream().anyMatch(this::isAboutToClose)) {
+            return false;
+        }
+        BitSet added = deaths.addLeftOut(ownRank, peers);
+        for (int peer : added.stream().toArray()) {
+            // Otherwise it would wait for this rank's proposal, or later take this rank's end for a vote.
+            onDown(new Failure(Failure.Kind.SILENT, peer, "the ranks that shrank had lost touch with it"));
+        }
+        if (!added.isEmpty()) {
+            witnesses.recordLeftOut(added);
+            Notice notice = new Notice(Notice.Topic.LEAVES_OUT, 0, 0, 0, 0, added.toByteArray());
+            livePeers().stream()
+                    .filter(witnesses::isNeighbour)
+                    .forEach(neighbour -> notice.sendOver(links.get(neighbour)));
+        }
+        return witnesses.flushRecords();
+    }
+
+    /** Another host may notice a neighbour's death first. This rank is a witness only if it listens to the very end. */
+    private boolean isAboutToClose(int peer) {
+        return !isDown(peer) && witnesses.isNeighbour(peer) && witnesses.seesGone(peer);
     }
 
     /** Ends all dealings with a peer, by this rank's own finding or on another's word. */
@@ -190,15 +314,20 @@ public final class FailureDetector {
             return;
         }
         fates[rank] = fate;
+        if (fate.kind() == Failure.Kind.EXITED) {
+            deaths.markEnded(rank);
+        }
         onFate.accept(fate);
         if (fate.kind() == Failure.Kind.SILENT) {
             evict(fate);
-        } else {
-            links.disconnect(rank);
+        } else if (!deaths.isWatched(rank)) {
+            // A watched neighbour keeps its shared memory for now. Finding that severed, it would take itself for an
+            // outcast.
+            links.get(rank).disconnect();
         }
     }
 
-    /** Takes a peer's word that a rank has died or fallen silent, which may be this one. */
+    /** Takes a peer's word that a rank has fallen silent, which may be this one. */
     public void onReported(Failure fate) {
         if (fate.culprit() == ownRank) {
             onOutcast(fate.detail());
@@ -212,9 +341,14 @@ public final class FailureDetector {
         onDown(new Failure(Failure.Kind.SILENT, rank, "it " + nonsense.getMessage()));
     }
 
+    /** Tells every peer that it is out of the job, before any other word from this rank could count as its end. */
+    public void evictAll(String reason) {
+        livePeers().stream().forEach(peer -> evict(new Failure(Failure.Kind.SILENT, peer, reason)));
+    }
+
     private void evict(Failure fate) {
         Notice notice = Notice.of(Notice.Topic.EVICTED, 0, 0, fate.detail());
-        boolean told = links.evict(fate.culprit(), notice);
+        boolean told = links.get(fate.culprit()).evict(notice.frame(), notice.payload());
         yetToTell.set(fate.culprit(), !told);
     }
 

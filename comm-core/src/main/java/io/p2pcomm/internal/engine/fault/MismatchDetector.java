@@ -6,8 +6,8 @@ import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.engine.call.Signatures;
 import io.p2pcomm.internal.engine.progress.Deadlines;
 import io.p2pcomm.internal.engine.progress.DeferredEvents;
-import io.p2pcomm.internal.message.match.CollectiveMailbox;
-import io.p2pcomm.internal.message.match.Envelope;
+import io.p2pcomm.internal.message.CollectiveMailbox;
+import io.p2pcomm.internal.message.Envelope;
 import java.time.Duration;
 import java.util.BitSet;
 import java.util.HashMap;
@@ -26,7 +26,6 @@ public final class MismatchDetector {
     /** The question goes to every member, so a larger group waits longer before it asks. */
     private static final long ASK_AFTER_NANOS_PER_MEMBER = 2_000_000;
 
-    private final GroupChannel channel;
     private final Roster roster;
     private final CallHistory history;
     private final CollectiveMailbox mailbox;
@@ -48,15 +47,13 @@ public final class MismatchDetector {
     private long answeredAbout = -1;
 
     public MismatchDetector(
-            GroupChannel channel,
             Roster roster,
             CallHistory history,
             CollectiveMailbox mailbox,
             Signatures signatures,
             DeferredEvents events,
             FaultSink faults) {
-        this.channel = channel;
-        this.members = channel.members();
+        this.members = roster.members();
         this.roster = roster;
         this.history = history;
         this.mailbox = mailbox;
@@ -87,9 +84,9 @@ public final class MismatchDetector {
             if (waited >= Math.min(members.size() * ASK_AFTER_NANOS_PER_MEMBER, suspectAfter)) {
                 askedAbout = call.sequence();
                 arrived.clear();
-                channel.tellAll(new Notice(
+                roster.tellAll(new Notice(
                         Notice.Topic.WAITING,
-                        channel.context(),
+                        roster.context(),
                         call.sequence(),
                         call.signature(),
                         call.signedCount(),
@@ -136,7 +133,7 @@ public final class MismatchDetector {
         if (history.differs(question.tag(), question.signature(), question.count())) {
             failLater(rank, question.tag(), question.signature(), question.count(), "");
         } else {
-            channel.tell(rank, Notice.of(Notice.Topic.ARRIVED, channel.context(), question.tag(), ""));
+            roster.tell(rank, Notice.of(Notice.Topic.ARRIVED, roster.context(), question.tag(), ""));
         }
     }
 
@@ -156,9 +153,23 @@ public final class MismatchDetector {
         int rank = members.rankOf(message.source());
         boolean sameCall = message.sequence() == history.completed()
                 && !history.differs(message.sequence(), message.signature(), message.count());
-        String sizes = ": rank " + members.shown(rank) + " sent " + message.bytes() + " bytes where rank "
-                + members.shown(members.rank()) + " expected " + expectedBytes;
+        String sizes = sizes(rank, message.bytes(), expectedBytes);
         failLater(rank, message.sequence(), message.signature(), message.count(), sameCall ? sizes : "");
+    }
+
+    /** A member's slot shows another call. The name of its operator may still be in its link, so that is read first. */
+    public void onOtherCall(int rank, long sequence, long signature, long count) {
+        events.add(() -> failLater(rank, sequence, signature, count, ""));
+    }
+
+    /** A member's slot shows the same call, with a block for this rank that is not as long as expected. */
+    public void onOtherLength(int rank, Collective call, long sentBytes, long expectedBytes) {
+        failLater(rank, call.sequence(), call.signature(), call.signedCount(), sizes(rank, sentBytes, expectedBytes));
+    }
+
+    private String sizes(int rank, long sentBytes, long expectedBytes) {
+        return ": rank " + members.shown(rank) + " sent " + sentBytes + " bytes where rank "
+                + members.shown(members.rank()) + " expected " + expectedBytes;
     }
 
     /** Looks for messages that no receive will take: of a collective that is over here, or of another call. */

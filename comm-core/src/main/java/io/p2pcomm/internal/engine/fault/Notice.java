@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.message.Messenger;
+import io.p2pcomm.internal.message.PeerLink;
 import io.p2pcomm.internal.message.wire.ProtocolException;
 import io.p2pcomm.internal.transport.Frame;
 import java.util.Arrays;
@@ -23,12 +24,20 @@ public record Notice(Topic topic, long context, long tag, long signature, long c
         EXIT_SEEN,
         /** The sender no longer listens to this rank. Payload: why. */
         EVICTED,
+        /** The sender has lost its connection with this rank, and can only say so through shared memory. */
+        CUT_OFF,
+        /** To a neighbour. Payload: the ranks of the job that the sender's next vote leaves out. See {@link Deaths}. */
+        LEAVES_OUT,
+        /** The sender has seen a neighbour's process go. Tag: that rank. */
+        ENDED,
         /** The sender has long been in the collective with this tag, signature and count. */
         WAITING,
         /** The sender has begun the collective with this tag too. */
         ARRIVED,
         /** Tag: the code of a caller's operator. Payload: its name. */
         OPERATOR,
+        /** Tag: where the sender's ring of slots for the group lies in its shared heap, or zero if it has none. */
+        SLOTS,
         /** See {@link Agreement}. */
         PROPOSED,
         DECIDED,
@@ -75,6 +84,15 @@ public record Notice(Topic topic, long context, long tag, long signature, long c
 
     public String text() {
         return new String(payload, UTF_8);
+    }
+
+    /** News of a failure, or of a vote, has to arrive even if this process ends next. */
+    public void sendOver(PeerLink link) {
+        if (topic == Topic.FAILED || topic == Topic.LEAVES_OUT) {
+            link.tellUrgently(frame(), payload);
+        } else {
+            link.tell(frame(), payload);
+        }
     }
 
     public Frame frame() {

@@ -2,11 +2,18 @@ package io.p2pcomm.internal.engine.fault;
 
 import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.call.Members;
+import io.p2pcomm.internal.message.PeerLink;
 import java.util.BitSet;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Which members of a group will certainly take no more part in it: they left, aborted, or their process ended. */
+/**
+ * The members of a group, by their ranks in it. It sends them notices, and knows which will certainly take no more part:
+ * they left, aborted, or their process ended.
+ */
 public final class Roster {
+    private final long context;
+    private final List<PeerLink> links;
     private final Members members;
     private final @Nullable Failure[] departures;
     private final BitSet exited = new BitSet();
@@ -18,9 +25,33 @@ public final class Roster {
     private @Nullable Failure firstToMiss;
     private boolean anyGone;
 
-    public Roster(Members members) {
+    /** @param links by rank of the job */
+    public Roster(long context, Members members, List<PeerLink> links) {
+        this.context = context;
         this.members = members;
+        this.links = links;
         this.departures = new Failure[members.size()];
+    }
+
+    /** The number that keeps the group's traffic apart from every other group's. */
+    public long context() {
+        return context;
+    }
+
+    public Members members() {
+        return members;
+    }
+
+    public void tell(int rank, Notice notice) {
+        if (rank != members.rank()) {
+            notice.sendOver(links.get(members.jobRank(rank)));
+        }
+    }
+
+    public void tellAll(Notice notice) {
+        for (int rank = 0; rank < members.size(); rank++) {
+            tell(rank, notice);
+        }
     }
 
     public boolean anyGone() {

@@ -20,29 +20,30 @@ public final class WaitWarning {
     private static final int TURNS = 8;
     private static final long LONGEST_QUIET_NANOS = TimeUnit.DAYS.toNanos(1);
 
-    private final GroupChannel channel;
+    private final Roster roster;
     private final long afterNanos;
     private long quietNanos;
     private long warnedAt;
 
     /** A zero {@code after} stands for never. */
-    public WaitWarning(GroupChannel channel, Duration after) {
-        this.channel = channel;
+    public WaitWarning(Roster roster, Duration after) {
+        this.roster = roster;
         this.afterNanos = Deadlines.nanos(after);
     }
 
     /** Looks at the collective under way, and the ranks that have not arrived in it. */
     public void watch(Collective call, BitSet missing, long now) {
-        Members members = channel.members();
+        Members members = roster.members();
         int arrivedBelow = members.rank() - missing.get(0, members.rank()).cardinality();
         long turn = Math.min(arrivedBelow, TURNS) * TURN_NANOS;
         long waited = call.nanosWaited(now);
         boolean quiet = quietNanos > 0 && now - warnedAt < quietNanos + turn;
-        if (afterNanos == 0 || missing.isEmpty() || waited < afterNanos + turn || quiet) {
+        boolean wanted = afterNanos > 0 && !Deadlines.isEndless(call.timeoutNanos());
+        if (!wanted || missing.isEmpty() || waited < afterNanos + turn || quiet) {
             return;
         }
         keepQuiet(now);
-        channel.tellAll(Notice.of(Notice.Topic.WARNED, channel.context(), call.sequence(), ""));
+        roster.tellAll(Notice.of(Notice.Topic.WARNED, roster.context(), call.sequence(), ""));
         BitSet jobRanks = members.jobRanks(missing);
         BitSet shown = members.shown(missing);
         LOG.warn(

@@ -10,27 +10,39 @@ import io.p2pcomm.internal.engine.call.Signatures;
 import io.p2pcomm.internal.engine.call.Tally;
 import io.p2pcomm.internal.engine.call.WaitClock;
 import io.p2pcomm.internal.engine.exec.CollectiveRunner;
+import io.p2pcomm.internal.engine.exec.ExecutionResources;
 import io.p2pcomm.internal.engine.exec.HostBounce;
 import io.p2pcomm.internal.engine.exec.Mishaps;
+import io.p2pcomm.internal.engine.exec.PhaseRunner;
 import io.p2pcomm.internal.engine.exec.ScheduleRunner;
 import io.p2pcomm.internal.engine.fault.CallHistory;
 import io.p2pcomm.internal.engine.fault.FaultSink;
-import io.p2pcomm.internal.engine.fault.GroupChannel;
 import io.p2pcomm.internal.engine.fault.MismatchDetector;
 import io.p2pcomm.internal.engine.fault.Notice;
 import io.p2pcomm.internal.engine.fault.Roster;
 import io.p2pcomm.internal.engine.fault.WaitWarning;
+import io.p2pcomm.internal.engine.local.ShortCollectives;
+import io.p2pcomm.internal.engine.local.SlotRunner;
+import io.p2pcomm.internal.engine.local.SlotSetup;
+import io.p2pcomm.internal.engine.local.SlotSteps;
+import io.p2pcomm.internal.engine.progress.Core;
 import io.p2pcomm.internal.engine.progress.DeferredEvents;
 import io.p2pcomm.internal.engine.stream.StreamRunner;
+import io.p2pcomm.internal.message.CollectiveMailbox;
+import io.p2pcomm.internal.message.Envelope;
 import io.p2pcomm.internal.message.Messenger;
-import io.p2pcomm.internal.message.match.CollectiveMailbox;
-import io.p2pcomm.internal.message.match.Envelope;
+import io.p2pcomm.internal.reduce.BuiltInOp;
 import io.p2pcomm.internal.reduce.CustomOp;
 import io.p2pcomm.internal.status.RankStatus;
-import java.lang.foreign.MemorySegment;
+import io.p2pcomm.internal.transport.Link;
+import io.p2pcomm.internal.transport.shm.Hub;
+import io.p2pcomm.internal.transport.shm.SlotLayout;
+import io.p2pcomm.internal.transport.shm.SlotRings;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -43,7 +55,6 @@ final class CollectiveQueue implements Mishaps {
     private static final int MAX_OPERATORS = 4096;
     private static final int SHOWN = 8;
 
-    private final GroupChannel channel;
     private final Members members;
     private final Roster roster;
     private final FaultSink faults;
@@ -56,6 +67,8 @@ final class CollectiveQueue implements Mishaps {
     private final CollectiveMailbox mailbox;
     private final CallHistory history = new CallHistory();
     private final ScheduleRunner schedules;
+    private final @Nullable SlotSetup slots;
+    private final PhaseRunner phases;
     private final HostBounce bounce;
     private final StreamRunner streams;
     private final MismatchDetector mismatches;
@@ -71,32 +84,62 @@ final class CollectiveQueue implements Mishaps {
     /** Whichever of the three runs the head, once that has {@link #started}. */
     private CollectiveRunner runner;
 
+    /** These two are null until a collective has gone through the slots. */
+    private @Nullable SlotSteps steps;
+
+    private @Nullable ShortCollectives shortCalls;
+
     private boolean hasHead;
     private boolean started;
-    private long issued;
     private long forgottenAt;
 
-    CollectiveQueue(RankServices rank, GroupChannel channel, Roster roster, FaultSink faults, Tally tally) {
-        Tuning tuning = rank.tuning();
-        this.channel = channel;
-        this.members = channel.members();
+    CollectiveQueue(Rank rank, Lineage.Origin origin, Roster roster, FaultSink faults, Tally tally) {
+        Tuning tuning = rank.tuning;
+        this.members = roster.members();
         this.roster = roster;
         this.faults = faults;
-        this.messenger = rank.messenger();
-        this.events = rank.events();
-        this.signatures = rank.signatures();
-        this.ledger = rank.ledger();
+        this.messenger = rank.execution.messenger();
+        this.events = rank.execution.events();
+        this.signatures = rank.signatures;
+        this.ledger = rank.ledger;
         this.planner = tuning.plannerFor(members);
         this.forcesAlgorithms = !tuning.forced().isEmpty();
-        this.mailbox = messenger.collectiveMailbox(channel.context());
-        this.schedules = new ScheduleRunner(rank.execution(), members, planner, mailbox, this);
-        this.bounce = new HostBounce(rank.execution(), schedules, members.rank());
-        this.streams = new StreamRunner(schedules, events, planner);
-        this.runner = schedules;
-        this.mismatches = new MismatchDetector(channel, roster, history, mailbox, signatures, events, faults);
-        this.warning = new WaitWarning(channel, tuning.observation().warnAfter());
+        this.mailbox = messenger.collectiveMailbox(roster.context());
+        this.schedules = new ScheduleRunner(rank.execution, members, planner, mailbox, this);
+        this.mismatches = new MismatchDetector(roster, history, mailbox, signatures, events, faults);
+        // A program may fence any number of subsets, and never closes one.
+        this.slots =
+                origin == Lineage.Origin.SUBSET ? null : slotSetup(rank.execution, rank.core, tuning.crowdedAnywhere());
+        this.phases = new PhaseRunner(rank.execution, members, schedules, slots);
+        this.bounce = new HostBounce(rank.execution, phases, members.rank());
+        this.streams = new StreamRunner(phases, events, planner);
+        this.runner = phases;
+
+        this.warning = new WaitWarning(roster, tuning.observation().warnAfter());
         this.tally = tally;
         this.waits = new WaitClock(tally);
+        if (slots != null && origin == Lineage.Origin.JOINING) {
+            slots.offerAtOnce();
+        }
+    }
+
+    private @Nullable SlotSetup slotSetup(ExecutionResources shared, Core core, boolean crowded) {
+        Hub hub = shared.hub();
+        int size = members.size();
+        if (hub == null || size == 1 || size > SlotLayout.MAX_MEMBERS || !planner.isOnOneHost()) {
+            return null;
+        }
+        List<Link> links = new ArrayList<>(size);
+        for (int member = 0; member < size; member++) {
+            links.add(messenger.peer(members.jobRank(member)).link());
+        }
+        SlotRings rings = new SlotRings(hub, links, members.rank());
+        return new SlotSetup(roster, rings, () -> {
+            SlotSteps opened = new SlotSteps(rings, mismatches, tally, core, members.rank(), size);
+            steps = opened;
+            shortCalls = new ShortCollectives(opened, shared.reducer(), hub.copier(), shared.copier(), history, tally);
+            return new SlotRunner(opened, shared.reducer(), hub.copier(), shared.copier(), crowded);
+        });
     }
 
     boolean isIdle() {
@@ -112,10 +155,50 @@ final class CollectiveQueue implements Mishaps {
         return history.completed();
     }
 
+    /** Whether nothing is out of the ordinary, so that a blocking call may pass the queue by. */
+    private boolean isClear() {
+        return !hasHead && !forcesAlgorithms && !roster.anyGone() && !events.any() && !ledger.isRecorded();
+    }
+
+    /** Returns null if the group has no slots yet, or its next call must not pass the queue by. */
+    @Nullable
+    ShortCollectives shortCalls() {
+        return isClear() ? shortCalls : null;
+    }
+
+    /**
+     * Takes a blocking call straight through the slots, so that it is never queued, and returns whether it has ended. If not,
+     * as when a member is late, it has to be {@linkplain #issue issued} next, and goes on from where it is.
+     */
+    boolean runAtOnce(Collective call) {
+        SlotRunner direct = phases.slots();
+        ReduceOp op = call.reduceOp();
+        if (direct == null
+                || !isClear()
+                || call.isOnDevice()
+                || call.sequel() != null
+                || op instanceof CustomOp
+                || op == BuiltInOp.AVG) {
+            return false;
+        }
+        call.stamp(nextSequence(), -1, Signatures.operatorCode(op));
+        if (!direct.runAtOnce(call)) {
+            return false;
+        }
+        history.addCompleted(call.signature(), call.signedCount());
+        tally.addCall(direct.bytesSent(), direct.bytesReceived());
+        call.releaseArguments(false);
+        return true;
+    }
+
+    private long nextSequence() {
+        return history.begun() + queued.size();
+    }
+
     void issue(Collective call) {
         ReduceOp op = call.reduceOp();
         int operator = op instanceof CustomOp custom ? announce(custom) : Signatures.operatorCode(op);
-        call.stamp(issued++, forcesAlgorithms ? planner.forcedOrdinal(call.signedOperation()) : -1, operator);
+        call.stamp(nextSequence(), forcesAlgorithms ? planner.forcedOrdinal(call.signedOperation()) : -1, operator);
         ledger.begin(call);
         if (hasHead) {
             queued.add(call);
@@ -134,7 +217,7 @@ final class CollectiveQueue implements Mishaps {
         if (announcedOperators.size() < MAX_OPERATORS) {
             announcedOperators.put(op.label(), code);
             signatures.learn(code, op.label());
-            channel.tellAll(Notice.of(Notice.Topic.OPERATOR, channel.context(), code, op.label()));
+            roster.tellAll(Notice.of(Notice.Topic.OPERATOR, roster.context(), code, op.label()));
         }
         return code;
     }
@@ -166,7 +249,7 @@ final class CollectiveQueue implements Mishaps {
                 runner.start(call);
             }
             work += runner.advance();
-            if (runner.isRunning() || events.isUrgent()) {
+            if (runner.isRunning() || events.isUrgent() || !hasHead) {
                 return work;
             }
             end(call, null);
@@ -185,11 +268,11 @@ final class CollectiveQueue implements Mishaps {
 
     private void end(Collective call, @Nullable Failure outcome) {
         waits.stop();
-        schedules.countCall(tally);
+        phases.countCall(tally);
         if (call.isRecorded() && started && !call.followsFlags()) {
-            call.ranBy(schedules.algorithm());
+            call.ranBy(phases.algorithm());
         }
-        ledger.end(call, channel.context(), members, outcome);
+        ledger.end(call, roster.context(), members, outcome);
     }
 
     /** Returns whether the collective under way is waiting for a peer. */
@@ -204,7 +287,7 @@ final class CollectiveQueue implements Mishaps {
         }
         boolean certain = !jobRanks.isEmpty();
         if (!certain) {
-            schedules.addLate(jobRanks);
+            phases.addLate(jobRanks);
         }
         return certain;
     }
@@ -217,13 +300,13 @@ final class CollectiveQueue implements Mishaps {
         if (hasHead) {
             BitSet late = new BitSet();
             if (!addLate(late)) {
-                late.or(members.jobRanks(schedules.awaited()));
+                late.or(members.jobRanks(phases.awaited()));
             }
             long millis = head.wasSeen() ? head.nanosWaited(now) / 1_000_000 : 0;
             calls.accept(new RankStatus.OpenCall(
                     head.title(),
                     true,
-                    channel.context(),
+                    roster.context(),
                     members.partOfJob(),
                     millis,
                     late,
@@ -236,7 +319,7 @@ final class CollectiveQueue implements Mishaps {
     @SuppressWarnings("ReferenceEquality") // The comparison only spares a store.
     private void chooseRunner(Collective call) {
         CollectiveRunner next =
-                call.followsFlags() ? streams : call.isOnDevice() && bounce.suits(call) ? bounce : schedules;
+                call.followsFlags() ? streams : call.isOnDevice() && bounce.suits(call) ? bounce : phases;
         if (runner != next) {
             runner = next;
         }
@@ -261,20 +344,31 @@ final class CollectiveQueue implements Mishaps {
         events.addUrgent(() -> faults.abort(thrown));
     }
 
-    /** Takes a member's word on which collective it is in: {@code WAITING}, {@code ARRIVED}, {@code WARNED} or {@code LEFT}. */
+    /** Takes a member's word on which collective it is in, or on its slots. */
     void onNotice(int rank, Notice notice) {
         switch (notice.topic()) {
             case WAITING -> mismatches.onWaiting(rank, notice);
             case ARRIVED -> mismatches.onArrived(rank, notice.tag());
             case WARNED -> warning.onWarned(System.nanoTime());
+            case SLOTS -> {
+                if (slots != null) {
+                    slots.onOffer(rank, notice.tag());
+                }
+            }
             default -> mismatches.onLeft(rank, notice);
         }
     }
 
     void tick(long now) {
         mismatches.compareWithPeers();
+        if (steps != null) {
+            steps.compareAllPosted();
+        }
+        if (!hasHead && roster.missedBy(nextSequence()) != null) {
+            unmapSlots();
+        }
         if (hasHead) {
-            mismatches.watch(head, schedules.awaited(), now);
+            mismatches.watch(head, phases.awaited(), now);
             if (hasHead && mismatches.knowsArrivals(head)) {
                 warning.watch(head, mismatches.missing(), now);
             }
@@ -292,7 +386,7 @@ final class CollectiveQueue implements Mishaps {
             hasHead = false;
         }
         for (; !queued.isEmpty(); queued.remove()) {
-            ledger.end(queued.element(), channel.context(), members, why);
+            ledger.end(queued.element(), roster.context(), members, why);
             tally.addCall(0, 0);
         }
         close();
@@ -300,27 +394,50 @@ final class CollectiveQueue implements Mishaps {
 
     /** The notice that this rank has left the group, with what it called last. */
     Notice farewell() {
-        return history.summary(Notice.Topic.LEFT, channel.context());
+        return history.summary(Notice.Topic.LEFT, roster.context());
     }
 
     /** Drops the messages that have come, and all that come later. */
     void close() {
+        phases.cancel();
         streams.close();
         schedules.forgetBuffers();
         messenger.close(mailbox);
     }
 
+    /**
+     * Lets go of the members' slots, which keep all their shared memory alive. It is for when no collective can succeed
+     * any more, and not for the middle of a step.
+     */
+    void unmapSlots() {
+        if (slots != null) {
+            phases.cancel();
+            slots.close();
+        }
+    }
+
+    /** Takes back what is lent through the slots, with few calls, as the stack may be nearly full. */
+    void stopSlots() {
+        SlotRunner direct = phases.slots();
+        if (direct != null) {
+            direct.cancel();
+        }
+    }
+
+    boolean hasRing() {
+        return slots != null && slots.hasRing();
+    }
+
+    /** For when no member can read this rank's slots any more. */
+    void freeSlots() {
+        if (slots != null) {
+            slots.free();
+        }
+    }
+
     /** For when no member will send anything more. */
     void forgetMailbox() {
         messenger.forget(mailbox);
-    }
-
-    @Nullable
-    Collective userOf(MemorySegment.Scope scope) {
-        if (hasHead && head.uses(scope)) {
-            return head;
-        }
-        return queued.stream().filter(call -> call.uses(scope)).findFirst().orElse(null);
     }
 
     /** Writes a line for each recent collective. */

@@ -10,20 +10,27 @@ import io.p2pcomm.internal.engine.call.Tally;
 import io.p2pcomm.internal.engine.fault.Agreement;
 import io.p2pcomm.internal.engine.fault.FailureDetector;
 import io.p2pcomm.internal.engine.fault.FaultSink;
-import io.p2pcomm.internal.engine.fault.GroupChannel;
 import io.p2pcomm.internal.engine.fault.Notice;
 import io.p2pcomm.internal.engine.fault.Roster;
+import io.p2pcomm.internal.engine.local.ShortCollectives;
 import io.p2pcomm.internal.engine.progress.Deadlines;
 import io.p2pcomm.internal.engine.stream.StreamRunner;
-import io.p2pcomm.internal.jit.NotInlined;
+import io.p2pcomm.internal.reduce.CustomOp;
 import io.p2pcomm.internal.status.RankStatus;
-import java.lang.foreign.MemorySegment;
+import java.lang.ref.WeakReference;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.StringJoiner;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -36,9 +43,9 @@ import org.slf4j.event.Level;
 public final class Group implements FaultSink {
     private static final Logger LOG = LoggerFactory.getLogger(Group.class);
 
+    private final Rank owner;
     private final Lineage lineage;
     private final Members members;
-    private final GroupChannel channel;
     private final Roster roster;
     private final Agreement agreement;
     private final CollectiveQueue collectives;
@@ -59,6 +66,7 @@ public final class Group implements FaultSink {
     private @Nullable Group successor;
 
     private @Nullable Failure failure;
+    private @Nullable FailureWatch watch;
     private String stateAtFailure = "";
     private boolean failing;
     private boolean failedFully;
@@ -70,22 +78,32 @@ public final class Group implements FaultSink {
     private boolean closing;
     private boolean closed;
 
-    /** Whether the registry has it among the groups to advance. It is kept here to spare each call a look-up. */
+    /** Whether the rank has it among the groups to tick, and to poll. They are kept here to spare each call a look-up. */
     boolean listed;
 
-    Group(RankServices rank, Lineage lineage, Members members, @Nullable Group parent) {
+    boolean polled;
+
+    /** By the context of a set's first fence, how many fences this rank has begun with that set. */
+    private final Map<Long, Long> fencesBegun = new HashMap<>(0);
+
+    /** For a request, which may be kept for long after the group has gone. */
+    private final WeakReference<Group> weakSelf = new WeakReference<>(this);
+
+    Group(Rank rank, Lineage lineage, Members members, @Nullable Group parent) {
+        this.owner = rank;
         this.lineage = lineage;
         this.members = members;
         this.parent = parent;
         this.operationTimeoutNanos = parent != null
                 ? parent.operationTimeoutNanos
-                : Deadlines.nanos(rank.tuning().operationTimeout());
-        this.channel = new GroupChannel(lineage.context(), members, rank.links());
-        this.roster = new Roster(members);
-        this.agreement = new Agreement(channel, roster, rank.detector());
-        this.tally = parent != null && lineage.origin() == Lineage.Origin.SUBSET ? parent.tally : new Tally(members);
-        this.collectives = new CollectiveQueue(rank, channel, roster, this, tally);
-        this.messages = new MessageQueue(rank, channel, roster, this, tally);
+                : Deadlines.nanosOrEndless(rank.tuning.operationTimeout());
+        this.roster = new Roster(lineage.context(), members, rank.links);
+        this.agreement = new Agreement(roster, rank.detector);
+        this.tally = parent != null && lineage.origin() == Lineage.Origin.SUBSET
+                ? parent.tally
+                : new Tally(members, rank.ledger);
+        this.collectives = new CollectiveQueue(rank, lineage.origin(), roster, this, tally);
+        this.messages = new MessageQueue(rank, roster, this, tally, () -> rank.turns.add(this));
         if (parent != null) {
             parent.children.add(this);
         }
@@ -105,6 +123,44 @@ public final class Group implements FaultSink {
 
     public List<Group> children() {
         return List.copyOf(children);
+    }
+
+    /**
+     * Returns it and the groups that were made from it, however deep, each before its children. A group that fails the test
+     * is left out with all below it.
+     */
+    public List<Group> family(Predicate<Group> included) {
+        List<Group> family = new ArrayList<>();
+        if (included.test(this)) {
+            family.add(this);
+        }
+        for (int i = 0; i < family.size(); i++) {
+            family.get(i).children.stream().filter(included).forEach(family::add);
+        }
+        return family;
+    }
+
+    public WeakReference<Group> weakly() {
+        return weakSelf;
+    }
+
+    /**
+     * Counts a fence among some of its ranks, and returns the lineage of the group to carry it. That group ends with its one
+     * fence, so all that stays of a set is the count. Once a set's fence has failed, this gives the failed group's lineage.
+     */
+    public Lineage beginFence(BitSet ranks) {
+        long key = Lineage.subset(context(), ranks, 0).context();
+        long begun = fencesBegun.getOrDefault(key, 0L);
+        Group previous = owner.find(Lineage.subset(context(), ranks, begun - 1).context());
+        if (previous != null && previous.failure != null) {
+            return previous.lineage;
+        }
+        fencesBegun.put(key, begun + 1);
+        return Lineage.subset(context(), ranks, begun);
+    }
+
+    boolean isSpentSubset() {
+        return isSubset() && failure == null && !closing && completed() > 0;
     }
 
     public @Nullable Failure failure() {
@@ -154,8 +210,13 @@ public final class Group implements FaultSink {
     /** Whether every other member has left the group or the job, so that nothing more will come for it. */
     boolean isDeserted(FailureDetector detector) {
         return members.all().stream()
-                .allMatch(rank ->
-                        rank == members.rank() || detector.isDown(members.jobRank(rank)) || roster.hasLeft(rank));
+                .allMatch(rank -> rank == members.rank() || detector.isDown(members.jobRank(rank)) || hasLeft(rank));
+    }
+
+    /** A member may leave a group without ever having come to one of its fences. */
+    private boolean hasLeft(int rank) {
+        return roster.hasLeft(rank)
+                || (isSubset() && parent != null && parent.roster.hasLeft(parent.rankOf(members.jobRank(rank))));
     }
 
     /** How the survivors agree on who is left, once the group has {@linkplain #endForShrink ended for that}. */
@@ -195,6 +256,30 @@ public final class Group implements FaultSink {
         failureThrown = true;
     }
 
+    /** Returns the future of its failure. Callers share one, until one of them completes or cancels it. */
+    public CompletableFuture<CommException> watchForFailure(Executor callbacks) {
+        Failure known = failure != null ? failure : watch != null ? watch.reported() : null;
+        if (known != null) {
+            return CompletableFuture.completedFuture(known.toException(members, ""));
+        }
+        if (closed) {
+            CompletableFuture<CommException> cancelled = new CompletableFuture<>();
+            cancelled.cancel(false);
+            return cancelled;
+        }
+        if (watch == null) {
+            watch = new FailureWatch(members, callbacks);
+        }
+        return watch.future();
+    }
+
+    /** Cancels that future if the group has closed without failing. The caller has just let go of the lock. */
+    public void cancelFailureWatch() {
+        if (closed && watch != null) {
+            watch.cancel();
+        }
+    }
+
     /** Needs no lock. */
     public StreamRunner streams() {
         return collectives.streams();
@@ -217,16 +302,62 @@ public final class Group implements FaultSink {
         operationTimeoutNanos = nanos;
     }
 
-    void issue(GroupCall call) {
-        call.timeOutAfter(operationTimeoutNanos());
-        switch (call) {
-            case Collective collective -> collectives.issue(collective);
-            case Message message -> messages.issue(message);
+    /** Queues a call, and does as much of it as can be done at once. */
+    public void issue(GroupCall call) {
+        queue(call);
+        advance();
+    }
+
+    /** See {@link CollectiveQueue#runAtOnce}. */
+    public boolean runAtOnce(Collective call) {
+        askForTick();
+        return collectives.runAtOnce(call);
+    }
+
+    /** See {@link CollectiveQueue#shortCalls}. It asks for a tick, which compares the eager calls that are left. */
+    public @Nullable ShortCollectives shortCollectives() {
+        askForTick();
+        return collectives.shortCalls();
+    }
+
+    /** Both are queued first, as the group may fail in advancing, and would never end a call that came after that. */
+    public void issueBoth(GroupCall first, GroupCall second) {
+        queue(first);
+        issue(second);
+    }
+
+    private void queue(GroupCall call) {
+        askForTick();
+        favour();
+        call.assignTo(context(), operationTimeoutNanos());
+        // Linking a switch on types would add milliseconds to a job's first call.
+        if (call instanceof Collective collective) {
+            collectives.issue(collective);
+        } else {
+            messages.issue((Message) call);
         }
     }
 
+    void askForTick() {
+        if (!listed) {
+            owner.list(this);
+        }
+    }
+
+    /** Has every turn of progress advance it, since a caller is about to wait for one of its calls. */
+    public void favour() {
+        owner.turns.favour(this);
+    }
+
+    boolean needsPolling() {
+        return !collectives.isIdle() || messages.needsPolling();
+    }
+
+    void addSourcesOfWaitingReceives(BitSet jobRanks) {
+        messages.addSourcesOfWaitingReceives(jobRanks);
+    }
+
     /** Does what the calls can without waiting, and returns how much. An exception here concerns this group alone. */
-    @NotInlined
     int advance() {
         try {
             return failure != null ? 0 : collectives.advance() + messages.advance();
@@ -240,10 +371,6 @@ public final class Group implements FaultSink {
     boolean sampleWaits(long now) {
         boolean collectiveWaits = collectives.sampleWait(now);
         return messages.sampleWait(now) || collectiveWaits;
-    }
-
-    long callsEnded() {
-        return tally.calls();
     }
 
     /** The counts so far, with the waits that are still going on. */
@@ -287,7 +414,23 @@ public final class Group implements FaultSink {
         }
         if (failure == null && !closed) {
             collectives.tick(now);
+        } else {
+            unmapSlots();
         }
+        Failure departure = roster.missedBy(completed());
+        if (watch != null && departure != null && !closing) {
+            watch.onDeparture(departure, now);
+        }
+    }
+
+    /** Takes back what is lent through the slots, with few calls. The group has to fail next. */
+    public void stopSlots() {
+        collectives.stopSlots();
+    }
+
+    /** See {@link CollectiveQueue#unmapSlots}. */
+    public void unmapSlots() {
+        collectives.unmapSlots();
     }
 
     /** Takes back a call, if it is a receive that has not matched. Any other would leave peers in the middle of it. */
@@ -307,19 +450,9 @@ public final class Group implements FaultSink {
         }
     }
 
-    /** Stops all use of memory that is about to be freed. */
-    void onScopeClosed(MemorySegment.Scope scope) {
-        GroupCall user = collectives.userOf(scope);
-        if (user == null) {
-            user = messages.cancelUsersOf(scope, ownAbort("its buffer was closed", null));
-        }
-        if (user != null) {
-            abort("a buffer was closed while " + user.title() + " was using it", null);
-        }
-    }
-
     /** Takes a member's word on which collective it is in, or on who it holds to have survived. */
     void onNotice(int rank, Notice notice) {
+        askForTick();
         switch (notice.topic()) {
             case PROPOSED, DECIDED -> agreement.onNotice(rank, notice);
             default -> collectives.onNotice(rank, notice);
@@ -328,6 +461,7 @@ public final class Group implements FaultSink {
 
     /** Fails the calls that needed a member which has left in good order. See {@link Roster#markLeft}. */
     void onMemberLeft(int rank, long completed, boolean byExiting) {
+        askForTick();
         if (roster.markLeft(rank, completed, byExiting)) {
             messages.onDeparture();
             collectives.failIfMissed();
@@ -337,6 +471,7 @@ public final class Group implements FaultSink {
 
     /** Fails the group because a member has died or aborted. */
     void onMemberLost(int rank, Failure how) {
+        askForTick();
         if (roster.markLost(rank, how)) {
             fail(how);
             warnSuccessor();
@@ -375,7 +510,7 @@ public final class Group implements FaultSink {
                 logFailure(first);
             }
             // First, so that whatever this rank does next, the others blame the culprit and not it.
-            channel.tellAll(Notice.failed(context(), first, completed()));
+            roster.tellAll(Notice.failed(context(), first, completed()));
             collectives.failAll(first);
             messages.failAll(first);
             for (Group child : children()) {
@@ -383,6 +518,10 @@ public final class Group implements FaultSink {
                     child.fail(first);
                 }
             }
+            if (watch != null) {
+                watch.report(first);
+            }
+            askForTick();
             failedFully = true;
         } finally {
             failing = false;
@@ -395,22 +534,33 @@ public final class Group implements FaultSink {
         stateAtFailure = describeNow();
         boolean wanted = why.kind() == Failure.Kind.SHRINKING
                 || (why.kind() == Failure.Kind.ABORTED && why.culprit() == members.ownJobRank());
+        boolean shared = why.kind() == Failure.Kind.MISMATCH || why.kind() == Failure.Kind.TIMEOUT;
+        if (shared || (!wanted && why.culprit() != members.ownJobRank())) {
+            // The program may catch the exception and exit with a status of its own, and is then still not the one at
+            // fault.
+            String message = String.valueOf(why.toException(members, "").getMessage());
+            owner.detector.witnesses().blame(shared ? -1 : why.culprit(), message);
+        }
         LOG.atLevel(wanted ? Level.DEBUG : Level.WARN).log("{}", stateAtFailure);
     }
 
     @Override
-    public void abort(Throwable thrown) {
+    public void abort(Throwable caught) {
+        Throwable thrown = caught instanceof CustomOp.Threw operator ? operator.getCause() : caught;
         abort(thrown instanceof CommException ? String.valueOf(thrown.getMessage()) : thrown.toString(), thrown);
     }
 
     /** Fails the group and those made from it, and takes this rank out of whatever the others shrink them to. */
     public void abort(String reason, @Nullable Throwable cause) {
-        if (abortedFully || closed) {
-            return;
-        }
+        List<Group> family = family(group -> !group.abortedFully && !group.closed);
+        family.forEach(group -> group.abortAlone(reason, cause));
+        family.forEach(group -> group.abortedFully = true);
+    }
+
+    private void abortAlone(String reason, @Nullable Throwable cause) {
         aborted = true;
         fail(ownAbort(reason, cause));
-        channel.tellAll(Notice.of(Notice.Topic.ABORTED, context(), 0, reason));
+        roster.tellAll(Notice.of(Notice.Topic.ABORTED, context(), 0, reason));
         Agreement.View survivors = agreement.decision();
         if (survivors != null && successor == null) {
             // The others have counted this rank in, and it may never get to make the new group.
@@ -419,12 +569,8 @@ public final class Group implements FaultSink {
                     Lineage.shrink(context(), survivors.alive()).context(),
                     0,
                     reason);
-            survivors.alive().stream().forEach(rank -> channel.tell(rank, notice));
+            survivors.alive().stream().forEach(rank -> roster.tell(rank, notice));
         }
-        for (Group child : children()) {
-            child.abort(reason, cause);
-        }
-        abortedFully = true;
     }
 
     private Failure ownAbort(String reason, @Nullable Throwable cause) {
@@ -455,8 +601,9 @@ public final class Group implements FaultSink {
 
     /** Tells the members that this rank has left. Its calls have all ended. */
     void finishClosing() {
-        channel.tellAll(collectives.farewell());
+        roster.tellAll(collectives.farewell());
         closed = true;
+        askForTick();
         collectives.close();
         messages.close();
         if (parent != null) {
@@ -464,9 +611,25 @@ public final class Group implements FaultSink {
         }
     }
 
-    void forgetMailboxes() {
+    /** Frees what is left of a group that is closed and {@linkplain #isDeserted deserted}. */
+    void forget() {
+        // A caller who keeps this communicator must not keep every one that came after it.
+        successor = null;
         collectives.forgetMailbox();
         messages.forgetMailbox();
+    }
+
+    /** Frees a forgotten group's ring of slots, and returns false if it has one that has to stay for now. */
+    boolean tryToFreeSlots(FailureDetector detector) {
+        // A member that fell silent or was cut off may be in the middle of reading it.
+        boolean anySilent = collectives.hasRing()
+                && members.all().stream()
+                        .filter(rank -> !roster.hasLeft(rank))
+                        .anyMatch(rank -> detector.mayBeRunningApart(members.jobRank(rank)));
+        if (!anySilent) {
+            collectives.freeSlots();
+        }
+        return !anySilent;
     }
 
     /** Writes out the recent and current calls, as they were at the failure if there has been one. */

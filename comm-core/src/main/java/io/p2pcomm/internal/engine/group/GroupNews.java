@@ -11,6 +11,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.WeakHashMap;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Applies to each group what this rank learns about its members: their notices, and the failure detector's findings. Ranks
@@ -25,7 +27,7 @@ public final class GroupNews {
     private record FailureReport(int sender, long completed, Failure failure) {}
 
     private final int worldSize;
-    private final GroupRegistry groups;
+    private final Rank groups;
     private final FailureDetector detector;
     private final Map<Long, List<EarlyNotice>> early = new HashMap<>();
     private final int[] earlyCounts;
@@ -36,7 +38,7 @@ public final class GroupNews {
     /** For splits that this rank has completed but has yet to make. The keys are weak, so entries go with their groups. */
     private final Map<Group, Map<Integer, FailureReport>> reports = new WeakHashMap<>();
 
-    public GroupNews(int worldSize, GroupRegistry groups, FailureDetector detector) {
+    public GroupNews(int worldSize, Rank groups, FailureDetector detector) {
         this.worldSize = worldSize;
         this.groups = groups;
         this.detector = detector;
@@ -84,6 +86,9 @@ public final class GroupNews {
         Group group = groups.find(notice.context());
         if (group != null) {
             deliver(group, sender, notice);
+        } else if (notice.topic() == Notice.Topic.ARRIVED) {
+            // An answer cannot be early. Its group has gone since it asked, and nobody would ever take this.
+            return;
         } else if (earlyCounts[sender]++ < MAX_EARLY_NOTICES) {
             early.computeIfAbsent(notice.context(), _ -> new ArrayList<>()).add(new EarlyNotice(sender, notice));
         } else {
@@ -101,7 +106,10 @@ public final class GroupNews {
 
     /** Tells every group that a rank of the job is gone. */
     public void onFate(Failure fate) {
-        groups.all().forEach(group -> applyFate(group, fate));
+        for (Group group : groups.all()) {
+            group.askForTick();
+            applyFate(group, fate);
+        }
     }
 
     private void applyFate(Group group, Failure fate) {
@@ -137,7 +145,8 @@ public final class GroupNews {
 
     private void onFailed(Group group, FailureReport report) {
         Failure failure = report.failure;
-        if (failure.kind() == Failure.Kind.EXITED || failure.kind() == Failure.Kind.SILENT) {
+        // Another rank's lost connection says nothing of this one's, and an end counts only on a witness's own word.
+        if (failure.kind() == Failure.Kind.SILENT) {
             detector.onReported(failure);
         }
         group.fail(failure);
@@ -147,11 +156,14 @@ public final class GroupNews {
 
     /** An abort covers the groups made from this one, even those that an error kept the member from making. */
     private void onAborted(Group group, Failure abort) {
-        int rank = group.rankOf(abort.culprit());
-        if (rank >= 0) {
-            group.onMemberLost(rank, abort);
-            group.children().forEach(child -> onAborted(child, abort));
-        }
+        int culprit = abort.culprit();
+        // The member sends a notice for each of them too. One that knows of the abort has passed it on already.
+        Predicate<Group> untold = each -> each.rankOf(culprit) >= 0 && !isAbort(each.departureOf(culprit));
+        group.family(untold).forEach(each -> each.onMemberLost(each.rankOf(culprit), abort));
+    }
+
+    private static boolean isAbort(@Nullable Failure departure) {
+        return departure != null && departure.kind() == Failure.Kind.ABORTED;
     }
 
     /** A member on which the split itself failed will never join in, and the reason is the split's. */

@@ -15,7 +15,7 @@ public record Lineage(Origin origin, long context, long splitSequence) {
     public enum Origin {
         JOINING,
         SPLIT,
-        /** It carries its parent's fences among some of the ranks, and so shares its parent's failure. */
+        /** It carries one of its parent's fences among some of the ranks, and so shares its parent's failure. */
         SUBSET,
         SHRINK
     }
@@ -24,8 +24,10 @@ public record Lineage(Origin origin, long context, long splitSequence) {
         return new Lineage(Origin.SPLIT, derive(parentContext, Origin.SPLIT, sequence, color), sequence);
     }
 
-    public static Lineage subset(long parentContext, BitSet ranks) {
-        return new Lineage(Origin.SUBSET, derive(parentContext, Origin.SUBSET, ranks.toLongArray()), -1);
+    /** For a set of ranks' fence of this number. */
+    public static Lineage subset(long parentContext, BitSet ranks, long fence) {
+        long ofSet = derive(parentContext, Origin.SUBSET, ranks.toLongArray());
+        return new Lineage(Origin.SUBSET, derive(ofSet, Origin.SUBSET, fence), -1);
     }
 
     public static Lineage shrink(long oldContext, BitSet survivors) {

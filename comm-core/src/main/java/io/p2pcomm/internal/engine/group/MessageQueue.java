@@ -9,17 +9,15 @@ import io.p2pcomm.internal.engine.call.Tally;
 import io.p2pcomm.internal.engine.call.Verb;
 import io.p2pcomm.internal.engine.call.WaitClock;
 import io.p2pcomm.internal.engine.fault.FaultSink;
-import io.p2pcomm.internal.engine.fault.GroupChannel;
 import io.p2pcomm.internal.engine.fault.Roster;
 import io.p2pcomm.internal.engine.progress.Deadlines;
 import io.p2pcomm.internal.engine.progress.DeferredEvents;
+import io.p2pcomm.internal.message.Envelope;
 import io.p2pcomm.internal.message.Messenger;
 import io.p2pcomm.internal.message.Receive;
 import io.p2pcomm.internal.message.Send;
-import io.p2pcomm.internal.message.match.Envelope;
-import io.p2pcomm.internal.message.match.TaggedMailbox;
+import io.p2pcomm.internal.message.TaggedMailbox;
 import io.p2pcomm.internal.status.RankStatus;
-import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -46,6 +44,7 @@ final class MessageQueue implements Message.Watcher {
     private final Signatures signatures;
     private final CallLedger ledger;
     private final TaggedMailbox mailbox;
+    private final Runnable askForTurn;
 
     /** All that have not ended, oldest first. */
     private final SequencedSet<Message> pending = new LinkedHashSet<>();
@@ -69,16 +68,17 @@ final class MessageQueue implements Message.Watcher {
     /** Whether a pending call may time out before an older one. */
     private boolean timeoutsDiffer;
 
-    MessageQueue(RankServices rank, GroupChannel channel, Roster roster, FaultSink faults, Tally tally) {
-        this.members = channel.members();
+    MessageQueue(Rank rank, Roster roster, FaultSink faults, Tally tally, Runnable askForTurn) {
+        this.askForTurn = askForTurn;
+        this.members = roster.members();
         this.roster = roster;
         this.faults = faults;
-        this.messenger = rank.messenger();
-        this.events = rank.events();
-        this.signatures = rank.signatures();
-        this.ledger = rank.ledger();
-        this.mailbox = messenger.taggedMailbox(channel.context());
-        this.context = channel.context();
+        this.messenger = rank.execution.messenger();
+        this.events = rank.execution.events();
+        this.signatures = rank.signatures;
+        this.ledger = rank.ledger;
+        this.mailbox = messenger.taggedMailbox(roster.context());
+        this.context = roster.context();
         this.tally = tally;
         this.waits = new WaitClock(tally);
         this.shortMessages = new ShortMessages(rank, members, roster, mailbox, history, tally, unstarted);
@@ -90,6 +90,18 @@ final class MessageQueue implements Message.Watcher {
 
     boolean isIdle() {
         return pending.isEmpty();
+    }
+
+    boolean needsPolling() {
+        return needsAdvance || !awaited.isEmpty();
+    }
+
+    void addSourcesOfWaitingReceives(BitSet jobRanks) {
+        for (Message message : pending) {
+            if (message.isUnmatchedReceive()) {
+                jobRanks.or(members.jobRanks(message.peers()));
+            }
+        }
     }
 
     void issue(Message message) {
@@ -106,12 +118,14 @@ final class MessageQueue implements Message.Watcher {
     public void onFinished(Message message) {
         finished.add(message);
         needsAdvance = true;
+        askForTurn.run();
     }
 
     @Override
     public void onAwaited(Message message, boolean byAny) {
         if (byAny) {
             awaited.add(message);
+            askForTurn.run();
         } else if (awaited.remove(message)) {
             waits.stop();
         }
@@ -276,6 +290,7 @@ final class MessageQueue implements Message.Watcher {
     void failAll(Failure why) {
         unstarted.clear();
         finished.clear();
+        needsAdvance = false;
         while (!pending.isEmpty()) {
             cancel(pending.getFirst(), why);
         }
@@ -290,18 +305,6 @@ final class MessageQueue implements Message.Watcher {
     /** For when no member will send anything more. */
     void forgetMailbox() {
         messenger.forget(mailbox);
-    }
-
-    /** Returns a call that cannot simply be cancelled although the memory under it is going away. */
-    @Nullable
-    Message cancelUsersOf(MemorySegment.Scope scope, Failure why) {
-        for (Message message : pending.stream().filter(each -> each.uses(scope)).toList()) {
-            if (!message.isUnmatchedReceive()) {
-                return message;
-            }
-            cancel(message, why);
-        }
-        return null;
     }
 
     /** Looks only at the calls that are new since the last tick and at the oldest, however many there are between. */

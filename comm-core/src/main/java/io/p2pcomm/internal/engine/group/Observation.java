@@ -11,6 +11,4 @@ import java.util.Optional;
  * @param warnAfter zero for never
  * @param servesStatus whether {@code p2pcomm status} can ask this rank; it answers its peers in any case
  */
-public record Observation(long jobId, Duration warnAfter, Optional<Path> traceFolder, boolean servesStatus) {
-    public static final Observation NONE = new Observation(0, Duration.ZERO, Optional.empty(), false);
-}
+public record Observation(long jobId, Duration warnAfter, Optional<Path> traceFolder, boolean servesStatus) {}

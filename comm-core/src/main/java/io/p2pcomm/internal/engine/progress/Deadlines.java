@@ -22,6 +22,15 @@ public final class Deadlines {
         return Math.clamp(TimeUnit.NANOSECONDS.convert(duration), 0, A_CENTURY);
     }
 
+    /** As {@link #nanos}, for a timeout of which zero means that there is none. */
+    public static long nanosOrEndless(Duration timeout) {
+        return timeout.isZero() ? A_CENTURY : nanos(timeout);
+    }
+
+    public static boolean isEndless(long nanos) {
+        return nanos == A_CENTURY;
+    }
+
     public static long nanosLeft(long deadline) {
         return deadline == NEVER ? A_CENTURY : deadline - System.nanoTime();
     }

@@ -1,15 +1,10 @@
 package io.p2pcomm.internal.engine.progress;
 
-import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.transport.Poller;
 
 /** Passes the time for the driving thread while it has nothing to do: it spins, then yields, then sleeps on the poller. */
-@SuppressWarnings("ThreadPriorityCheck") // Yielding is for speed only.
 final class Idler {
     private static final long SPIN_NANOS = 50_000;
-
-    /** A yield that returns sooner found no other thread that wanted the core. */
-    private static final long LONE_YIELD_NANOS = 3000;
 
     private static final long YIELD_NANOS = 2_000_000;
 
@@ -19,18 +14,15 @@ final class Idler {
     private final Progress progress;
     private final Poller poller;
     private final RankLock lock;
-    private final boolean crowded;
+    private final Core core;
     private final long longestSleepNanos;
     private volatile boolean asleep;
 
-    /** Whether the last yield let another thread run. That may be the awaited peer, which spinning would hold up. */
-    private boolean coreContested;
-
-    Idler(Progress progress, Poller poller, RankLock lock, boolean crowded, long longestSleepNanos) {
+    Idler(Progress progress, Poller poller, RankLock lock, Core core, long longestSleepNanos) {
         this.progress = progress;
         this.poller = poller;
         this.lock = lock;
-        this.crowded = crowded;
+        this.core = core;
         this.longestSleepNanos = longestSleepNanos;
     }
 
@@ -43,7 +35,7 @@ final class Idler {
 
     /** For how long a caller's thread spins before it gives up its core. */
     long spinNanos() {
-        return crowded || coreContested ? 0 : SPIN_NANOS;
+        return core.isShared() ? 0 : SPIN_NANOS;
     }
 
     /** Passes a moment on a caller's thread that has been idle for so long. Returns whether work turned up. */
@@ -55,16 +47,13 @@ final class Idler {
         return idle(idleNanos, 0, BRIEF_YIELD_NANOS, deadline);
     }
 
-    @NotInlined
     private boolean idle(long idleNanos, long spinNanos, long yieldNanos, long deadline) {
         if (idleNanos < spinNanos) {
             Thread.onSpinWait();
             return progress.sweep() > 0;
         }
         if (idleNanos < yieldNanos) {
-            long before = System.nanoTime();
-            Thread.yield();
-            coreContested = System.nanoTime() - before > LONE_YIELD_NANOS;
+            core.yieldOnce(System.nanoTime());
             return idleNanos > BRIEF_YIELD_NANOS && progress.sweep() > 0;
         }
         long poll = progress.pollNanos();
@@ -72,7 +61,6 @@ final class Idler {
         return sleep(Math.min(limit, Deadlines.nanosLeft(deadline)));
     }
 
-    @NotInlined
     private boolean sleep(long nanos) {
         int work;
         asleep = true;

@@ -1,7 +1,8 @@
 package io.p2pcomm.internal.engine.progress;
 
-import io.p2pcomm.internal.jit.NotInlined;
+import io.p2pcomm.internal.memory.Words;
 import io.p2pcomm.internal.transport.Poller;
+import java.lang.ref.WeakReference;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
@@ -41,6 +42,7 @@ public final class ProgressLoop {
     private final Runnable wakeDriver;
     private final Thread background;
     private final boolean crowded;
+    private final WeakReference<ProgressLoop> weakSelf = new WeakReference<>(this);
     private volatile boolean tickDue;
     private volatile boolean backgroundParked;
     private volatile boolean stopped;
@@ -50,6 +52,9 @@ public final class ProgressLoop {
 
     private int waiters;
 
+    /** False if there was nothing to drive when the lock was last let go. */
+    private boolean hadWork = true;
+
     /** Written without the lock, as it is only for people to look at. */
     private Thread lastCaller = Thread.currentThread();
 
@@ -58,11 +63,7 @@ public final class ProgressLoop {
     /** Whether the background thread last stopped because a caller wanted the lock. Only that thread uses this. */
     private boolean displaced;
 
-    /**
-     * Creates a loop whose background thread has yet to {@link #start}.
-     *
-     * @param crowded whether this host has more ranks than cores, so that spinning would starve a peer
-     */
+    /** Creates a loop whose background thread has yet to {@link #start}. */
     public ProgressLoop(
             int rank,
             Progress progress,
@@ -70,17 +71,22 @@ public final class ProgressLoop {
             Poller poller,
             Conditions conditions,
             ErrorBoundary boundary,
-            boolean crowded) {
+            Core core) {
         this.progress = progress;
         this.lock = lock;
         this.poller = poller;
         this.conditions = conditions;
         this.boundary = boundary;
-        this.crowded = crowded;
-        this.idler = new Idler(progress, poller, lock, crowded, TICK_NANOS);
+        this.crowded = core.isCrowded();
+        this.idler = new Idler(progress, poller, lock, core, TICK_NANOS);
         this.wakeDriver = idler::wake;
         this.background =
                 Thread.ofPlatform().name("p2pcomm-progress-" + rank).daemon().unstarted(this::runBackground);
+    }
+
+    /** For what may be kept for long after the rank has shut down. The background thread keeps the loop until then. */
+    public WeakReference<ProgressLoop> weakly() {
+        return weakSelf;
     }
 
     public void start() {
@@ -89,7 +95,7 @@ public final class ProgressLoop {
 
     /** Whether this thread holds the lock. Seen from a public method, that means a reduction operator is calling. */
     public boolean isInside() {
-        return lock.isHeldByCurrentThread();
+        return lock.isHeldBy(Thread.currentThread());
     }
 
     /** Throws if a reduction operator is calling, as the engine is then in the middle of a step. */
@@ -122,7 +128,7 @@ public final class ProgressLoop {
     /** Takes the lock, with no error left to deal with. If this throws, it has not taken the lock. */
     public void enter() {
         acquire();
-        if (boundary.isTripped() && lock.getHoldCount() == 1) {
+        if (boundary.isTripped() && lock.holds() == 1) {
             try {
                 boundary.recover(progress);
             } catch (RuntimeException | Error stuck) {
@@ -136,34 +142,65 @@ public final class ProgressLoop {
         if (!lock.tryLock()) {
             lock.contend(wakeDriver);
         }
+        try {
+            lock.reportTakeOver(boundary);
+        } catch (StackOverflowError overflow) {
+            lock.stranded = overflow;
+            throw overflow;
+        }
     }
 
-    /** Lets go of the lock, and leaves unfinished work to the background thread. It throws nothing. */
+    /** Lets go of the lock, and leaves unfinished work to the background thread. It throws only if the stack is full, and has then not let go: see {@link RankLock#stranded}. */
     public void leave() {
+        leave(true);
+    }
+
+    /** As {@link #leave()}. A caller that has begun nothing which outlasts its call spares the search for such work. */
+    public void leave(boolean mayHaveBegunWork) {
+        // A full stack may have kept a waiting thread from taking the lock back.
+        if (!isInside()) {
+            return;
+        }
         boolean handOver = false;
         try {
-            if (!stopped && lock.getHoldCount() == 1) {
-                if (!boundary.isTripped()) {
-                    tickIfDue();
-                    wrapUp();
+            if (!stopped && lock.holds() == 1) {
+                if (mayHaveBegunWork || hadWork || tickDue) {
+                    if (!boundary.isTripped()) {
+                        tickIfDue();
+                        wrapUp();
+                    }
+                    hadWork = hasWork();
+                    handOver = hadWork && !driving;
+                } else {
+                    progress.wakePeers();
                 }
-                handOver = !driving && hasWork();
             }
         } catch (RuntimeException | Error thrown) {
             // The caller's own call has ended, and its outcome stands. The next thread deals with this.
             boundary.record(thrown);
+            hadWork = true;
             handOver = true;
         } finally {
             lock.unlock();
         }
-        if (handOver && backgroundParked) {
-            backgroundParked = false;
-            LockSupport.unpark(background);
+        if (handOver) {
+            try {
+                // The background thread sets its flag and then tries the lock, so one of the two sees the other's
+                // store.
+                Words.fenceStores();
+                if (backgroundParked) {
+                    backgroundParked = false;
+                    LockSupport.unpark(background);
+                }
+            } catch (StackOverflowError _) {
+                // It looks in at its next tick.
+            }
         }
     }
 
     /** Runs an action under the lock. An exception is the action's answer to the caller; an error aborts the rank. */
     public <T extends @Nullable Object> T locked(Supplier<T> action) {
+        boolean outermost = !isInside();
         enter();
         try {
             return action.get();
@@ -171,11 +208,18 @@ public final class ProgressLoop {
             contain(error);
             throw error;
         } finally {
-            leave();
+            try {
+                leave();
+            } catch (StackOverflowError overflow) {
+                if (outermost) {
+                    lock.stranded = overflow;
+                }
+            }
         }
     }
 
     public void locked(Runnable action) {
+        boolean outermost = !isInside();
         enter();
         try {
             action.run();
@@ -183,7 +227,13 @@ public final class ProgressLoop {
             contain(error);
             throw error;
         } finally {
-            leave();
+            try {
+                leave();
+            } catch (StackOverflowError overflow) {
+                if (outermost) {
+                    lock.stranded = overflow;
+                }
+            }
         }
     }
 
@@ -195,7 +245,7 @@ public final class ProgressLoop {
 
     /** A thread that holds the lock twice is in the middle of a step, and leaves the error to its outer self. */
     private void recoverIfOutermost() {
-        if (!stopped && lock.getHoldCount() == 1) {
+        if (!stopped && isInside() && lock.holds() == 1) {
             boundary.recover(progress);
         }
     }
@@ -229,9 +279,8 @@ public final class ProgressLoop {
     }
 
     /** Waits for something. Needs the lock, held once, and has it again on return. */
-    @NotInlined
     public WaitOutcome await(Awaitable awaited, long deadline) {
-        if (lock.getHoldCount() > 1) {
+        if (lock.holds() > 1) {
             throw new IllegalStateException("a reduction operator must not wait for the communicator");
         }
         while (true) {
@@ -246,6 +295,9 @@ public final class ProgressLoop {
                 }
             } catch (RuntimeException | Error thrown) {
                 contain(thrown);
+                if (!isInside()) {
+                    throw thrown;
+                }
             }
             if (awaited.isDone() || stopped || Deadlines.nanosLeft(deadline) <= 0) {
                 return awaited.isDone() ? WaitOutcome.DONE : WaitOutcome.TIMED_OUT;
@@ -350,6 +402,7 @@ public final class ProgressLoop {
             // It might not get a carrier again, and no other thread drives while it is marked as driving.
             return false;
         }
+        hadWork = true;
         boolean taken;
         try {
             taken = lock.handOver();
@@ -418,6 +471,8 @@ public final class ProgressLoop {
     /** Drives until the work ends, a caller comes or a tick is due. Unlocks, and returns whether to come back soon. */
     private boolean driveInBackground(long until) {
         try {
+            hadWork = true;
+            lock.reportTakeOver(boundary);
             if (stopped || driving || boundary.tryRecover(progress) != null) {
                 return false;
             }

@@ -36,8 +36,8 @@ final class BlockingWork implements StreamWork {
     }
 
     @Override
-    public void reduce(BuiltInOp op, List<Buffer> inputs, Buffer into, int divisor) {
-        Objects.requireNonNull(driver).run(work -> work.reduce(op, inputs, into, divisor));
+    public void reduce(BuiltInOp op, List<Buffer> inputs, Buffer into) {
+        Objects.requireNonNull(driver).run(work -> work.reduce(op, inputs, into));
     }
 
     @Override

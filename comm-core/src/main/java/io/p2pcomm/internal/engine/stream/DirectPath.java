@@ -3,6 +3,7 @@ package io.p2pcomm.internal.engine.stream;
 import io.p2pcomm.Algorithm;
 import io.p2pcomm.internal.device.Flag;
 import io.p2pcomm.internal.device.StreamWork;
+import io.p2pcomm.internal.device.StreamWork.DeviceCopy;
 import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.reduce.BuiltInOp;
@@ -10,7 +11,7 @@ import io.p2pcomm.internal.schedule.Operation;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
-import java.util.function.IntConsumer;
+import java.util.function.IntFunction;
 
 /**
  * Takes a call from device to device on one host, with no thread in between. Each rank copies a piece into a slot of its
@@ -52,10 +53,6 @@ final class DirectPath implements StreamPath {
     static boolean reducesLike(Algorithm algorithm) {
         return algorithm == Algorithm.REDUCE_SCATTER_PAIRWISE
                 || algorithm == Algorithm.ALLREDUCE_REDUCE_SCATTER_ALLGATHER;
-    }
-
-    static int divisor(BuiltInOp op, int ranks) {
-        return op == BuiltInOp.AVG ? ranks : StreamWork.UNDIVIDED;
     }
 
     @Override
@@ -106,28 +103,23 @@ final class DirectPath implements StreamPath {
             if (rank == call.root) {
                 work.copy(input(0), inSlot(rank, 0));
             }
-            meet(peer -> {
-                if (peer == call.root) {
-                    work.copy(inSlot(peer, 0), output(0));
-                }
-            });
+            meet();
+            if (rank != call.root) {
+                work.copy(inSlot(call.root, 0), output(0));
+            }
         }
 
         void allgather() {
             Buffer own = call.pieces.ofShare(call.send, index);
             work.copy(own, inSlot(rank, 0));
-            arrive();
-            if (!call.inPlace) {
-                work.copy(own, output(rank));
-            }
-            awaitPeers(peer -> work.copy(inSlot(peer, 0), output(peer)));
+            meet();
+            copyAll(!call.inPlace, owner -> new DeviceCopy(owner == rank ? own : inSlot(owner, 0), output(owner)));
         }
 
         void alltoall() {
-            offerPeersBlocks();
-            arrive();
-            work.copy(input(rank), output(rank));
-            awaitPeers(peer -> work.copy(inSlot(peer, rank), output(peer)));
+            offerBlocks(false);
+            meet();
+            copyAll(true, owner -> new DeviceCopy(owner == rank ? input(rank) : inSlot(owner, rank), output(owner)));
         }
 
         void reduceScatter() {
@@ -141,44 +133,47 @@ final class DirectPath implements StreamPath {
 
         void allreduce() {
             reduceOwnBlock(inSlot(rank, rank));
-            arrive();
-            work.copy(inSlot(rank, rank), output(rank));
-            awaitPeers(peer -> work.copy(inSlot(peer, peer), output(peer)));
+            meet();
+            copyAll(true, owner -> new DeviceCopy(inSlot(owner, owner), output(owner)));
         }
 
         private void reduceOwnBlock(Buffer into) {
-            offerPeersBlocks();
-            Buffer own = input(rank);
-            if (!work.reducesIn(own)) {
-                work.copy(own, inSlot(rank, rank));
-                own = inSlot(rank, rank);
-            }
-            List<Buffer> operands = new ArrayList<>(List.of(own));
-            meet(peer -> operands.add(inSlot(peer, rank)));
-            BuiltInOp op = Objects.requireNonNull(call.op);
-            work.reduce(op, operands, into, divisor(op, size));
-        }
-
-        private void offerPeersBlocks() {
+            boolean straight = work.reducesIn(input(rank));
+            offerBlocks(!straight);
+            meet();
+            List<Buffer> operands = new ArrayList<>(List.of(straight ? input(rank) : inSlot(rank, rank)));
             for (int distance = 1; distance < size; distance++) {
-                work.copy(input(below(distance)), inSlot(rank, below(distance)));
+                operands.add(inSlot(below(distance), rank));
             }
+            BuiltInOp op = Objects.requireNonNull(call.op);
+            work.reduce(op, operands, into);
         }
 
-        private void meet(IntConsumer afterPeer) {
-            arrive();
-            awaitPeers(afterPeer);
+        private void offerBlocks(boolean ownToo) {
+            copyAll(ownToo, block -> new DeviceCopy(input(block), inSlot(rank, block)));
+        }
+
+        /**
+         * Does one copy for each peer, and perhaps for this rank. The pieces of a long call go one copy at a time, by the copy
+         * engines: the driver calls matter little there, and the multiprocessors stay free for the application.
+         */
+        private void copyAll(boolean ownToo, IntFunction<DeviceCopy> ofRank) {
+            List<DeviceCopy> copies = new ArrayList<>(size);
+            for (int distance = ownToo ? 0 : 1; distance < size; distance++) {
+                copies.add(ofRank.apply(below(distance)));
+            }
+            if (call.pieces.count() == 1) {
+                work.copyTogether(copies);
+            } else {
+                copies.forEach(copy -> work.copy(copy.from(), copy.to()));
+            }
         }
 
         @SuppressWarnings("NonAtomicVolatileUpdate") // One thread at a time writes it.
-        private void arrive() {
+        private void meet() {
             work.set(arrivals.get(rank), ++queuedMeetings);
-        }
-
-        private void awaitPeers(IntConsumer afterPeer) {
             for (int distance = 1; distance < size; distance++) {
                 work.await(arrivals.get(below(distance)), queuedMeetings);
-                afterPeer.accept(below(distance));
             }
         }
 

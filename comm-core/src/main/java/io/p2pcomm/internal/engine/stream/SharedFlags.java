@@ -64,7 +64,7 @@ final class SharedFlags implements AutoCloseable {
     }
 
     private static int bytes(int ranks) {
-        return Math.ceilDiv((ranks + 1) * Flag.SPACING_BYTES, Linux.PAGE_BYTES) * Linux.PAGE_BYTES;
+        return (int) Linux.wholePages((ranks + 1L) * Flag.SPACING_BYTES);
     }
 
     @Override

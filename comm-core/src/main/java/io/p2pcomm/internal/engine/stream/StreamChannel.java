@@ -120,7 +120,7 @@ public final class StreamChannel {
         calls.add(call);
         StreamDriver driver = memory.driver;
         if (driver != null) {
-            devices.queue().run(() -> watchDeviceUntilDrained(driver, call));
+            devices.queue().holdForStream(() -> watchDeviceUntilDrained(driver, call));
         }
     }
 
@@ -146,7 +146,7 @@ public final class StreamChannel {
         StreamDriver driver = Objects.requireNonNull(memory.driver);
         if (call.op != null && call.path instanceof DirectPath) {
             // Loading a kernel may wait for all that is queued, which must not yet include waits for peers.
-            driver.compile(call.op, call.type, size, DirectPath.divisor(call.op, size));
+            driver.compile(call.op, call.type, size);
         }
         driver.queue(stream, work -> {
             // The last call may be on another stream, even one with the same handle, since handles are reused.

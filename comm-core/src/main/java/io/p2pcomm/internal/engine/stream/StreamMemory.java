@@ -22,7 +22,7 @@ final class StreamMemory {
     private final Arena arena = Arena.ofShared();
 
     private final Devices devices;
-    private final MemorySegment host = arena.allocate(Linux.PAGE_BYTES + StagedPath.BYTES, Linux.PAGE_BYTES);
+    private final MemorySegment host = arena.allocate(Linux.pageBytes() + StagedPath.BYTES, Linux.pageBytes());
 
     /** How many calls this rank's streams have passed. */
     final Flag passed = new Flag(host, 0);
@@ -44,7 +44,7 @@ final class StreamMemory {
 
     StreamMemory(Devices devices, int rank) {
         this.devices = devices;
-        this.staged = new StagedPath(host.asSlice(Linux.PAGE_BYTES), new Flag(host, 1), new Flag(host, 2), rank);
+        this.staged = new StagedPath(host.asSlice(Linux.pageBytes()), new Flag(host, 1), new Flag(host, 2), rank);
     }
 
     /** Leaves {@link #driver} null if the device lacks kernels, pinning or stream memory operations. */

@@ -4,7 +4,7 @@ import io.p2pcomm.DataType;
 import io.p2pcomm.internal.collective.Planner;
 import io.p2pcomm.internal.engine.call.Collective;
 import io.p2pcomm.internal.engine.exec.CollectiveRunner;
-import io.p2pcomm.internal.engine.exec.ScheduleRunner;
+import io.p2pcomm.internal.engine.exec.PhaseRunner;
 import io.p2pcomm.internal.engine.progress.DeferredEvents;
 import io.p2pcomm.internal.schedule.Operation;
 import io.p2pcomm.internal.schedule.Shape;
@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
 public final class StreamRunner implements CollectiveRunner {
     private static final int BARRIERS = 2;
 
-    private final ScheduleRunner schedules;
+    private final PhaseRunner phases;
     private final DeferredEvents events;
     private final Planner planner;
 
@@ -39,8 +39,8 @@ public final class StreamRunner implements CollectiveRunner {
     private long exchangesDone;
     private boolean exchanging;
 
-    public StreamRunner(ScheduleRunner schedules, DeferredEvents events, Planner planner) {
-        this.schedules = schedules;
+    public StreamRunner(PhaseRunner phases, DeferredEvents events, Planner planner) {
+        this.phases = phases;
         this.events = events;
         this.planner = planner;
     }
@@ -72,7 +72,7 @@ public final class StreamRunner implements CollectiveRunner {
         call = Objects.requireNonNull(channel).oldest();
         exchangesDone = 0;
         if (!(call.path instanceof StagedPath)) {
-            schedules.countAsIfRun(next);
+            phases.countAsIfRun(next);
         }
     }
 
@@ -86,8 +86,8 @@ public final class StreamRunner implements CollectiveRunner {
             boolean staged = current.path instanceof StagedPath;
             boolean more = exchangesDone < (staged ? current.pieces.count() : BARRIERS);
             if (exchanging) {
-                work += schedules.advance();
-                if (schedules.isRunning() || events.isUrgent()) {
+                work += phases.advance();
+                if (phases.isRunning() || events.isUrgent()) {
                     return work;
                 }
                 exchanging = false;
@@ -98,7 +98,7 @@ public final class StreamRunner implements CollectiveRunner {
             } else if ((staged && more) ? !streams.staged().isFilled() : !streams.hasPassed(current)) {
                 return work;
             } else if (more) {
-                schedules.start(staged ? streams.staged().exchange(current, exchangesDone) : barrier(current));
+                phases.start(staged ? streams.staged().exchange(current, exchangesDone) : barrier(current));
                 exchanging = true;
             } else {
                 call = null;
@@ -126,7 +126,7 @@ public final class StreamRunner implements CollectiveRunner {
     /** The streams go on using the buffers until they have drained, which {@link #close} sees to. */
     @Override
     public void cancel() {
-        schedules.cancel();
+        phases.cancel();
         call = null;
     }
 
@@ -143,6 +143,6 @@ public final class StreamRunner implements CollectiveRunner {
 
     @Override
     public String describe() {
-        return exchanging ? "on a stream, " + schedules.describe() : "waiting for its stream";
+        return exchanging ? "on a stream, " + phases.describe() : "waiting for its stream";
     }
 }

@@ -156,6 +156,9 @@ public final class StreamSetup {
             for (int peer : peers().toArray()) {
                 region = pathTo(peer).lend(slots);
             }
+            // The offer may go by slots, and so overtake the frames that tell the peers of this region.
+            awaitDevice(() -> peers().noneMatch(
+                            peer -> rank.messenger().peer(members.jobRank(peer)).hasOutput()));
             return new SlotOffer(slots.bytes(), region, file == null ? SlotOffer.NONE.flags : file.file);
         });
     }
@@ -175,6 +178,8 @@ public final class StreamSetup {
         Map<Integer, Optional<DeviceMemory>> answers = new TreeMap<>(Map.of(members.rank(), Optional.of(own)));
         return loop.locked(() -> {
             group.requireUsable();
+            // The frames that tell of the offered regions have been written, but perhaps not read.
+            loop.guarded(rank.messenger()::sweep);
             peers().forEach(peer -> {
                 SlotOffer offer = offers.get(peer);
                 DevicePath path = pathTo(peer);

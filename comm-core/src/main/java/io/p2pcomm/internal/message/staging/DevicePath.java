@@ -24,7 +24,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * Moves device memory to and from one peer. It is all that the sending and receiving code sees of this package.
  *
- * <p>IPC is taken on trust until a handle fails to open. From then on the pair stages its messages, in both directions.
+ * <p>A pair uses IPC until a handle fails to open, which it also does if the mapping reads wrongly. From then on the pair
+ * stages its messages, in both directions.
  */
 public final class DevicePath {
     private static final int MAX_REASON_CHARS = 400;

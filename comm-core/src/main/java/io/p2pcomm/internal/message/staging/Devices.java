@@ -146,6 +146,11 @@ public final class Devices implements AutoCloseable {
         return inUse != null && inUse.queue.hasFollowUps();
     }
 
+    /** Whether a poll has found a device still at work since this was last asked. */
+    public boolean takeFoundBusy() {
+        return inUse != null && inUse.queue.takeFoundBusy();
+    }
+
     /** Acts on the device thread's answers, and returns how many there were. */
     public int progress() {
         return inUse == null ? 0 : inUse.queue.runFollowUps();

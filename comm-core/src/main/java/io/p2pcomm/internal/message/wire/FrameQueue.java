@@ -1,6 +1,5 @@
 package io.p2pcomm.internal.message.wire;
 
-import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.Link;
@@ -58,7 +57,7 @@ public final class FrameQueue {
             Memory source,
             long sourceOffset,
             long content) {
-        int length = (int) Math.min(remaining, link.maxPayload());
+        int length = (int) Math.min(remaining, messageOffset == 0 ? link.firstPayload() : link.maxPayload());
         frame.set(Wire.DATA, length, 0, receiverId, toDevice ? 1 : 0, messageOffset);
         return tryWrite(frame, source, sourceOffset, content) ? length : NO_ROOM;
     }
@@ -74,7 +73,6 @@ public final class FrameQueue {
     }
 
     /** Writes a frame with no payload, now or later. */
-    @NotInlined
     public void send(int kind, long tag, long signature, long count) {
         send(frame.set(kind, 0, 0, tag, signature, count), Memory.EMPTY);
     }
@@ -86,7 +84,6 @@ public final class FrameQueue {
     }
 
     /** Writes a small frame now or later. The header and the payload are the caller's again on return. */
-    @NotInlined
     public void send(Frame header, Memory payload) {
         if (!closed && !tryWrite(header, payload, 0, Link.UNIQUE)) {
             Frame keptHeader = header.copy();

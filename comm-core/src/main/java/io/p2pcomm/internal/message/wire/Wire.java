@@ -32,7 +32,7 @@ public final class Wire {
     public static final int TAKEN = 6;
     /** Says that the lent memory stayed valid until the last {@link #TAKEN} came. */
     public static final int CONFIRM = 7;
-    /** Count: eager bytes that the peer may send again. */
+    /** Count: eager bytes that the peer may send again. Tag: its new limit on point-to-point offers, or 0. */
     public static final int CREDIT = 8;
     /**
      * Tag: a region. Payload: its device handle, with {@link #REGISTERED} or 0 as count; or none, with a heap offset as
@@ -80,11 +80,20 @@ public final class Wire {
     /** What an eager message costs in credit beyond its payload: the receiver's record of it. */
     public static final int EAGER_OVERHEAD = 128;
 
-    /** How many point-to-point messages to one peer may wait for their receives; later ones wait behind them. */
-    public static final int MAX_OFFERS = 16_384;
+    /**
+     * How many point-to-point messages to one peer may wait there for their receives, at first. Later ones are held back
+     * behind them. The peer raises the limit if it has a receive that none of them matches.
+     */
+    public static final int FIRST_OFFER_LIMIT = 16_384;
 
-    /** Leaves room for the offers of collectives, and for withdrawn ones whose notice is still on its way. */
-    public static final int MAX_UNMATCHED_OFFERS = 4 * MAX_OFFERS;
+    /** How many point-to-point messages to one peer may be offered or held back. */
+    public static final int MAX_WAITING_SENDS = 1 << 20;
+
+    /** What a peer may exceed its limit by, for withdrawn offers whose notice is still on its way. */
+    public static final int OFFER_SLACK = 3 * FIRST_OFFER_LIMIT;
+
+    /** Enough for the passes of a collective in each of a rank's groups. */
+    public static final int MAX_COLLECTIVE_OFFERS = 1 << 20;
 
     /** How many bytes of DATA for a peer's devices may be on their way, which it has to hold if those are busy. */
     public static final int UPLOAD_WINDOW = 8 << 20;

@@ -1,5 +1,5 @@
 /**
- * The frames that ranks exchange, and the queue that keeps them in order.
+ * The frames that ranks exchange, the queue that keeps them in order, and the credit that bounds them.
  */
 @NullMarked
 package io.p2pcomm.internal.message.wire;

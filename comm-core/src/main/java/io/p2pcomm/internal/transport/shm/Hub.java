@@ -4,25 +4,29 @@ import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.memory.SharedBlock;
+import io.p2pcomm.internal.memory.Words;
 import io.p2pcomm.internal.os.Linux;
 import io.p2pcomm.internal.transport.Link;
-import io.p2pcomm.internal.transport.Words;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** This rank's side of {@link HubLayout}: makes the links to local peers, and shares the slots among them. */
 public final class Hub implements AutoCloseable {
     /** While messages are lent, one in so many is pushed all the same, or no store would ever be timed. */
     private static final int PUSH_EVERY = 32;
 
+    /** Communicators beyond so many go by messages, so that a rank's shared memory stays bounded. */
+    private static final int MAX_RINGS = 32;
+
     private final SharedHeap heap;
     private final HubLayout layout;
     private final SharedBlock block;
-    private final Words words;
     private final Copier copier;
-    private final boolean choosesStores;
+
     private final List<ShmLink> links = new ArrayList<>();
+    private final List<SharedBlock> rings = new ArrayList<>();
     private final int[] readers;
     private final long[] contents;
     private final long[] offsets;
@@ -32,14 +36,13 @@ public final class Hub implements AutoCloseable {
     private Hub(SharedHeap heap, HubLayout layout, NativeLoops loops) throws IOException {
         this.heap = heap;
         this.copier = Copier.toPeers(loops);
-        this.choosesStores = loops.isPresent();
+
         this.layout = layout;
         this.block = heap.allocate(layout.bytes());
         this.readers = new int[layout.slots()];
         this.contents = new long[layout.slots()];
         this.offsets = new long[layout.slots()];
-        this.words = new Words(block.address(), layout.bytes());
-        words.putRelease(block.address() + HubLayout.ID, heap.id());
+        Words.putRelease(block.address() + HubLayout.ID, heap.id());
     }
 
     /** Creates a heap and the hub in it, with smaller rings if memory is short. */
@@ -61,8 +64,28 @@ public final class Hub implements AutoCloseable {
         return heap;
     }
 
-    Words words() {
-        return words;
+    /** Copies what peers read next. */
+    public Copier copier() {
+        return copier;
+    }
+
+    /** Returns a ring of slots for a communicator of so many members, or null if there is none to spare. */
+    @Nullable
+    SharedBlock allocateRing(int members) {
+        try {
+            SharedBlock ring = rings.size() < MAX_RINGS ? heap.allocate(SlotLayout.ringBytes(members)) : null;
+            if (ring != null) {
+                rings.add(ring);
+            }
+            return ring;
+        } catch (IOException _) {
+            return null;
+        }
+    }
+
+    void freeRing(SharedBlock ring) {
+        rings.removeIf(each -> each.address() == ring.address());
+        heap.free(ring);
     }
 
     public HubLayout layout() {
@@ -75,8 +98,7 @@ public final class Hub implements AutoCloseable {
         PeerHeap peerHeap = new PeerHeap(path, fd);
         try {
             long peerHub = peerHeap.map(0, peerLayout.bytes()).address();
-            if (new Words(peerHub, Long.BYTES).getAcquire(peerHub + HubLayout.ID) != peerId
-                    || localRank >= peerLayout.channels()) {
+            if (Words.getAcquire(peerHub + HubLayout.ID) != peerId || localRank >= peerLayout.channels()) {
                 throw new IOException(path + " is not the peer's memory");
             }
             long out = block.address() + layout.channel(peerLocalRank);
@@ -92,7 +114,7 @@ public final class Hub implements AutoCloseable {
 
     /** Tells peers whether they have to wake this rank. A full fence, so the rings can be checked once more after it. */
     public void sleeping(boolean sleeping) {
-        words.putFenced(block.address() + HubLayout.SLEEPING, sleeping ? 1 : 0);
+        Words.putFenced(block.address() + HubLayout.SLEEPING, sleeping ? 1 : 0);
     }
 
     /** Returns a slot that holds the bytes, until {@link #release}; or {@code NO_SLOT} if all are being read. */
@@ -113,7 +135,7 @@ public final class Hub implements AutoCloseable {
 
     /** See {@link Link#prefersPush}. A borrower that is far away loads slowly, and then slows the lender's next stores. */
     boolean prefersPush(long bytes) {
-        return choosesStores
+        return copier.choosesStores()
                 && (copier.readersAreFar(Math.min(bytes, layout.slotBytes())) || ++loans % PUSH_EVERY == 0);
     }
 
@@ -151,6 +173,7 @@ public final class Hub implements AutoCloseable {
     @Override
     public void close() {
         links.forEach(ShmLink::close);
+        rings.forEach(ring -> Linux.unmap(ring.address(), ring.bytes()));
         Linux.unmap(block.address(), block.bytes());
         heap.close();
     }

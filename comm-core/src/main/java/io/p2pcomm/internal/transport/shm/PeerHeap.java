@@ -43,6 +43,12 @@ public final class PeerHeap implements PeerMemory, AutoCloseable {
         return addMapping(offset, bytes);
     }
 
+    /** As {@link #map}, but the caller unmaps the block, which may be after {@link #close}. Returns its address. */
+    long mapApart(long offset, long bytes) throws IOException {
+        requireInFile(offset, bytes);
+        return Linux.map(fd, offset, bytes);
+    }
+
     @Override
     public void close() {
         mappings.forEach(mapping -> Linux.unmap(mapping.address(), mapping.bytes()));

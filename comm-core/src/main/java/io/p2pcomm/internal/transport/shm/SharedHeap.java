@@ -53,7 +53,7 @@ public final class SharedHeap implements AutoCloseable {
             // Reserving it would call the kernel's out-of-memory killer, not fail.
             throw new IOException(shortage);
         }
-        long size = wholePages(bytes);
+        long size = Linux.wholePages(bytes);
         long offset = takeGap(size);
         try {
             Linux.reserve(fd, offset, size);
@@ -68,7 +68,7 @@ public final class SharedHeap implements AutoCloseable {
 
     /** Frees a block. A peer that still reads it sees zeroes or a later block, never a fault. */
     public synchronized void free(SharedBlock block) {
-        long size = wholePages(block.bytes());
+        long size = Linux.wholePages(block.bytes());
         Linux.discard(block.address(), size);
         Linux.unmap(block.address(), size);
         addGap(block.fileOffset(), size);
@@ -108,9 +108,5 @@ public final class SharedHeap implements AutoCloseable {
         } else {
             gapSizeByOffset.put(offset, merged);
         }
-    }
-
-    private static long wholePages(long bytes) {
-        return Math.ceilDiv(bytes, Linux.PAGE_BYTES) * Linux.PAGE_BYTES;
     }
 }

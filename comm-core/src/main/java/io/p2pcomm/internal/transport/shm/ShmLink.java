@@ -4,26 +4,24 @@ import static io.p2pcomm.internal.transport.shm.HubLayout.NO_SLOT;
 import static io.p2pcomm.internal.transport.shm.HubLayout.NUMBER_SHIFT;
 import static io.p2pcomm.internal.transport.shm.HubLayout.SLOT_SHIFT;
 
-import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.SharedBlock;
+import io.p2pcomm.internal.memory.Words;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.FrameSink;
 import io.p2pcomm.internal.transport.Link;
-import io.p2pcomm.internal.transport.PeerMemory;
 import io.p2pcomm.internal.transport.SharedRing;
-import io.p2pcomm.internal.transport.Words;
-import java.lang.invoke.VarHandle;
 import org.jspecify.annotations.Nullable;
 
 /** A channel in this rank's hub for writing, and one in the peer's for reading. See {@link HubLayout}. */
 public final class ShmLink implements Link, SharedRing {
-    /** The longest payload that lies in its frame's cell. */
-    public static final int INLINE_BYTES = HubLayout.INLINE_BYTES;
+    private static final int INLINE_BYTES = HubLayout.INLINE_BYTES;
+
+    /** A peer that waits for a free cell has a whole ring unread here, so waking it after every few is soon enough. */
+    private static final int CELLS_PER_WAKING = 4;
 
     private final Hub hub;
     private final HubLayout layout;
-    private final Words own;
     private final long out;
     private final int[] slotOfCell;
     private long written;
@@ -33,7 +31,6 @@ public final class ShmLink implements Link, SharedRing {
     private final PeerHeap peerHeap;
     private final HubLayout peerLayout;
     private final long peerHub;
-    private final Words peer;
     private final long in;
     private final Frame incoming = new Frame();
     private long read;
@@ -45,13 +42,11 @@ public final class ShmLink implements Link, SharedRing {
     ShmLink(Hub hub, long out, PeerHeap peerHeap, HubLayout peerLayout, long peerHub, long in) {
         this.hub = hub;
         this.layout = hub.layout();
-        this.own = hub.words();
         this.out = out;
         this.slotOfCell = new int[layout.cells()];
         this.peerHeap = peerHeap;
         this.peerLayout = peerLayout;
         this.peerHub = peerHub;
-        this.peer = new Words(peerHub, peerLayout.bytes());
         this.in = in;
     }
 
@@ -61,7 +56,7 @@ public final class ShmLink implements Link, SharedRing {
     }
 
     @Override
-    public PeerMemory peerMemory() {
+    public PeerHeap peerMemory() {
         return peerHeap;
     }
 
@@ -91,11 +86,14 @@ public final class ShmLink implements Link, SharedRing {
     }
 
     @Override
-    @NotInlined
     public boolean write(Frame frame, Memory payload, long offset, long content) {
         if (frame.length <= INLINE_BYTES) {
             return writeInline(frame, payload, offset);
         }
+        return writeInSlot(frame, payload, offset, content);
+    }
+
+    private boolean writeInSlot(Frame frame, Memory payload, long offset, long content) {
         if (slotsHeld == HubLayout.SLOTS_PER_CHANNEL) {
             reclaim();
         }
@@ -110,8 +108,7 @@ public final class ShmLink implements Link, SharedRing {
         return true;
     }
 
-    @Override
-    public boolean writeInline(Frame frame, Memory payload, long offset) {
+    private boolean writeInline(Frame frame, Memory payload, long offset) {
         if (!hasFreeCell()) {
             return false;
         }
@@ -120,12 +117,12 @@ public final class ShmLink implements Link, SharedRing {
         return true;
     }
 
-    @NotInlined
     private void publish(Frame frame, int slot) {
         long cell = out + layout.cell(written);
         slotOfCell[(int) written & (slotOfCell.length - 1)] = slot;
-        frame.writeWords(own, cell);
-        own.putRelease(cell, firstWord(frame, slot, ++written));
+        frame.writeWords(cell);
+        // A release, so that the peer which sees this word also sees the header and the payload.
+        Words.putRelease(cell, firstWord(frame, slot, ++written));
         hasNews = true;
     }
 
@@ -141,10 +138,9 @@ public final class ShmLink implements Link, SharedRing {
     }
 
     /** Takes back the cells and slots that the peer has read. Costs a cache miss, so it waits until they are needed. */
-    @NotInlined
     void reclaim() {
         if (reclaimed < written) {
-            reclaimUpTo(Math.min(written, own.getAcquire(out + HubLayout.CONSUMED)));
+            reclaimUpTo(Math.min(written, Words.getAcquire(out + HubLayout.CONSUMED)));
         }
     }
 
@@ -159,18 +155,17 @@ public final class ShmLink implements Link, SharedRing {
     }
 
     @Override
-    @NotInlined
     public boolean poll() {
         FrameSink reader = sink;
         if (reader == null) {
             return false;
         }
         long cell = in + peerLayout.cell(read);
-        long first = peer.getAcquire(cell);
+        long first = Words.getAcquire(cell);
         if (!isNext(first)) {
             return false;
         }
-        incoming.read(peer, first, cell);
+        incoming.read(first, cell);
         int slot = (int) (first >>> SLOT_SHIFT) & 0xff;
         if (slot == NO_SLOT && incoming.length <= INLINE_BYTES) {
             reader.onFrame(incoming, Memory.ANYWHERE, cell + Frame.HEADER_BYTES);
@@ -178,37 +173,54 @@ public final class ShmLink implements Link, SharedRing {
             readSlot(reader, slot);
         }
         consume();
+        hasNews = true;
         return true;
     }
 
     @Override
-    @NotInlined
-    public boolean awaitFrame(int looks) {
+    public long nextFlag() {
+        return in + peerLayout.cell(read);
+    }
+
+    @Override
+    public int lengthOfNext(long flag) {
+        return sink != null && isNext(flag) ? Frame.lengthIn(flag) : -1;
+    }
+
+    @Override
+    public boolean take(Frame expected, Memory into) {
         long cell = in + peerLayout.cell(read);
-        for (int left = sink == null ? 0 : looks; left > 0; left--) {
-            if (isNext(peer.getAcquire(cell))) {
-                return true;
-            }
+        long first = Words.getAcquire(cell);
+        int length = expected.length;
+        int slot = length <= INLINE_BYTES ? NO_SLOT : (int) (first >>> SLOT_SHIFT) & 0xff;
+        if (first != firstWord(expected, slot, read + 1) || !expected.equalsWordsAt(cell)) {
+            return false;
         }
-        return false;
+        if (length <= INLINE_BYTES) {
+            into.copyFrom(cell + Frame.HEADER_BYTES, 0, length);
+        } else if (!copySlot(slot, length, into)) {
+            return false;
+        }
+        consume();
+        hasNews |= slot != NO_SLOT || read % CELLS_PER_WAKING == 0;
+        return true;
     }
 
-    @Override
-    public int peekLength() {
-        return Frame.lengthIn(peer.get(in + peerLayout.cell(read)));
+    private boolean copySlot(int slot, int length, Memory into) {
+        if (!isSlot(slot, length)) {
+            return false;
+        }
+        into.copyFrom(peerHub + peerLayout.slot(slot), 0, length);
+        return !isSeveredByPeer();
     }
 
-    @Override
-    public long peekInline(Frame expected) {
-        long cell = in + peerLayout.cell(read);
-        boolean same = peer.get(cell) == firstWord(expected, NO_SLOT, read + 1) && expected.equalsWordsAt(peer, cell);
-        return same ? cell + Frame.HEADER_BYTES : NOWHERE;
+    private boolean isSlot(int slot, int length) {
+        return slot < peerLayout.slots() && length <= peerLayout.slotBytes();
     }
 
-    @Override
-    public void consume() {
-        peer.putRelease(in + HubLayout.CONSUMED, ++read);
-        hasNews = true;
+    private void consume() {
+        // A release, so that the reads of the cell and its slot are over before the peer writes there again.
+        Words.putRelease(in + HubLayout.CONSUMED, ++read);
     }
 
     private boolean isNext(long firstWord) {
@@ -216,38 +228,61 @@ public final class ShmLink implements Link, SharedRing {
     }
 
     private void readSlot(FrameSink reader, int slot) {
-        if (slot >= peerLayout.slots() || incoming.length > peerLayout.slotBytes()) {
+        if (!isSlot(slot, incoming.length)) {
             sink = null;
             reader.onEnd(FrameSink.Ending.BROKEN, "it wrote a frame of " + incoming.length + " bytes in slot " + slot);
             return;
         }
         reader.onFrame(incoming, Memory.ANYWHERE, peerHub + peerLayout.slot(slot));
-        VarHandle.acquireFence();
-        if (peer.getAcquire(in + HubLayout.SEVERED) != 0) {
+        if (isSeveredByPeer()) {
             sink = null;
             reader.onEnd(FrameSink.Ending.SEVERED, "");
         }
     }
 
+    /** Whether the peer has given this rank up, so that what was read of its memory before this may be wrong. */
+    boolean isSeveredByPeer() {
+        return Words.getAfterReads(in + HubLayout.SEVERED) != 0;
+    }
+
+    boolean isClosed() {
+        return closed;
+    }
+
+    /** Notes a write outside the channel that the peer may be asleep for. */
+    void noteNews() {
+        hasNews = true;
+    }
+
+    /** Call after a full fence. */
+    boolean isPeerAsleep() {
+        return !closed && Words.getAcquire(peerHub + HubLayout.SLEEPING) != 0;
+    }
+
+    @Override
+    public boolean hasNews() {
+        return hasNews;
+    }
+
     @Override
     public boolean peerNeedsWaking() {
-        if (!hasNews || closed) {
+        if (!hasNews) {
             return false;
         }
         hasNews = false;
-        long flag = peerHub + HubLayout.SLEEPING;
-        if (peer.getAcquire(flag) == 0) {
+        if (!isPeerAsleep()) {
             return false;
         }
         // This may clear the flag of a later sleep, which the wake-up that follows ends as well.
-        peer.putFenced(flag, 0);
+        Words.putFenced(peerHub + HubLayout.SLEEPING, 0);
         return true;
     }
 
     /** Takes back the slots that the peer has not read, and tells it so, in case it only stopped for a while. */
     @Override
     public void sever() {
-        own.putFenced(out + HubLayout.SEVERED, 1);
+        // Fenced, so that a peer which reads bytes that were written over afterwards also sees this.
+        Words.putFenced(out + HubLayout.SEVERED, 1);
         reclaimUpTo(written);
     }
 

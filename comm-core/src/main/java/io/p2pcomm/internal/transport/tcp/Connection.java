@@ -38,6 +38,7 @@ public final class Connection implements AutoCloseable {
     private @Nullable ChannelFuture lastWrite;
     private @Nullable String whyEnded;
     private @Nullable TlsSession tls;
+    private @Nullable InetSocketAddress dialed;
 
     Connection(Channel channel, RecvByteBufAllocator reads) {
         this.channel = channel;
@@ -49,6 +50,7 @@ public final class Connection implements AutoCloseable {
 
     @SuppressWarnings("FutureReturnValueIgnored")
     void connect(InetSocketAddress address) {
+        dialed = address;
         channel.connect(address).addListener(connecting -> {
             if (!connecting.isSuccess()) {
                 end(Sockets.describe(connecting.cause()));
@@ -58,6 +60,11 @@ public final class Connection implements AutoCloseable {
                 close();
             }
         });
+    }
+
+    /** Returns the address that this end dialed, unless the other end dialed. */
+    public Optional<InetSocketAddress> dialed() {
+        return Optional.ofNullable(dialed);
     }
 
     public boolean isEstablished() {
@@ -225,6 +232,10 @@ public final class Connection implements AutoCloseable {
     Channel detach() {
         if (channel.pipeline().context(inbound) != null) {
             channel.pipeline().remove(inbound);
+        }
+        if (channel.isOpen()) {
+            // Heartbeats take over.
+            channel.config().setOption(ChannelOption.SO_KEEPALIVE, false);
         }
         channel.config().setAutoRead(true);
         return channel;

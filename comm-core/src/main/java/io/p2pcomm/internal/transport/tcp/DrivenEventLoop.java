@@ -14,7 +14,6 @@ import io.netty.channel.IoRegistration;
 import io.netty.util.concurrent.AbstractScheduledEventExecutor;
 import io.netty.util.concurrent.Future;
 import io.netty.util.concurrent.Promise;
-import io.p2pcomm.internal.jit.NotInlined;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
@@ -40,7 +39,6 @@ final class DrivenEventLoop extends AbstractScheduledEventExecutor implements Io
     }
 
     /** Handles the sockets that are ready, waiting up to the given time for one. Returns how much was done. */
-    @NotInlined
     int run(long waitNanos) {
         wait.nanos = waitNanos;
         int work = handler.run(wait);

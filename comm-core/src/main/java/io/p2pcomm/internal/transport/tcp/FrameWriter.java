@@ -3,142 +3,84 @@ package io.p2pcomm.internal.transport.tcp;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
-import io.p2pcomm.internal.jit.NotInlined;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.transport.Frame;
-import io.p2pcomm.internal.transport.Words;
 import java.nio.ByteBuffer;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Hands frames to Netty. A large native payload goes by address; headers and small payloads are copied to an outbox,
- * and a large one from the heap to a slab. At most one large payload waits in Netty at a time, as the socket's own
- * buffer keeps the wire busy.
+ * Hands frames to Netty. Headers and small payloads are copied to an outbox. A large payload goes by address if it is
+ * native; of an array, what the socket does not take at once is copied to a slab. A large payload is taken only when
+ * nothing else waits in Netty, as the socket's own buffer keeps the wire busy.
  */
-final class FrameWriter implements FrameOutput {
+final class FrameWriter extends FrameOutput {
     private static final long NO_SLAB = 0;
 
-    private final Channel channel;
     private final Slabs slabs;
+    private final @Nullable ArraySocket arraySocket;
     private final int outboxBytes;
     private final long outbox;
-    private final Words words;
     private int outboxUsed;
     private long slab = NO_SLAB;
-    private long buffersWritten;
-    private long largePayloadMark;
 
-    /**
-     * Set while Netty's queue may hold half a frame. If an error leaves it set, the peer would take whatever came next for
-     * the rest, so nothing more is written.
-     */
-    private boolean midFrame;
+    /** How many buffers have been queued behind the last large payload. It has left once no more than these are unsent. */
+    private long behindLarge;
 
-    private boolean torn;
-
-    FrameWriter(Channel channel, Slabs slabs) {
-        this.channel = channel;
+    FrameWriter(Channel channel, FrameOrder order, Slabs slabs) {
+        super(channel, order);
         this.slabs = slabs;
+        this.arraySocket = ArraySocket.of(channel);
         this.outboxBytes = 2 * (Frame.HEADER_BYTES + Math.max(2048, slabs.smallBytes()));
         this.outbox = slabs.allocate(outboxBytes);
-        this.words = new Words(outbox, outboxBytes);
     }
 
     /** An empty buffer over native memory, which Netty never frees. */
-    @NotInlined
     static ByteBuf view(long address, int length) {
         return Unpooled.wrappedBuffer(Memory.NATIVE.asSlice(address, length).asByteBuffer())
                 .clear();
     }
 
     @Override
-    public int maxPayload() {
+    int maxPayload() {
         return slabs.slabBytes();
     }
 
     @Override
-    @NotInlined
-    public boolean write(Frame frame, Memory payload, long offset) {
-        if (closeIfTorn() || NettyInternals.unsentCount(channel) == NettyInternals.CLOSED) {
-            return false;
-        }
-        if (passed(buffersWritten)) {
-            outboxUsed = 0;
-        }
+    boolean queue(Frame frame, Memory payload, long offset, int unsent) {
         boolean small = Frame.HEADER_BYTES + frame.length <= outboxBytes / 2;
         int copied = Frame.HEADER_BYTES + (small ? frame.length : 0);
-        if (copied > outboxBytes - outboxUsed || (!small && !passed(largePayloadMark))) {
+        if (copied > outboxBytes - outboxUsed || (!small && unsent > 0)) {
             return false;
         }
         long header = outbox + outboxUsed;
         outboxUsed += copied;
-        words.put(header, frame.kindAndLength());
-        frame.writeWords(words, header);
+        writeHeader(frame, header);
         if (small) {
             payload.copyTo(offset, header + Frame.HEADER_BYTES, frame.length);
-        }
-        ByteBuf head = view(header, copied).writerIndex(copied);
-        ByteBuf large = small ? null : view(addressOf(payload, offset, frame.length), frame.length);
-        midFrame = true;
-        enqueue(head);
-        if (large != null) {
-            enqueue(large.writerIndex(frame.length));
-            largePayloadMark = buffersWritten;
-        }
-        midFrame = false;
-        if (!closeIfTorn()) {
-            channel.flush();
+            midFrame = true;
+            enqueue(header, copied);
+            behindLarge++;
+        } else if (arraySocket != null && payload.array() != null && frame.length >= ArraySocket.LEAST_BYTES) {
+            sendArray(arraySocket, header, payload, offset, frame.length);
+        } else {
+            long address = addressOf(payload, offset, frame.length);
+            midFrame = true;
+            enqueue(header, copied);
+            enqueue(address, frame.length);
+            behindLarge = 0;
         }
         return true;
     }
 
-    @Override
-    public void onPipelineError() {
-        torn |= midFrame;
-    }
-
-    @SuppressWarnings("FutureReturnValueIgnored") // There is nothing to do about a failed close.
-    private boolean closeIfTorn() {
-        if (midFrame || torn) {
-            channel.close();
-        }
-        return midFrame || torn;
-    }
-
-    @Override
-    public long mark() {
-        return buffersWritten;
-    }
-
-    /** After a write error nothing has passed: the reading side reports the end of the link. */
-    @Override
-    @NotInlined
-    public boolean passed(long mark) {
-        int unsent = NettyInternals.unsentCount(channel);
-        if (unsent == NettyInternals.CLOSED) {
-            return false;
-        }
-        long passed = buffersWritten - unsent;
-        if (slab != NO_SLAB && passed >= largePayloadMark) {
-            slabs.giveBack(slab);
-            slab = NO_SLAB;
-        }
-        return passed >= mark;
-    }
-
-    /** Swaps the large payload that waits in Netty for a copy, so the number of buffers and every mark stay right. */
-    @Override
-    public void copyUnsent() {
-        int unsent = NettyInternals.unsentCount(channel);
-        if (closeIfTorn() || unsent == NettyInternals.CLOSED || passed(largePayloadMark) || slab != NO_SLAB) {
-            return;
-        }
+    private void sendArray(ArraySocket socket, long header, Memory array, long offset, int length) {
+        slab = slabs.borrow();
         midFrame = true;
-        NettyInternals.replaceUnsent(channel, (int) (largePayloadMark - 1 - (buffersWritten - unsent)), original -> {
-            ByteBuffer rest = original.nioBuffer();
-            slab = slabs.borrow();
-            return view(slab, rest.remaining()).writeBytes(rest);
-        });
-        midFrame = false;
+        int ofHeader = socket.send(Memory.ANYWHERE, header, Frame.HEADER_BYTES, true);
+        int ofArray = ofHeader < Frame.HEADER_BYTES ? 0 : socket.send(array, offset, length, false);
+        array.copyTo(offset + ofArray, slab, length - ofArray);
+        enqueue(header + ofHeader, Frame.HEADER_BYTES - ofHeader);
+        enqueue(slab, length - ofArray);
+        behindLarge = 0;
     }
 
     private long addressOf(Memory payload, long offset, int length) {
@@ -150,10 +92,28 @@ final class FrameWriter implements FrameOutput {
         return slab;
     }
 
-    @SuppressWarnings("FutureReturnValueIgnored") // A void promise reports to the pipeline.
-    @NotInlined
-    private void enqueue(ByteBuf buffer) {
-        buffersWritten++;
-        channel.write(buffer, channel.voidPromise());
+    @Override
+    void onDrained() {
+        outboxUsed = 0;
+        if (slab != NO_SLAB) {
+            slabs.giveBack(slab);
+            slab = NO_SLAB;
+        }
+    }
+
+    /** Swaps the large payload that waits in Netty for a copy. */
+    @Override
+    void copyUnsent() {
+        int unsent = countUnsent();
+        if (closeIfTorn() || unsent <= behindLarge || slab != NO_SLAB) {
+            return;
+        }
+        midFrame = true;
+        NettyInternals.replaceUnsent(channel, (int) (unsent - behindLarge - 1), original -> {
+            ByteBuffer rest = original.nioBuffer();
+            slab = slabs.borrow();
+            return view(slab, rest.remaining()).writeBytes(rest);
+        });
+        midFrame = false;
     }
 }

@@ -57,6 +57,11 @@ public final class Listener implements AutoCloseable {
         return accepted.poll();
     }
 
+    /** Leaves callers in the kernel's backlog until the next accept. */
+    public void pause() {
+        channels.forEach(channel -> channel.config().setAutoRead(false));
+    }
+
     /** Frees the port. */
     @Override
     @SuppressWarnings("FutureReturnValueIgnored") // There is nothing to do about a failed close.

@@ -6,6 +6,10 @@ import io.netty.channel.ChannelOutboundBuffer;
 import io.netty.channel.ChannelPromise;
 import io.netty.channel.EventLoop;
 import io.netty.channel.unix.Errors;
+import io.p2pcomm.internal.memory.Memory;
+import java.io.IOException;
+import java.nio.channels.Pipe;
+import java.util.Objects;
 import java.util.function.UnaryOperator;
 
 /**
@@ -17,6 +21,9 @@ final class NettyInternals {
     static final int CLOSED = -1;
 
     private static final int EFAULT = 14;
+
+    /** No system maps the first page. */
+    private static final long UNMAPPED_ADDRESS = 8;
 
     private NettyInternals() {}
 
@@ -43,20 +50,28 @@ final class NettyInternals {
         unsent.addFlush();
     }
 
-    /** Only an answer from the peer's host shows that the process is gone; a timeout or a lost route does not. */
-    static boolean wasReset(Throwable error) {
-        if (error instanceof Errors.NativeIoException fromEpoll) {
-            int errno = fromEpoll.expectedErr();
-            return errno == Errors.ERRNO_ECONNRESET_NEGATIVE || errno == Errors.ERRNO_EPIPE_NEGATIVE;
-        }
-        String reason = String.valueOf(error.getMessage());
-        return reason.contains("reset") || reason.contains("Broken pipe");
-    }
-
     /** Whether the kernel could not reach this process's own buffer. */
     static boolean isBadAddress(Throwable error) {
         return error instanceof Errors.NativeIoException fromEpoll
                 ? fromEpoll.expectedErr() == -EFAULT
-                : String.valueOf(error.getMessage()).contains("Bad address");
+                : isAlikeToBadAddress(error);
+    }
+
+    /**
+     * NIO keeps the error's number to itself, and the system words the error in the user's language. So this provokes an error
+     * that is known to be a bad address, and compares the two.
+     */
+    private static boolean isAlikeToBadAddress(Throwable error) {
+        try {
+            Pipe pipe = Pipe.open();
+            try (Pipe.SourceChannel _ = pipe.source();
+                    Pipe.SinkChannel sink = pipe.sink()) {
+                sink.configureBlocking(false);
+                sink.write(Memory.NATIVE.asSlice(UNMAPPED_ADDRESS, 1).asByteBuffer());
+            }
+            return false;
+        } catch (IOException known) {
+            return Objects.equals(known.getMessage(), error.getMessage());
+        }
     }
 }

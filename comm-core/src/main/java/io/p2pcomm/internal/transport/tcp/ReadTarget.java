@@ -5,17 +5,25 @@ import io.netty.buffer.ByteBufAllocator;
 import io.netty.channel.ChannelConfig;
 import io.netty.channel.RecvByteBufAllocator;
 import io.netty.util.UncheckedBooleanSupplier;
+import org.jspecify.annotations.Nullable;
 
-/** Makes Netty read to wherever a {@link FrameReader} says. */
+/** Makes Netty read to wherever a {@link FrameReader} says, or about as much to a place for cipher text. */
 final class ReadTarget implements RecvByteBufAllocator, RecvByteBufAllocator.ExtendedHandle {
     private static final int MAX_READS_IN_A_ROW = 16;
 
+    /** For a connection that is not encrypted. */
+    static final long NO_CIPHER_TEXT = 0;
+
     private final FrameReader reader;
+    private final long cipherText;
+    private final @Nullable ArraySocket arraySocket;
     private int attempted;
     private int last;
     private int reads;
 
-    ReadTarget(FrameReader reader) {
+    ReadTarget(FrameReader reader, long cipherText, @Nullable ArraySocket arraySocket) {
+        this.arraySocket = arraySocket;
+        this.cipherText = cipherText;
         this.reader = reader;
     }
 
@@ -26,7 +34,10 @@ final class ReadTarget implements RecvByteBufAllocator, RecvByteBufAllocator.Ext
 
     @Override
     public ByteBuf allocate(ByteBufAllocator allocator) {
-        return FrameWriter.view(reader.nextAddress(), reader.nextLength());
+        if (arraySocket != null) {
+            reader.readToArray(arraySocket);
+        }
+        return FrameWriter.view(cipherText == NO_CIPHER_TEXT ? reader.nextAddress() : cipherText, guess());
     }
 
     /** Stops at the end of a frame: the next may be for a receive that is about to be posted. */
@@ -42,7 +53,9 @@ final class ReadTarget implements RecvByteBufAllocator, RecvByteBufAllocator.Ext
 
     @Override
     public int guess() {
-        return reader.nextLength();
+        return cipherText == NO_CIPHER_TEXT
+                ? reader.nextLength()
+                : Math.min(reader.wanted() + TlsSession.RECORD_BYTES, Slabs.CIPHER_TEXT_BYTES);
     }
 
     @Override

@@ -23,12 +23,7 @@ final class ScratchReads implements RecvByteBufAllocator, RecvByteBufAllocator.E
 
     ScratchReads(Channel channel, ByteBuffer scratch) {
         this.config = channel.config();
-        this.handle = new Scratch(scratch, READS_PER_POLL).newHandle();
-    }
-
-    /** For an encrypted link. It reads once for each poll, as the next frame may be for a receive that is about to be posted. */
-    static RecvByteBufAllocator into(ByteBuffer scratch) {
-        return new Scratch(scratch, 1);
+        this.handle = new Scratch(scratch).newHandle();
     }
 
     @Override
@@ -99,8 +94,8 @@ final class ScratchReads implements RecvByteBufAllocator, RecvByteBufAllocator.E
     private static final class Scratch extends DefaultMaxMessagesRecvByteBufAllocator {
         private final ByteBuffer scratch;
 
-        Scratch(ByteBuffer scratch, int readsPerPoll) {
-            super(readsPerPoll);
+        Scratch(ByteBuffer scratch) {
+            super(READS_PER_POLL);
             this.scratch = scratch;
         }
 

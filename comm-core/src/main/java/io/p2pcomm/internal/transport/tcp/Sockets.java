@@ -1,11 +1,14 @@
 package io.p2pcomm.internal.transport.tcp;
 
 import io.netty.channel.Channel;
+import io.netty.channel.ChannelConfig;
 import io.netty.channel.ChannelException;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelOption;
+import io.netty.channel.epoll.EpollChannelOption;
 import io.netty.channel.epoll.EpollServerSocketChannel;
 import io.netty.channel.epoll.EpollSocketChannel;
+import io.netty.channel.socket.nio.NioChannelOption;
 import io.netty.channel.socket.nio.NioServerSocketChannel;
 import io.netty.channel.socket.nio.NioSocketChannel;
 import java.io.IOException;
@@ -15,10 +18,14 @@ import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.function.Supplier;
+import jdk.net.ExtendedSocketOptions;
 
 /** Opens the sockets with which a rank joins its job. Like its {@link SocketPoller}, it needs the rank's lock. */
 public final class Sockets {
     private static final int READ_BYTES = 16 * 1024;
+
+    /** As many unanswered probes as Linux allows: it is for the init timeout to give a peer up. */
+    private static final int MOST_PROBES = 127;
 
     private final SocketPoller network;
     private final ByteBuffer scratch = ByteBuffer.allocateDirect(READ_BYTES);
@@ -30,16 +37,32 @@ public final class Sockets {
     /**
      * Starts to connect. A connection that cannot be made has {@linkplain Connection#ended ended}.
      *
+     * @param probeSeconds how long the connection may be idle, while it waits for a late rank, before the kernel sends a
+     *     probe, which keeps a firewall from forgetting it
      * @throws IOException if there is no socket to be had
      */
-    public Connection dial(InetSocketAddress address) throws IOException {
+    public Connection dial(InetSocketAddress address, int probeSeconds) throws IOException {
         Channel channel = open(() -> network.usesEpoll() ? new EpollSocketChannel() : new NioSocketChannel());
         channel.config().setConnectTimeoutMillis(0);
         // Otherwise this socket's ephemeral port could keep a rank that starts later from listening on it.
         channel.config().setOption(ChannelOption.SO_REUSEADDR, true);
+        keepAlive(channel.config(), probeSeconds);
         Connection connection = adopt(channel);
         connection.connect(address);
         return connection;
+    }
+
+    private void keepAlive(ChannelConfig config, int seconds) {
+        config.setOption(ChannelOption.SO_KEEPALIVE, true);
+        if (network.usesEpoll()) {
+            config.setOption(EpollChannelOption.TCP_KEEPIDLE, seconds);
+            config.setOption(EpollChannelOption.TCP_KEEPINTVL, seconds);
+            config.setOption(EpollChannelOption.TCP_KEEPCNT, MOST_PROBES);
+        } else {
+            config.setOption(NioChannelOption.of(ExtendedSocketOptions.TCP_KEEPIDLE), seconds);
+            config.setOption(NioChannelOption.of(ExtendedSocketOptions.TCP_KEEPINTERVAL), seconds);
+            config.setOption(NioChannelOption.of(ExtendedSocketOptions.TCP_KEEPCOUNT), MOST_PROBES);
+        }
     }
 
     /**

@@ -1,36 +1,65 @@
 package io.p2pcomm.internal.transport.tcp;
 
-import io.netty.buffer.ByteBuf;
-import io.netty.channel.Channel;
-import io.netty.channel.ChannelHandlerContext;
-import io.netty.channel.ChannelInboundHandlerAdapter;
-import io.netty.channel.socket.ChannelInputShutdownEvent;
-import io.p2pcomm.CommException;
+import io.netty.util.concurrent.Future;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.FrameSink;
 import io.p2pcomm.internal.transport.FrameSink.Ending;
 import io.p2pcomm.internal.transport.Link;
-import java.io.IOException;
-import javax.net.ssl.SSLException;
+import java.util.List;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** A link over a connection whose handshake is done. Frames arrive while the rank polls its {@link SocketPoller}. */
+/**
+ * A link over one or more connections whose handshakes are done. Frames arrive while the rank polls its {@link
+ * SocketPoller}.
+ *
+ * <p>Short frames take the first connection. Long ones are spread over all by {@link Backlogs}.
+ * All frames are numbered and delivered in that order. One that comes early waits in its
+ * socket, so its payload still goes straight to its destination.
+ *
+ * <p>Heartbeats are numbered too, and go on every connection. So a connection that stops passing frames silences the
+ * whole link, and the peer timeout applies to each.
+ */
 public final class TcpLink implements Link {
-    private final Connection connection;
-    private final Channel channel;
-    private final Slabs slabs;
-    private final @Nullable TlsSession tls;
-    private final FrameOutput writer;
-    private @Nullable FrameReader reader;
+    /**
+     * The receiver can start on a short first frame while the rest is sent. And BBR, which paces by the rate that it has
+     * seen, underrates a fast link that only ever has long writes: 1 MiB on loopback then takes 1.7 times as long.
+     */
+    private static final int FIRST_PAYLOAD = 256 << 10;
+
+    /**
+     * Once a connection has ended, how long the others may be silent before the link ends too. An orderly close gets
+     * longer, since the peer's last words may need to be sent again.
+     */
+    private static final long AFTER_RESET_MILLIS = 400;
+
+    private static final long AFTER_CLOSE_MILLIS = 1000;
+
+    private final FrameOrder order = new FrameOrder();
+    private final FrameConnection[] connections;
+    private final int maxPayload;
+
+    /** Null if there is one connection. */
+    private final @Nullable Backlogs backlogs;
+
+    private @Nullable FrameSink sink;
+
+    /** How the first connection to close did so. */
+    private @Nullable String whyClosed;
+
+    private @Nullable Future<?> silenceCheck;
+    private boolean readSinceCheck;
     private boolean ended;
 
-    public TcpLink(Connection connection, Slabs slabs) {
-        this.connection = connection;
-        this.channel = connection.detach();
-        this.slabs = slabs;
-        this.tls = connection.tls();
-        this.writer = tls == null ? new FrameWriter(channel, slabs) : new TlsFrameWriter(channel, tls, slabs);
+    /** Both ends have to put the same connection first. */
+    public TcpLink(List<Connection> joined, Slabs slabs) {
+        Slabs used = joined.size() == 1 ? slabs : slabs.forSpreading();
+        this.connections = joined.stream()
+                .map(connection -> new FrameConnection(this, connection, order, used))
+                .toArray(FrameConnection[]::new);
+        this.maxPayload = connections[0].writer.maxPayload();
+        this.backlogs = connections.length == 1 ? null : new Backlogs(connections);
     }
 
     @Override
@@ -39,28 +68,50 @@ public final class TcpLink implements Link {
     }
 
     @Override
+    public int connections() {
+        return connections.length;
+    }
+
+    @Override
     public int maxPayload() {
-        return writer.maxPayload();
+        return maxPayload;
+    }
+
+    @Override
+    public int firstPayload() {
+        return Math.min(maxPayload, FIRST_PAYLOAD);
     }
 
     @Override
     public void open(FrameSink sink) {
-        FrameReader opened = new FrameReader(slabs, sink);
-        reader = opened;
-        Events events = new Events(opened, sink);
-        channel.config()
-                .setRecvByteBufAllocator(tls == null ? new ReadTarget(opened) : ScratchReads.into(slabs.cipherText()));
-        channel.pipeline().addLast(events);
-        byte[] unread = connection.unread();
-        opened.feed(Memory.of(unread), unread.length);
-        if (connection.ended()) {
-            events.end();
+        this.sink = sink;
+        for (FrameConnection connection : connections) {
+            connection.open(sink);
         }
+        deliverDue();
+        for (FrameConnection connection : connections) {
+            if (connection.endedWhileJoining()) {
+                connection.end();
+            }
+        }
+        endIfStuck();
     }
 
     @Override
     public boolean write(Frame frame, Memory payload, long offset, long content) {
-        return writer.write(frame, payload, offset);
+        if (backlogs == null || frame.length < maxPayload / 4) {
+            return connections[0].writer.write(frame, payload, offset);
+        }
+        // A frame of middle size changes connection only to get past a queue, since an idle connection starts slowly.
+        return (frame.length < maxPayload && connections[0].writer.write(frame, payload, offset))
+                || backlogs.write(frame, payload, offset);
+    }
+
+    @Override
+    public void heartbeat(Frame frame) {
+        for (FrameConnection connection : connections) {
+            connection.writer.write(frame, Memory.EMPTY, 0);
+        }
     }
 
     @Override
@@ -70,111 +121,131 @@ public final class TcpLink implements Link {
 
     @Override
     public long mark() {
-        return writer.mark();
+        return order.written;
     }
 
     @Override
     public boolean passed(long mark) {
-        return writer.passed(mark);
+        for (FrameConnection connection : connections) {
+            if (!connection.writer.passed(mark)) {
+                return false;
+            }
+        }
+        return true;
     }
 
     @Override
     public void copyUnsent() {
-        writer.copyUnsent();
+        for (FrameConnection connection : connections) {
+            connection.writer.copyUnsent();
+        }
     }
 
     @Override
     public void abandonLanding() {
-        if (reader != null) {
-            reader.abandonLanding();
+        for (int i = 0; sink != null && i < connections.length; i++) {
+            connections[i].reader().abandonLanding();
         }
     }
 
     @Override
-    @SuppressWarnings("FutureReturnValueIgnored") // There is nothing to do about a failed close.
     public void close() {
         ended = true;
-        channel.close();
+        if (silenceCheck != null) {
+            silenceCheck.cancel(false);
+        }
+        for (FrameConnection connection : connections) {
+            connection.close();
+        }
     }
 
-    private final class Events extends ChannelInboundHandlerAdapter {
-        private final FrameReader frames;
-        private final FrameSink sink;
-        private @Nullable Throwable error;
+    void afterRead() {
+        readSinceCheck = true;
+        deliverDue();
+        endIfStuck();
+    }
 
-        Events(FrameReader frames, FrameSink sink) {
-            this.frames = frames;
-            this.sink = sink;
+    private void deliverDue() {
+        for (boolean delivered = true; delivered; ) {
+            delivered = false;
+            for (FrameConnection connection : connections) {
+                delivered |= connection.reader().resume();
+            }
         }
+        for (FrameConnection connection : connections) {
+            connection.pauseIfHeld();
+        }
+    }
 
-        @Override
-        public void channelRead(ChannelHandlerContext context, Object message) {
-            ByteBuf read = (ByteBuf) message;
-            if (tls != null) {
-                decrypt(tls, read);
+    /**
+     * The peer's last words may still be coming on the other connections, so the link ends only once they have ended or
+     * fallen silent. If just this one was cut, the peer learns of it from the end of the others.
+     */
+    void onClosed(@Nullable String error) {
+        boolean first = whyClosed == null;
+        if (first) {
+            whyClosed = "its connection closed" + (error == null ? "" : " (" + error + ")");
+        }
+        endIfStuck();
+        if (connections.length > 1) {
+            for (FrameConnection connection : connections) {
+                connection.endOutput();
+            }
+        }
+        if (first && !ended) {
+            endAfterSilence(error == null ? AFTER_CLOSE_MILLIS : AFTER_RESET_MILLIS);
+        }
+    }
+
+    private void endAfterSilence(long millis) {
+        readSinceCheck = false;
+        silenceCheck = connections[0].schedule(
+                () -> {
+                    if (readSinceCheck) {
+                        endAfterSilence(millis);
+                    } else {
+                        stopReading();
+                    }
+                },
+                millis);
+    }
+
+    private void endIfStuck() {
+        for (FrameConnection connection : connections) {
+            if (!connection.isStuck()) {
                 return;
             }
-            int bytes = read.readableBytes();
-            read.release();
-            frames.onRead(bytes);
         }
+        stopReading();
+    }
 
-        /** What TLS has to say goes out with the next frame, of which a heartbeat is the latest. */
-        private void decrypt(TlsSession session, ByteBuf read) {
-            try {
-                if (!ended) {
-                    // Only whole records show that the peer is there: one whose length was altered swallows heartbeats.
-                    session.decrypt(read, frames::feed, () -> {});
-                }
-            } catch (SSLException altered) {
-                ended = true;
-                sink.onEnd(Ending.BROKEN, "what came from it was altered on the way: " + altered.getMessage());
-            } finally {
-                read.release();
-            }
+    private void stopReading() {
+        for (FrameConnection connection : connections) {
+            connection.reader().discard();
+            connection.pauseIfHeld();
         }
-
-        /** A socket error waits for the end of the stream, as the peer's last words may still be unread. */
-        @Override
-        public void exceptionCaught(ChannelHandlerContext context, Throwable cause) {
-            writer.onPipelineError();
-            if (error == null) {
-                error = cause.getCause() instanceof IOException socketError ? socketError : cause;
-            }
-            if (!(cause instanceof IOException) || NettyInternals.isBadAddress(error)) {
-                end();
-            }
+        if (whyClosed != null) {
+            end(Ending.CLOSED, whyClosed);
+        } else if (!ended) {
+            sink().onEnd(Ending.BROKEN, "it left out frame " + Integer.toUnsignedString(order.due));
         }
+    }
 
-        @Override
-        public void userEventTriggered(ChannelHandlerContext context, Object event) {
-            if (event instanceof ChannelInputShutdownEvent) {
-                end();
-            }
+    void onFault(Throwable fault) {
+        if (!ended) {
+            sink().onFault(fault);
+            end(Ending.CLOSED, "this rank could not go on with its connection");
         }
+    }
 
-        @Override
-        public void channelInactive(ChannelHandlerContext context) {
-            end();
-        }
-
-        void end() {
-            if (ended) {
-                return;
-            }
+    void end(Ending ending, String detail) {
+        if (!ended) {
             ended = true;
-            if (error != null && !(error instanceof IOException)) {
-                sink.onFault(error);
-                sink.onEnd(Ending.CLOSED, "this rank could not go on with its connection");
-            } else if (error != null && NettyInternals.isBadAddress(error)) {
-                sink.onFault(new CommException(
-                        "a buffer's memory is not there, as when its file has been cut short", error));
-                sink.onEnd(Ending.CLOSED, "this rank could not go on with its connection");
-            } else if (error == null || NettyInternals.wasReset(error)) {
-                sink.onEnd(Ending.CLOSED, "its connection closed");
-            } else {
-                sink.onEnd(Ending.BROKEN, "its connection failed: " + error);
-            }
+            sink().onEnd(ending, detail);
         }
+    }
+
+    private FrameSink sink() {
+        return Objects.requireNonNull(sink);
     }
 }

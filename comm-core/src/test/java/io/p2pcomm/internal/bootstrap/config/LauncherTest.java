@@ -1,6 +1,7 @@
 package io.p2pcomm.internal.bootstrap.config;
 
 import static io.p2pcomm.internal.bootstrap.Joiner.assertMentions;
+import static java.nio.charset.StandardCharsets.US_ASCII;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNotEquals;
@@ -9,10 +10,15 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import io.p2pcomm.CommOptions;
 import io.p2pcomm.internal.bootstrap.Job;
 import io.p2pcomm.internal.bootstrap.mesh.Mesh;
+import io.p2pcomm.testing.Ports;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.FutureTask;
 import java.util.function.BiFunction;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -137,9 +143,9 @@ class LauncherTest {
                 LauncherKind.OPEN_MPI, List.of("PMIX_NAMESPACE=prterun-h-13@1"),
                 LauncherKind.SLURM, List.of("SLURM_JOB_ID=10", "SLURM_STEP_ID=1"));
         changes.forEach((launcher, each) -> each.forEach(change -> assertNotEquals(
-                launcher.id(variables(ALL.get(launcher)), true, List::of),
-                launcher.id(variables(ALL.get(launcher), change), true, List::of))));
-        BiFunction<Integer, Integer, String> hydra = (wrapper, proxy) -> LauncherKind.HYDRA.id(
+                launcher.jobName(variables(ALL.get(launcher)), true, List::of),
+                launcher.jobName(variables(ALL.get(launcher), change), true, List::of))));
+        BiFunction<Integer, Integer, MeetingPlace.JobName> hydra = (wrapper, proxy) -> LauncherKind.HYDRA.jobName(
                 variables(MPIEXEC),
                 true,
                 () -> List.of(
@@ -147,6 +153,71 @@ class LauncherTest {
                         new AncestorProcess(proxy, "hydra_pmi_proxy", Map.of())));
         assertEquals(hydra.apply(31, 20), hydra.apply(32, 20));
         assertNotEquals(hydra.apply(31, 20), hydra.apply(31, 21));
+    }
+
+    private static Job.Growth growth(String... assignments) {
+        Map<String, String> environment = environment(assignments);
+        Settings settings = Settings.resolve(CommOptions.defaults(), environment);
+        return Job.fromEnvironment(settings, environment).growth(settings);
+    }
+
+    @Test
+    void onlyAJobWithAnIdentityCanGrow() {
+        String hydraAcrossHosts = MPIEXEC + " MPI_LOCALNRANKS=2 P2PCOMM_RENDEZVOUS=h:7";
+        for (String nameless : List.of(LAUNCH, TORCHRUN, TORCHRUN + " TORCHELASTIC_RUN_ID=none", hydraAcrossHosts)) {
+            assertEquals(Job.Growth.NO_IDENTITY, growth(nameless), nameless);
+            assertEquals(Job.Growth.POSSIBLE, growth(nameless, "P2PCOMM_JOB_ID=mine"), nameless);
+        }
+        for (String named :
+                List.of(LAUNCH + " P2PCOMM_RUN_ID=5f", TORCHRUN + " TORCHELASTIC_RUN_ID=5f", MPIRUN, SRUN)) {
+            assertEquals(Job.Growth.POSSIBLE, growth(named), named);
+        }
+        assertEquals(Job.Growth.NO_JOB, growth(BATCH));
+    }
+
+    @Test
+    void hydraIsAskedForTheSizeUnderPmiPort() throws Exception {
+        String variables;
+        try (ServerSocket proxy = new ServerSocket(Ports.reserve(), 1, InetAddress.getLoopbackAddress())) {
+            variables = "PMI_ID=1 MPI_LOCALRANKID=1 MPI_LOCALNRANKS=3 PMI_PORT=node:" + proxy.getLocalPort();
+            FutureTask<String> heard = new FutureTask<>(() -> {
+                try (Socket rank = proxy.accept()) {
+                    String answers = "cmd=initack\ncmd=set size=3\ncmd=set rank=1\ncmd=set debug=0\ncmd=finalize_ack\n";
+                    rank.getOutputStream().write(answers.getBytes(US_ASCII));
+                    return new String(rank.getInputStream().readAllBytes(), US_ASCII);
+                }
+            });
+            Thread.ofPlatform().daemon().start(heard);
+            assertEquals(List.of(1, 3, 1), place(variables));
+            assertEquals("cmd=initack pmiid=1\ncmd=finalize\n", heard.get());
+        }
+        assertMentions(assertThrows(IllegalArgumentException.class, () -> place(variables)), "PMI_PORT", "-pmi-port");
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            slurm_script          | SLURM_GTIDS=0,1,2,3,4,5                                  | true
+            slurmstepd: [9.batch] | SLURM_GTIDS=0,1,2,3,4,5                                  | true
+            slurmstepd: [9.0]     | SLURM_NTASKS=1                                           | false
+            hidden                | SLURM_GTIDS=0,1,2,3,4,5                                  | false
+            hidden                | SLURM_GTIDS=0                                            | true
+            hidden                | SLURM_GTIDS=0 SLURM_STEP_TASKS_PER_NODE=3(x2)            | true
+            hidden                | SLURM_GTIDS=0 SLURM_STEP_TASKS_PER_NODE=1(x6)            | false
+            hidden                | SLURM_GTIDS=0 SLURM_STEP_TASKS_PER_NODE=5,1              | false
+            hidden                | SLURM_NTASKS=1 SLURM_STEP_TASKS_PER_NODE=1(x6)           | true
+            hidden                | SLURM_NTASKS=1 SLURM_PROCID=1                            | false
+            """)
+    void aBatchScriptThatWasSubmittedFromAStepIsNoTaskOfIt(String parent, String more, boolean inherited) {
+        assertEquals(
+                inherited,
+                SlurmStep.isInherited(
+                        variables(SRUN, "SLURM_PROCID=0", more),
+                        () -> List.of(new AncestorProcess(20, parent, Map.of()))));
+    }
+
+    @Test
+    void aBatchScriptWithAStepsVariablesIsAWorldOfOne() {
+        assertEquals(List.of(0, 1, 0), place(SRUN, "SLURM_PROCID=0 SLURM_LOCALID=0 SLURM_GTIDS=0"));
     }
 
     @ParameterizedTest
@@ -158,7 +229,7 @@ class LauncherTest {
             solo                  | solo
             """)
     void theFirstNodeIsFound(String list, String first) {
-        assertEquals(first, SlurmNodeList.first(list));
+        assertEquals(first, SlurmStep.firstNode(list));
     }
 
     @ParameterizedTest

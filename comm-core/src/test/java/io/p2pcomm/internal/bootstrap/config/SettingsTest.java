@@ -11,12 +11,15 @@ import io.p2pcomm.CommOptions;
 import io.p2pcomm.CommOptions.Cuda;
 import io.p2pcomm.CommOptions.Transport;
 import io.p2pcomm.Device;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.BiFunction;
+import java.util.function.Function;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -74,6 +77,48 @@ class SettingsTest {
         assertFalse(both.toString().matches(".*(hush|quiet).*"));
     }
 
+    @ParameterizedTest
+    @CsvSource({"1, 0", "true, false", "ON, Off"})
+    void allSwitchesTakeTheSameWords(String on, String off) {
+        Function<String, List<Object>> read = word -> {
+            Settings settings = Settings.resolve(
+                    CommOptions.defaults(),
+                    Map.of(
+                            "P2PCOMM_PORTABLE",
+                            word,
+                            "P2PCOMM_ENCRYPT",
+                            word,
+                            "P2PCOMM_NATIVE",
+                            word,
+                            "P2PCOMM_TRACE",
+                            word));
+            return List.of(settings.portable(), settings.join().encrypts(), settings.nativeKernels(), settings.trace());
+        };
+        assertEquals(List.of(true, true, CommOptions.Native.ON, Optional.of(Path.of("p2pcomm-trace"))), read.apply(on));
+        assertEquals(List.of(false, false, CommOptions.Native.OFF, Optional.empty()), read.apply(off));
+        Settings settings =
+                Settings.resolve(CommOptions.defaults(), Map.of("P2PCOMM_CUDA", off, "P2PCOMM_WARN_AFTER", off));
+        assertEquals(List.of(Cuda.OFF, Duration.ZERO), List.of(settings.cuda(), settings.warnAfter()));
+    }
+
+    @Test
+    void onlyTheOperationTimeoutMayBeZero() {
+        Settings settings = Settings.resolve(CommOptions.defaults(), Map.of("P2PCOMM_OPERATION_TIMEOUT", "0s"));
+        assertEquals(Duration.ZERO, settings.operationTimeout());
+        assertThrows(
+                IllegalArgumentException.class,
+                () -> Settings.resolve(CommOptions.defaults(), Map.of("P2PCOMM_PEER_TIMEOUT", "0s")));
+    }
+
+    @Test
+    void aBadValueStaysText() {
+        assertMentions(
+                assertThrows(
+                        IllegalArgumentException.class,
+                        () -> Settings.resolve(CommOptions.defaults(), Map.of("P2PCOMM_TRANSPORT", "a\nb\u001b[2J"))),
+                "P2PCOMM_TRANSPORT=a?b?[2J: 'a?b?[2J'");
+    }
+
     @Test
     void theGpuIsChosenByVariableOrByOption() {
         Map<String, String> environment = Map.of("P2PCOMM_DEVICE", "3");
@@ -90,6 +135,24 @@ class SettingsTest {
         assertThrows(IllegalArgumentException.class, () -> CommOptions.builder().device(Device.CPU));
     }
 
+    @Test
+    void theNetworkIsChosenByVariableOrByOption() {
+        BiFunction<CommOptions.Builder, Map<String, String>, List<Object>> read = (options, environment) -> {
+            Settings settings = Settings.resolve(options.build().toBuilder().build(), environment)
+                    .withInitTimeout(Duration.ofSeconds(1));
+            return List.of(settings.sockets(), settings.fabric());
+        };
+        Map<String, String> named = Map.of("P2PCOMM_SOCKETS", "3", "P2PCOMM_FABRIC", "Verbs;ofi_rxm");
+        assertEquals(List.of(Optional.empty(), "off"), read.apply(CommOptions.builder(), Map.of()));
+        assertEquals(
+                List.of(Optional.empty(), "auto"),
+                read.apply(CommOptions.builder(), Map.of("P2PCOMM_SOCKETS", "Auto", "P2PCOMM_FABRIC", "on")));
+        assertEquals(List.of(Optional.of(3), "verbs;ofi_rxm"), read.apply(CommOptions.builder(), named));
+        assertEquals(
+                List.of(Optional.of(16), "off"),
+                read.apply(CommOptions.builder().sockets(16).fabric("OFF"), named));
+    }
+
     private static List<Duration> timeouts(Settings settings) {
         return List.of(
                 settings.initTimeout(),
@@ -101,10 +164,14 @@ class SettingsTest {
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
             P2PCOMM_TRANSPORT    | udp                            | auto, shm, tcp
+            P2PCOMM_SOCKETS      | many                           | auto or a number
+            P2PCOMM_SOCKETS      | 0                              | from 1 to 16
+            P2PCOMM_SOCKETS      | 17                             | from 1 to 16
+            P2PCOMM_FABRIC       | ^shm                           | provider's name
             P2PCOMM_CUDA         | on                             | auto, ipc, staged, off
-            P2PCOMM_NATIVE       | 1                              | auto, on, off
+            P2PCOMM_NATIVE       | maybe                          | auto, on, off
             P2PCOMM_DEVICE       | -1                             | whole number
-            P2PCOMM_PORTABLE     | maybe                          | 1 or 0
+            P2PCOMM_PORTABLE     | maybe                          | 0, false or off
             P2PCOMM_INIT_TIMEOUT | soon                           | 30s
             P2PCOMM_PEER_TIMEOUT | -1s                            | 30s
             P2PCOMM_PEER_TIMEOUT | 0                              | positive

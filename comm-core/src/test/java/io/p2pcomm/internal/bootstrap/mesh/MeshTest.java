@@ -2,9 +2,9 @@ package io.p2pcomm.internal.bootstrap.mesh;
 
 import static io.p2pcomm.internal.bootstrap.Joiner.assertJoined;
 import static io.p2pcomm.internal.bootstrap.Joiner.assertMentions;
-import static io.p2pcomm.internal.bootstrap.Joiner.freeAddresses;
 import static io.p2pcomm.internal.bootstrap.Joiner.impatient;
 import static io.p2pcomm.internal.bootstrap.Joiner.options;
+import static io.p2pcomm.testing.Ports.reserveAddresses;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
@@ -49,7 +49,7 @@ class MeshTest {
     @ParameterizedTest
     @CsvSource({"1,false", "2,false", "5,false", "5,true"})
     void ranksJoinInAnyOrder(int size, boolean portable) throws Exception {
-        List<String> peers = freeAddresses(size);
+        List<String> peers = reserveAddresses(size);
         List<Integer> order = new ArrayList<>(IntStream.range(0, size).boxed().toList());
         Collections.shuffle(order, new Random(portable ? 1 : 2));
         Joiner[] ranks = new Joiner[size];
@@ -63,7 +63,7 @@ class MeshTest {
     @Test
     void namesAndIpv6MixWithIpv4() throws Exception {
         assumeTrue(LocalAddresses.isLocal(InetAddress.ofLiteral("::1")), "this host has no IPv6 loopback");
-        List<String> free = freeAddresses(3);
+        List<String> free = reserveAddresses(3);
         List<String> peers = List.of(
                 free.get(0).replace("127.0.0.1", "[::1]"), free.get(1).replace("127.0.0.1", "localhost"), free.get(2));
         assertJoined(IntStream.range(0, 3)
@@ -117,7 +117,7 @@ class MeshTest {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void ranksReopenOnTheSamePortsAtTheirOwnSpeeds(boolean portable) throws Exception {
-        List<String> peers = freeAddresses(3);
+        List<String> peers = reserveAddresses(3);
         try (ExecutorService threads = Executors.newCachedThreadPool()) {
             List<Future<?>> ranks = new ArrayList<>();
             for (int rank : List.of(0, 1, 2)) {
@@ -141,7 +141,7 @@ class MeshTest {
 
     @Test
     void aRankThatTimedOutCanComeBack() throws Exception {
-        List<String> peers = freeAddresses(3);
+        List<String> peers = reserveAddresses(3);
         Joiner patient = Joiner.ofPeers(peers, 0, options());
         try (Joiner first = Joiner.ofPeers(peers, 1, impatient())) {
             assertMentions(first.failure(CommTimeoutException.class), "waiting for rank 2; rank 2 at " + peers.get(2));
@@ -151,7 +151,7 @@ class MeshTest {
 
     @Test
     void everyRankNamesTheOneThatNeverCame() throws Exception {
-        List<String> peers = freeAddresses(3);
+        List<String> peers = reserveAddresses(3);
         try (Joiner early = Joiner.ofPeers(peers, 0, impatient());
                 Joiner late = Joiner.ofPeers(peers, 2, options().initTimeout(Duration.ofMillis(1300)))) {
             assertMentions(early.failure(CommTimeoutException.class), "after 1 s", "waiting for rank 1;");
@@ -161,7 +161,7 @@ class MeshTest {
 
     @Test
     void listsThatDifferAreNamedEvenIfBothRanksThinkTheyAreFirst() throws Exception {
-        List<String> peers = freeAddresses(2);
+        List<String> peers = reserveAddresses(2);
         try (Joiner one = Joiner.ofPeers(peers, 0, impatient());
                 Joiner other = Joiner.ofPeers(peers.reversed(), 0, impatient())) {
             assertMentions(one.failure(CommTimeoutException.class), "different peer lists");
@@ -174,7 +174,7 @@ class MeshTest {
     void aPortInUseIsNamed(boolean portable) throws Exception {
         try (ServerSocket holder = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
             List<String> peers = List.of(
-                    "127.0.0.1:" + holder.getLocalPort(), freeAddresses(1).getFirst());
+                    "127.0.0.1:" + holder.getLocalPort(), reserveAddresses(1).getFirst());
             try (Joiner rank = Joiner.ofPeers(peers, 0, options().portable(portable))) {
                 assertEquals(
                         "rank 0 cannot listen on " + peers.getFirst() + ": Address already in use",
@@ -186,7 +186,7 @@ class MeshTest {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void anInterruptAbortsKeepsTheFlagAndFreesThePort(boolean portable) throws Exception {
-        List<String> peers = freeAddresses(2);
+        List<String> peers = reserveAddresses(2);
         try (Joiner rank = Joiner.ofPeers(peers, 0, options().portable(portable));
                 RawPeer waiting = new RawPeer(peers.getFirst())) {
             waiting.receive();
@@ -199,7 +199,7 @@ class MeshTest {
 
     @Test
     void aDeathWhileOthersAreAwaitedIsBlamedOnTheDeadRankEvenByOneThatNeverMetIt() throws Exception {
-        List<String> peers = freeAddresses(4);
+        List<String> peers = reserveAddresses(4);
         try (Joiner rank0 = Joiner.ofPeers(peers, 0, options());
                 RawPeer rank1 = RawPeer.joined(peers, 1, 0)) {
             RawPeer.joined(peers, 2, 0).close();
@@ -210,7 +210,7 @@ class MeshTest {
 
     @Test
     void aPeersReportOfADeathIsBelieved() throws Exception {
-        List<String> peers = freeAddresses(3);
+        List<String> peers = reserveAddresses(3);
         try (Joiner rank0 = Joiner.ofPeers(peers, 0, options())) {
             try (RawPeer rank1 = RawPeer.joined(peers, 1, 0)) {
                 rank1.send(JoiningPeer.encode(new byte[3]));
@@ -253,7 +253,7 @@ class MeshTest {
 
     @Test
     void whatFollowsTheLastBlobIsNotReadEvenIfItEnds() throws Exception {
-        List<String> peers = freeAddresses(3);
+        List<String> peers = reserveAddresses(3);
         try (Joiner rank0 = Joiner.ofPeers(peers, 0, options());
                 RawPeer slow = RawPeer.joined(peers, 2, 0)) {
             try (RawPeer fast = RawPeer.joined(peers, 1, 0)) {
@@ -275,7 +275,7 @@ class MeshTest {
             return List.of();
         };
         for (boolean notice : List.of(false, true)) {
-            List<String> peers = freeAddresses(2);
+            List<String> peers = reserveAddresses(2);
             try (Joiner rank0 = new Joiner(Job.ofPeers(peers.getFirst(), peers), options(), finish)) {
                 try (RawPeer rank1 = RawPeer.joined(peers, 1, 0)) {
                     rank1.receive();
@@ -293,8 +293,37 @@ class MeshTest {
     }
 
     @Test
+    void anExtraConnectionHasToBeOneOfThisAttemptsAndMayBeDialedAgain() throws Exception {
+        List<String> peers = reserveAddresses(2);
+        String job = Signer.digest(List.of("", peers.get(0), peers.get(1)));
+        Function<Mesh, List<byte[]>> finish = mesh -> {
+            mesh.finish(_ -> 2, 77);
+            assertEquals(2, mesh.connections(1).size());
+            return List.of();
+        };
+        try (Joiner rank0 = new Joiner(Job.ofPeers(peers.getFirst(), peers), options(), finish);
+                RawPeer first = RawPeer.joined(peers, 1, 0)) {
+            first.receive();
+            for (String other : List.of(job, ExtraConnections.name(job, 76, 1), ExtraConnections.name(job, 77, 2))) {
+                try (RawPeer wrong = new RawPeer(peers.getFirst())) {
+                    assertThrows(Handshake.Refused.class, () -> wrong.handshake(new Hello(1, 0, 2, other)));
+                }
+            }
+            try (RawPeer earlier = new RawPeer(peers.getFirst());
+                    RawPeer later = new RawPeer(peers.getFirst())) {
+                earlier.handshake(new Hello(1, 0, 2, ExtraConnections.name(job, 77, 1)));
+                later.handshake(new Hello(1, 0, 2, ExtraConnections.name(job, 77, 1)));
+                earlier.awaitDrop();
+                first.send(JoiningPeer.encode(new byte[0]));
+                assertEquals(List.of(), rank0.blobs());
+            }
+            new ServerSocket(Endpoint.parse(peers.getFirst()).port(), 1, InetAddress.getLoopbackAddress()).close();
+        }
+    }
+
+    @Test
     void anOverlongBlobIsItsSendersFault() throws Exception {
-        List<String> peers = freeAddresses(2);
+        List<String> peers = reserveAddresses(2);
         try (Joiner rank0 = Joiner.ofPeers(peers, 0, options());
                 RawPeer rank1 = RawPeer.joined(peers, 1, 0)) {
             rank1.write(new byte[] {0x7f, -1, -1, -1});
@@ -304,7 +333,7 @@ class MeshTest {
 
     @Test
     void aRankThatConnectsAndStallsIsNamed() throws Exception {
-        List<String> peers = freeAddresses(2);
+        List<String> peers = reserveAddresses(2);
         try (Joiner rank0 = Joiner.ofPeers(peers, 0, impatient());
                 RawPeer _ = RawPeer.joined(peers, 1, 0)) {
             assertMentions(rank0.failure(CommTimeoutException.class), "rank 1, which connected");

@@ -16,17 +16,18 @@ class RelayTest {
     @Test
     void aProofHoldsOnlyInTheSessionThatItWasMadeIn() throws Exception {
         Signer signer = new Signer(Joiner.SECRET, true);
-        try (TcpPair toRelay = new TcpPair(false, true);
-                TcpPair fromRelay = new TcpPair(false, true)) {
+        try (TcpPair toRelay = new TcpPair(false, true, 1);
+                TcpPair fromRelay = new TcpPair(false, true, 1)) {
             byte[] challenge = Handshake.challenge(signer);
-            byte[] response = Handshake.response(signer.within(toRelay.dialled), challenge, HELLO);
+            byte[] response = Handshake.response(signer.within(toRelay.firstEnds.getFirst()), challenge, HELLO);
 
-            assertEquals(HELLO, Handshake.verify(signer.within(toRelay.accepted), challenge, response));
+            assertEquals(HELLO, Handshake.verify(signer.within(toRelay.secondEnds.getFirst()), challenge, response));
             assertEquals(
                     HandshakeResult.OTHER_SECRET,
                     assertThrows(
                                     Refused.class,
-                                    () -> Handshake.verify(signer.within(fromRelay.accepted), challenge, response))
+                                    () -> Handshake.verify(
+                                            signer.within(fromRelay.secondEnds.getFirst()), challenge, response))
                             .result());
             assertEquals(
                     HandshakeResult.OTHER_ENCRYPTION,

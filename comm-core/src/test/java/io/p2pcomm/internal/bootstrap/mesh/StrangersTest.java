@@ -2,9 +2,9 @@ package io.p2pcomm.internal.bootstrap.mesh;
 
 import static io.p2pcomm.internal.bootstrap.Joiner.assertJoined;
 import static io.p2pcomm.internal.bootstrap.Joiner.assertMentions;
-import static io.p2pcomm.internal.bootstrap.Joiner.freeAddresses;
 import static io.p2pcomm.internal.bootstrap.Joiner.impatient;
 import static io.p2pcomm.internal.bootstrap.Joiner.options;
+import static io.p2pcomm.testing.Ports.reserveAddresses;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 import static org.junit.jupiter.api.Assertions.assertEquals;
@@ -45,7 +45,7 @@ class StrangersTest {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void strangersAreDroppedAndTheJobJoins(boolean atRendezvous) throws Exception {
-        List<String> peers = freeAddresses(2);
+        List<String> peers = reserveAddresses(2);
         IntFunction<Job> job = rank ->
                 atRendezvous ? Job.of(Rendezvous.at(peers.getFirst()), rank, 2) : Job.ofPeers(peers.get(rank), peers);
         Joiner rank0 = new Joiner(job.apply(0), options());
@@ -100,7 +100,7 @@ class StrangersTest {
 
     @Test
     void theTimeoutSaysWhoWasRefusedAndWhyOnBothSides() throws Exception {
-        List<String> peers = freeAddresses(2);
+        List<String> peers = reserveAddresses(2);
         try (Joiner rank0 = Joiner.ofPeers(peers, 0, impatient());
                 Joiner rank1 = Joiner.ofPeers(peers, 1, impatient().secret("another"));
                 RawPeer newer = new RawPeer(peers.getFirst())) {
@@ -122,7 +122,7 @@ class StrangersTest {
         Joiner rank1;
         try (ServerSocket service = new ServerSocket(0, 50, InetAddress.getLoopbackAddress())) {
             peers = List.of(
-                    "127.0.0.1:" + service.getLocalPort(), freeAddresses(1).getFirst());
+                    "127.0.0.1:" + service.getLocalPort(), reserveAddresses(1).getFirst());
             rank1 = Joiner.ofPeers(peers, 1, options());
             try (Socket client = service.accept()) {
                 client.getOutputStream().write("220 mail service ready\r\n".getBytes(UTF_8));
@@ -135,7 +135,7 @@ class StrangersTest {
     @Test
     @EnabledOnOs(value = OS.LINUX, disabledReason = "needs a second loopback address")
     void aRankListensOnlyOnItsOwnAddress() throws Exception {
-        List<String> peers = freeAddresses(2);
+        List<String> peers = reserveAddresses(2);
         try (Joiner _ = Joiner.ofPeers(peers, 0, options());
                 RawPeer caller = new RawPeer(peers.getFirst())) {
             caller.receive();

@@ -2,9 +2,9 @@ package io.p2pcomm.internal.bootstrap.rendezvous;
 
 import static io.p2pcomm.internal.bootstrap.Joiner.assertJoined;
 import static io.p2pcomm.internal.bootstrap.Joiner.assertMentions;
-import static io.p2pcomm.internal.bootstrap.Joiner.freeAddresses;
 import static io.p2pcomm.internal.bootstrap.Joiner.impatient;
 import static io.p2pcomm.internal.bootstrap.Joiner.options;
+import static io.p2pcomm.testing.Ports.reserveAddresses;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
@@ -58,7 +58,7 @@ class RendezvousTest {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void rankZeroHostsAgainAndAgainAtOneAddress(boolean portable) throws Exception {
-        Rendezvous rendezvous = Rendezvous.at(freeAddresses(1).getFirst());
+        Rendezvous rendezvous = Rendezvous.at(reserveAddresses(1).getFirst());
         for (int round = 0; round < 3; round++) {
             assertJoined(start(rendezvous, 4, options().portable(portable)));
         }
@@ -96,7 +96,7 @@ class RendezvousTest {
 
     @Test
     void aRankThatLeftIsForgottenAndOneThatNeverCameIsNamed() throws Exception {
-        Rendezvous rendezvous = Rendezvous.at(freeAddresses(1).getFirst());
+        Rendezvous rendezvous = Rendezvous.at(reserveAddresses(1).getFirst());
         Joiner rank0 = new Joiner(Job.of(rendezvous, 0, 3), options());
         try (Joiner first = new Joiner(Job.of(rendezvous, 1, 3), impatient());
                 Joiner stranger =
@@ -112,7 +112,7 @@ class RendezvousTest {
 
     @Test
     void theMissingRankIsNamedEvenAfterRankZeroHasGivenUp() throws Exception {
-        Rendezvous rendezvous = Rendezvous.at(freeAddresses(1).getFirst());
+        Rendezvous rendezvous = Rendezvous.at(reserveAddresses(1).getFirst());
         try (Joiner rank0 = new Joiner(Job.of(rendezvous, 0, 3), impatient());
                 Joiner rank1 = new Joiner(Job.of(rendezvous, 1, 3), options().initTimeout(Duration.ofMillis(1300)))) {
             assertMentions(rank0.failure(CommTimeoutException.class), "waiting for rank 2;");
@@ -122,7 +122,7 @@ class RendezvousTest {
 
     @Test
     void aSecondJobAtOneAddressIsToldThatItIsInUse() throws Exception {
-        String address = freeAddresses(1).getFirst();
+        String address = reserveAddresses(1).getFirst();
         try (Joiner _ = new Joiner(
                         Job.of(Rendezvous.at(address), 0, 2), options().jobId("first"));
                 RawPeer _ = new RawPeer(address);

@@ -11,6 +11,7 @@ import io.p2pcomm.ReduceOp;
 import io.p2pcomm.internal.api.CollectiveCalls;
 import io.p2pcomm.internal.collective.Planner;
 import io.p2pcomm.internal.engine.call.Collective;
+import io.p2pcomm.internal.engine.call.Issuer;
 import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.engine.call.Signatures;
 import io.p2pcomm.internal.engine.progress.Conditions;
@@ -18,11 +19,11 @@ import io.p2pcomm.internal.engine.progress.DeferredEvents;
 import io.p2pcomm.internal.engine.progress.ErrorBoundary;
 import io.p2pcomm.internal.memory.Copier;
 import io.p2pcomm.internal.memory.NativeLoops;
+import io.p2pcomm.internal.message.CollectiveMailbox;
+import io.p2pcomm.internal.message.Envelope;
 import io.p2pcomm.internal.message.Messenger;
+import io.p2pcomm.internal.message.Posting;
 import io.p2pcomm.internal.message.Route;
-import io.p2pcomm.internal.message.match.CollectiveMailbox;
-import io.p2pcomm.internal.message.match.Envelope;
-import io.p2pcomm.internal.message.match.Posting;
 import io.p2pcomm.internal.message.staging.Devices;
 import io.p2pcomm.internal.reduce.HostReducer;
 import io.p2pcomm.internal.schedule.Topology;
@@ -79,7 +80,7 @@ class ScheduleRunnerTest {
                             Copier.toSelf(NativeLoops.best()),
                             pools.getLast(),
                             events,
-                            true),
+                            null),
                     new Members(new int[] {0, 1, 2}, SIZE, rank),
                     new Planner(new Topology(rank, List.of(0, 0, 0), true), Set.of()),
                     messenger.collectiveMailbox(0),
@@ -95,13 +96,16 @@ class ScheduleRunnerTest {
     private int[] startSum(int rank, int count, ReduceOp op) {
         int[] values = new int[count];
         Arrays.setAll(values, i -> i + rank);
-        Collective call = CollectiveCalls.allreduce(new Collective(), CommBuffer.of(values), CommBuffer.of(values), op);
+        Collective call = CollectiveCalls.allreduce(
+                Issuer.of(new Members(new int[] {0}, 1, 0), made -> made),
+                CommBuffer.of(values),
+                CommBuffer.of(values),
+                op);
         call.stamp(0, -1, Signatures.operatorCode(op));
         runners.get(rank).start(call);
         return values;
     }
 
-    /** A runner may wait some hundreds of idle turns for a send before it copies. */
     private void takeTurns(int... ranks) {
         for (int turn = 0; turn < 2000; turn++) {
             for (int rank : ranks) {
@@ -128,14 +132,14 @@ class ScheduleRunnerTest {
     void aPassBeginsBeforeTheOneBeforeItHasEnded() {
         CommBuffer values = CommBuffer.of(new byte[5 << 20]);
         Members members = new Members(new int[] {0, 1, 2}, SIZE, 1);
-        Collective call = CollectiveCalls.reduce(new Collective(), members, values, null, ReduceOp.SUM, 0);
+        Collective call = CollectiveCalls.reduce(Issuer.of(members, made -> made), values, null, ReduceOp.SUM, 0);
         call.stamp(0, -1, Signatures.operatorCode(ReduceOp.SUM));
         runners.get(1).start(call);
         takeTurns(0, 1);
         messengers.getFirst().sweep();
         CollectiveMailbox atRoot = messengers.getFirst().collectiveMailbox(0);
         for (int pass : new int[] {1, 0}) {
-            assertNotNull(atRoot.post(new Posting("", 1), CollectiveMailbox.tag(0, pass)), "pass " + pass);
+            assertNotNull(atRoot.post(new Posting(null, 1), CollectiveMailbox.tag(0, pass)), "pass " + pass);
         }
         assertTrue(runners.get(1).describe().contains("pass 1 of 5"));
     }

@@ -7,12 +7,14 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import io.p2pcomm.internal.engine.call.Failure;
 import io.p2pcomm.internal.engine.call.Members;
 import java.time.Duration;
+import java.util.BitSet;
 import java.util.List;
 import java.util.Random;
 import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** Ranks on one thread, whose notices and deaths come in a seeded random order. */
@@ -20,7 +22,7 @@ class AgreementTest {
     private static final int SIZE = 5;
 
     private static final class Member {
-        final RecordedLinks links = new RecordedLinks();
+        final RecordedLinks links = new RecordedLinks(SIZE);
         final Roster roster;
         final FailureDetector detector;
         final Agreement agreement;
@@ -28,9 +30,10 @@ class AgreementTest {
 
         Member(int rank) {
             Members members = new Members(IntStream.range(0, SIZE).toArray(), SIZE, rank);
-            roster = new Roster(members);
-            detector = new FailureDetector(rank, SIZE, links, Duration.ofSeconds(1), Duration.ofSeconds(1), 0);
-            agreement = new Agreement(new GroupChannel(0, members, links), roster, detector);
+            roster = new Roster(0, members, links);
+            detector = new FailureDetector(
+                    rank, SIZE, links, new ScriptedWitnesses(), Duration.ofSeconds(1), Duration.ofSeconds(1), 0);
+            agreement = new Agreement(roster, detector);
         }
     }
 
@@ -57,7 +60,7 @@ class AgreementTest {
             if (member.dead) {
                 learnOfDeath(members.get(random.nextInt(SIZE)), rank);
             } else {
-                member.agreement.step();
+                member.agreement.step(0);
                 deliverOne(rank, _ -> true);
             }
         }
@@ -81,7 +84,7 @@ class AgreementTest {
         }
         for (int step = 0; step < 100; step++) {
             int rank = step % SIZE;
-            members.get(rank).agreement.step();
+            members.get(rank).agreement.step(0);
             deliverOne(rank, peer -> (rank < 2) == (peer < 2));
         }
         assertEquals(
@@ -89,6 +92,23 @@ class AgreementTest {
                 members.stream()
                         .map(member -> member.agreement.decision().isMajorityOf(SIZE))
                         .toList());
+    }
+
+    /** Sets of ranks are written as bits, with rank 0 last. */
+    @ParameterizedTest
+    @CsvSource({
+        "00011, 00000, false",
+        "00011, 10000, true",
+        "01100, 10000, false",
+        "00110, 00001, true",
+        "10000, 01110, false"
+    })
+    void exactlyHalfGoesOnIfItHasTheLowestRankThatHasNotEnded(String alive, String gone, boolean goesOn) {
+        assertEquals(goesOn, new Agreement.View(bits(alive), bits(gone)).isMajorityOf(SIZE));
+    }
+
+    private static BitSet bits(String binary) {
+        return BitSet.valueOf(new long[] {Long.parseLong(binary, 2)});
     }
 
     private static void learnOfDeath(Member learner, int dead) {

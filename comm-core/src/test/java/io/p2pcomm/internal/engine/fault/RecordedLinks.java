@@ -1,5 +1,8 @@
 package io.p2pcomm.internal.engine.fault;
 
+import io.p2pcomm.internal.message.PeerLink;
+import io.p2pcomm.internal.transport.Frame;
+import java.util.AbstractList;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.BitSet;
@@ -7,7 +10,7 @@ import java.util.List;
 import java.util.Queue;
 
 /** Links that only write down what is done to them. */
-final class RecordedLinks implements PeerLinks {
+final class RecordedLinks extends AbstractList<PeerLink> {
     record Told(int peer, Notice notice) {}
 
     final Queue<Told> told = new ArrayDeque<>();
@@ -17,28 +20,49 @@ final class RecordedLinks implements PeerLinks {
     final BitSet talking = new BitSet();
     boolean full;
 
-    @Override
-    public void tell(int peer, Notice notice) {
-        told.add(new Told(peer, notice));
+    private final int size;
+
+    RecordedLinks(int size) {
+        this.size = size;
     }
 
     @Override
-    public void heartbeat(int peer) {
-        heartbeats.add(peer);
+    public int size() {
+        return size;
     }
 
     @Override
-    public boolean takeHeard(int peer) {
-        return talking.get(peer);
-    }
+    public PeerLink get(int peer) {
+        return new PeerLink() {
+            @Override
+            public void tell(Frame notice, byte[] payload) {
+                told.add(new Told(peer, Notice.read(notice, payload)));
+            }
 
-    @Override
-    public boolean evict(int peer, Notice why) {
-        return !full && evicted.add(peer);
-    }
+            @Override
+            public void tellUrgently(Frame notice, byte[] payload) {
+                tell(notice, payload);
+            }
 
-    @Override
-    public void disconnect(int peer) {
-        disconnected.add(peer);
+            @Override
+            public void heartbeat() {
+                heartbeats.add(peer);
+            }
+
+            @Override
+            public boolean takeHeard() {
+                return talking.get(peer);
+            }
+
+            @Override
+            public boolean evict(Frame notice, byte[] payload) {
+                return !full && evicted.add(peer);
+            }
+
+            @Override
+            public void disconnect() {
+                disconnected.add(peer);
+            }
+        };
     }
 }

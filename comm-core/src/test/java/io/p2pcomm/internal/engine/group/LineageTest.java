@@ -18,7 +18,7 @@ class LineageTest {
                 contexts.add(Lineage.split(0, first, second).context());
                 for (int third = 0; third < 4; third++) {
                     BitSet ranks = BitSet.valueOf(new long[] {first, second, third});
-                    contexts.add(Lineage.subset(0, ranks).context());
+                    contexts.add(Lineage.subset(0, ranks, 0).context());
                     contexts.add(Lineage.shrink(0, ranks).context());
                 }
             }

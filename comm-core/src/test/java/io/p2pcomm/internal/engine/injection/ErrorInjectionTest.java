@@ -35,6 +35,11 @@ class ErrorInjectionTest {
                 "long send",
                 "long recv over TCP",
                 "long send over TCP",
+                "short allreduce in shared memory",
+                "long allreduce in shared memory",
+                "long allreduce in the background in shared memory",
+                "short recv in shared memory",
+                "fence in shared memory",
                 "fence",
                 "split",
                 "shrink",
@@ -52,6 +57,9 @@ class ErrorInjectionTest {
             hit += Tripwire.hasFired() ? 1 : 0;
         }
         // Some steps depend on which rank comes first, so not all of them come up again.
-        assertTrue(hit >= 20, hit + " of " + steps.size() + " steps were hit");
+        // A receive whose message is there already takes only a dozen.
+        assertTrue(
+                hit >= (call.equals("short recv in shared memory") ? 8 : 20),
+                hit + " of " + steps.size() + " steps were hit");
     }
 }

@@ -26,16 +26,24 @@ import java.util.function.Consumer;
  */
 public final class InjectedJob implements Consumer<String> {
     private static final int MARK = -7;
-    private static final CommOptions OPTIONS = CommOptions.builder()
-            .transport(CommOptions.Transport.TCP)
-            .operationTimeout(Duration.ofSeconds(20))
-            .build();
+    private static final String SHARED = " in shared memory";
 
     @Override
-    public void accept(String call) {
+    public void accept(String name) {
+        String call = name.replace(SHARED, "");
+        boolean shared = name.endsWith(SHARED);
+        CommOptions options = CommOptions.builder()
+                .transport(shared ? CommOptions.Transport.SHM : CommOptions.Transport.TCP)
+                .operationTimeout(Duration.ofSeconds(20))
+                .build();
         Set<Thread> before = Thread.getAllStackTraces().keySet();
-        LocalJob.Network network = call.contains("TCP") ? LocalJob.Network.LOOPBACK : LocalJob.Network.IN_MEMORY;
-        LocalJob.run(2, network, OPTIONS, comm -> {
+        LocalJob.Network network =
+                shared || call.contains("TCP") ? LocalJob.Network.LOOPBACK : LocalJob.Network.IN_MEMORY;
+        LocalJob.run(2, network, options, comm -> {
+            if (shared) {
+                // Only a later call goes straight through the slots.
+                comm.barrier();
+            }
             if (call.equals("split") || call.equals("shrink")) {
                 regroup(comm, call);
             } else if (call.equals("close")) {

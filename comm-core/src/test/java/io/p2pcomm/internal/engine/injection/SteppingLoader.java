@@ -19,13 +19,13 @@ import java.util.regex.Pattern;
 
 /**
  * Loads the library anew, with a call to {@link Tripwire#pass} before each step that can throw: every allocation, and every
- * call of a collection or a link, in the layers from the API down to the TCP link.
+ * call of a collection, a link or the slots, in the layers from the API down to the TCP link.
  */
 final class SteppingLoader extends ClassLoader {
     private static final Pattern STEPPED =
             Pattern.compile("io\\.p2pcomm\\.internal\\.(api|engine|message|transport\\.tcp)\\..*");
-    private static final Pattern CALLED_OUT =
-            Pattern.compile("java/util/(stream/)?\\w+|io/p2pcomm/internal/transport/(Link|Poller)");
+    private static final Pattern CALLED_OUT = Pattern.compile("java/util/(stream/)?\\w+|io/p2pcomm/internal/"
+            + "(transport/(Link|Poller|SharedRing|shm/SlotRings)|engine/local/\\w+|message/(Shortcut|Inbound))");
     private static final ClassDesc TRIPWIRE = ClassDesc.of(Tripwire.class.getName());
     private static final MethodTypeDesc TAKES_STRING =
             MethodTypeDesc.of(ConstantDescs.CD_void, ConstantDescs.CD_String);

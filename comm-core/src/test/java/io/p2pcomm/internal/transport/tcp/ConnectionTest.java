@@ -27,7 +27,7 @@ class ConnectionTest {
         Thread self = Thread.currentThread();
         try (SocketPoller network = new SocketPoller(portable, self::equals);
                 ServerSocket server = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
-            Connection connection = new Sockets(network).dial((InetSocketAddress) server.getLocalSocketAddress());
+            Connection connection = new Sockets(network).dial((InetSocketAddress) server.getLocalSocketAddress(), 1);
             try (Socket peer = server.accept()) {
                 peer.getOutputStream().write(new byte[] {0, 0, 0, 2, 7, 8, -1, -2, -3, -4, -5});
             }
@@ -52,7 +52,7 @@ class ConnectionTest {
         try (SocketPoller network = new SocketPoller(portable, self::equals);
                 ServerSocketChannel server =
                         ServerSocketChannel.open().bind(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0))) {
-            Connection connection = new Sockets(network).dial((InetSocketAddress) server.getLocalAddress());
+            Connection connection = new Sockets(network).dial((InetSocketAddress) server.getLocalAddress(), 1);
             try (SocketChannel peer = server.accept()) {
                 peer.configureBlocking(false);
                 assertNull(connection.receive(100));

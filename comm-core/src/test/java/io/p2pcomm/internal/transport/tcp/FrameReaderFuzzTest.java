@@ -38,12 +38,12 @@ public class FrameReaderFuzzTest {
         for (int run = 0; run < 1500; run++) {
             ByteBuffer stream =
                     ByteBuffer.allocate(8 * (Frame.HEADER_BYTES + LIMIT + 1)).order(ByteOrder.LITTLE_ENDIAN);
-            for (int i = random.nextInt(8); i >= 0; i--) {
+            for (int number = 0, last = random.nextInt(8); number <= last; number++) {
                 int length = lengths[random.nextInt(lengths.length)];
-                byte[] rest = new byte[Frame.HEADER_BYTES - Integer.BYTES + length];
+                byte[] rest = new byte[Frame.HEADER_BYTES - Long.BYTES + length];
                 random.nextBytes(rest);
                 stream.putInt(random.nextInt(20) == 0 ? random.nextInt() : random.nextInt(256) | length << 8);
-                stream.put(rest);
+                stream.putInt(random.nextInt(40) == 0 ? number + 1 : number).put(rest);
             }
             List<String> found =
                     check(Arrays.copyOf(stream.array(), stream.position() - random.nextInt(2) * random.nextInt(40)));
@@ -59,7 +59,7 @@ public class FrameReaderFuzzTest {
                 Arena arena = Arena.ofConfined()) {
             assertEquals(LIMIT, slabs.slabBytes());
             Recorder sink = new Recorder(arena);
-            FrameReader reader = new FrameReader(slabs, sink);
+            FrameReader reader = new FrameReader(slabs, new FrameOrder(), sink, false);
             for (int at = 0; at < stream.length; ) {
                 assertTrue(reader.nextLength() > 0);
                 int end = Math.min(stream.length, at + 1 + cuts.nextInt(cuts.nextBoolean() ? 50 : 5000));
@@ -80,13 +80,14 @@ public class FrameReaderFuzzTest {
         List<String> frames = new ArrayList<>();
         ByteBuffer in = ByteBuffer.wrap(stream).order(ByteOrder.LITTLE_ENDIAN);
         while (in.remaining() >= Frame.HEADER_BYTES) {
-            int first = (int) in.getLong();
+            int first = in.getInt();
+            int number = in.getInt();
             Frame frame =
                     new Frame().set(first & 0xff, first >>> 8, in.getLong(), in.getLong(), in.getLong(), in.getLong());
             if (frame.length > LIMIT) {
                 frames.add(BROKEN);
             }
-            if (frame.length > Math.min(LIMIT, in.remaining())) {
+            if (frame.length > Math.min(LIMIT, in.remaining()) || number != frames.size()) {
                 break;
             }
             byte[] payload = new byte[frame.length];

@@ -4,6 +4,7 @@ import static io.p2pcomm.internal.cuda.driver.Handles.pointer;
 
 import io.p2pcomm.CommException;
 import java.util.function.IntSupplier;
+import java.util.function.Supplier;
 import jcuda.driver.CUcontext;
 import jcuda.driver.CUdevice;
 import jcuda.driver.CUdeviceptr;
@@ -27,7 +28,7 @@ public final class Context implements AutoCloseable {
     public Context(int ordinal) {
         this.ordinal = ordinal;
         this.device = CudaDriver.device(ordinal);
-        DriverCalls.check("cuDevicePrimaryCtxRetain", () -> JCudaDriver.cuDevicePrimaryCtxRetain(handle, device));
+        changeHolds("cuDevicePrimaryCtxRetain", () -> JCudaDriver.cuDevicePrimaryCtxRetain(handle, device));
     }
 
     public int ordinal() {
@@ -52,6 +53,14 @@ public final class Context implements AutoCloseable {
         long[] free = new long[1];
         check("cuMemGetInfo", () -> JCudaDriver.cuMemGetInfo(free, new long[1]));
         return free[0];
+    }
+
+    /** Where the memory that is mapped at an address ends. For VMM memory, that is one mapping of its reservation. */
+    public long endOfMapping(long address) {
+        CUdeviceptr base = new CUdeviceptr();
+        long[] bytes = new long[1];
+        check("cuMemGetAddressRange", () -> JCudaDriver.cuMemGetAddressRange(base, bytes, pointer(address)));
+        return Handles.address(base) + bytes[0];
     }
 
     public void free(long address) {
@@ -113,46 +122,43 @@ public final class Context implements AutoCloseable {
         DriverCalls.check(function, result(call));
     }
 
+    void check(DriverFunction function, long... arguments) {
+        check(function.symbol, () -> function.call(arguments));
+    }
+
     /**
      * Makes a call with this context current, and puts back the one that was. The call must not wait for a Java lock:
      * the current context belongs to the carrier, which a virtual thread leaves when it blocks.
      */
     String result(IntSupplier call) {
-        if (CURRENT.isBound() && CURRENT.get() == this) {
-            return DriverCalls.result(call);
-        }
-        push();
-        try {
-            return DriverCalls.result(call);
-        } finally {
-            pop();
-        }
+        return CURRENT.isBound() && CURRENT.get() == this
+                ? DriverCalls.result(call)
+                : asCurrent(() -> DriverCalls.result(call));
     }
 
     /** Makes this context current once for a whole series of calls, but not on a virtual thread, which may change carriers. */
-    public void whileCurrent(Runnable calls) {
-        if (Thread.currentThread().isVirtual()) {
-            calls.run();
-            return;
-        }
-        push();
-        try {
-            ScopedValue.where(CURRENT, this).run(calls);
-        } finally {
-            pop();
-        }
+    public <T> T whileCurrent(Supplier<T> calls) {
+        return Thread.currentThread().isVirtual()
+                ? calls.get()
+                : asCurrent(() -> ScopedValue.where(CURRENT, this).call(calls::get));
     }
 
-    private void push() {
+    private <T> T asCurrent(Supplier<T> calls) {
         DriverCalls.check("cuCtxPushCurrent", () -> JCudaDriver.cuCtxPushCurrent(handle));
+        try {
+            return DriverCalls.besideCaptures(calls);
+        } finally {
+            DriverCalls.check("cuCtxPopCurrent", () -> JCudaDriver.cuCtxPopCurrent(new CUcontext()));
+        }
     }
 
-    private static void pop() {
-        DriverCalls.check("cuCtxPopCurrent", () -> JCudaDriver.cuCtxPopCurrent(new CUcontext()));
+    /** The first hold makes the context and the last destroys it, and both touch device memory. */
+    private static void changeHolds(String function, IntSupplier call) {
+        DriverCalls.check(function, DriverCalls.besideCaptures(() -> DriverCalls.result(call)));
     }
 
     @Override
     public void close() {
-        DriverCalls.check("cuDevicePrimaryCtxRelease", () -> JCudaDriver.cuDevicePrimaryCtxRelease(device));
+        changeHolds("cuDevicePrimaryCtxRelease", () -> JCudaDriver.cuDevicePrimaryCtxRelease(device));
     }
 }

@@ -1,16 +1,18 @@
 package io.p2pcomm.internal.cuda.driver;
 
-import static java.nio.charset.StandardCharsets.US_ASCII;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.p2pcomm.CommException;
 import io.p2pcomm.internal.device.NoGpuException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.util.HexFormat;
 import java.util.OptionalLong;
-import jcuda.Pointer;
 import jcuda.driver.CUdevice;
 import jcuda.driver.CUdevice_attribute;
 import jcuda.driver.CUmemorytype;
 import jcuda.driver.CUpointer_attribute;
+import jcuda.driver.CUresult;
 import jcuda.driver.CUuuid;
 import jcuda.driver.JCudaDriver;
 import org.jspecify.annotations.Nullable;
@@ -24,8 +26,9 @@ public final class CudaDriver {
      *
      * @param context the handle of its context; 0 for pool and VMM memory, which has none
      * @param exportable whether CUDA IPC can share it, which rules out pool, VMM and managed memory
+     * @param virtual whether it is VMM memory, whose range is a reservation that may be mapped only in parts
      */
-    public record Allocation(int ordinal, long context, long base, long bytes, boolean exportable) {}
+    public record Allocation(int ordinal, long context, long base, long bytes, boolean exportable, boolean virtual) {}
 
     /** Loads and initialises the driver, if that is still to do, and returns the number of devices: at least 1. */
     public static int start() {
@@ -50,11 +53,14 @@ public final class CudaDriver {
     }
 
     public static String deviceName(int ordinal) {
-        CUdevice device = device(ordinal);
-        byte[] name = new byte[256];
-        DriverCalls.check("cuDeviceGetName", () -> JCudaDriver.cuDeviceGetName(name, name.length, device));
-        String padded = new String(name, US_ASCII);
-        return padded.substring(0, padded.indexOf(0));
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment name = arena.allocate(256);
+            // A CUdevice is its ordinal.
+            DriverCalls.check(
+                    DriverFunction.GET_DEVICE_NAME.symbol,
+                    () -> DriverFunction.GET_DEVICE_NAME.call(name.address(), name.byteSize() - 1, ordinal));
+            return name.getString(0);
+        }
     }
 
     public static String deviceId(int ordinal) {
@@ -81,29 +87,34 @@ public final class CudaDriver {
         return count[0];
     }
 
-    /** Returns the allocation that holds an address, or null if that is not device memory. */
+    /** Returns the allocation that holds an address, or null if there is no device memory behind it. */
     public static @Nullable Allocation allocationAt(long address) {
-        long memoryType = attribute(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
-                .orElse(0);
-        if (memoryType != CUmemorytype.CU_MEMORYTYPE_DEVICE) {
+        if (optional(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+                != CUmemorytype.CU_MEMORYTYPE_DEVICE) {
+            return null;
+        }
+        long context = optional(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_CONTEXT);
+        boolean exportable =
+                optional(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE) != 0;
+        boolean virtual = !exportable
+                && optional(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_IS_MANAGED) == 0
+                && context == 0
+                && optional(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE) == 0;
+        if (virtual && optional(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_MAPPED) == 0) {
             return null;
         }
         return new Allocation(
                 (int) required(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL),
-                attribute(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_CONTEXT)
-                        .orElse(0),
+                context,
                 required(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_RANGE_START_ADDR),
                 required(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_RANGE_SIZE),
-                attribute(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE)
-                                .orElse(0)
-                        != 0);
+                exportable,
+                virtual);
     }
 
-    /** Whether the memory at an address comes from a stream-ordered pool, as that of {@code cuMemAllocAsync} does. */
-    public static boolean isFromPool(long address) {
-        return attribute(address, CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE)
-                        .orElse(0)
-                != 0;
+    /** Zero where the driver has no answer. */
+    private static long optional(long address, int attribute) {
+        return attribute(address, attribute).orElse(0);
     }
 
     private static long required(long address, int attribute) {
@@ -114,10 +125,11 @@ public final class CudaDriver {
 
     /** Attributes are 1, 4 or 8 bytes wide; a zeroed little-endian long reads them all. */
     private static OptionalLong attribute(long address, int attribute) {
-        long[] value = new long[1];
-        String result = DriverCalls.result(
-                () -> JCudaDriver.cuPointerGetAttribute(Pointer.to(value), attribute, Handles.pointer(address)));
-        return result.equals(DriverCalls.SUCCESS) ? OptionalLong.of(value[0]) : OptionalLong.empty();
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment value = arena.allocate(JAVA_LONG);
+            int result = DriverFunction.GET_POINTER_ATTRIBUTE.call(value.address(), attribute, address);
+            return result == CUresult.CUDA_SUCCESS ? OptionalLong.of(value.get(JAVA_LONG, 0)) : OptionalLong.empty();
+        }
     }
 
     static CUdevice device(int ordinal) {

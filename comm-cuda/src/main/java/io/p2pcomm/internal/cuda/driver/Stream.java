@@ -5,7 +5,6 @@ import static io.p2pcomm.internal.cuda.driver.Handles.pointer;
 import jcuda.driver.CUcontext;
 import jcuda.driver.CUstream;
 import jcuda.driver.CUstreamCaptureStatus;
-import jcuda.driver.CUstreamWaitValue_flags;
 import jcuda.driver.CUstream_flags;
 import jcuda.driver.JCudaDriver;
 
@@ -50,10 +49,19 @@ public final class Stream {
         return handle >= DEFAULT && handle < PER_THREAD;
     }
 
-    public boolean isBeingCaptured() {
+    /** Throws if work on this stream would go into a graph, or would break the capture of one. */
+    public void refuseIfCaptured() {
         int[] status = new int[1];
-        context.check("cuStreamIsCapturing", () -> JCudaDriver.cuStreamIsCapturing(handle, status));
-        return status[0] != CUstreamCaptureStatus.CU_STREAM_CAPTURE_STATUS_NONE;
+        String result = context.result(() -> JCudaDriver.cuStreamIsCapturing(handle, status));
+        if (result.equals("CUDA_ERROR_STREAM_CAPTURE_IMPLICIT")) {
+            throw new IllegalStateException(
+                    "the default stream cannot be used while a blocking stream is being captured into a CUDA graph");
+        }
+        DriverCalls.check("cuStreamIsCapturing", result);
+        if (status[0] != CUstreamCaptureStatus.CU_STREAM_CAPTURE_STATUS_NONE) {
+            throw new IllegalStateException(
+                    "the stream is being captured into a CUDA graph, which cannot hold a call of this library");
+        }
     }
 
     /** Whether an {@link #existing} stream was made in the context that it was taken to be of. */
@@ -61,19 +69,6 @@ public final class Stream {
         CUcontext owner = new CUcontext();
         context.check("cuStreamGetCtx", () -> JCudaDriver.cuStreamGetCtx(handle, owner));
         return Handles.value(owner) == context.handle();
-    }
-
-    /** Sets a word, once the earlier work and its stores are complete. */
-    public void write(long address, int value) {
-        context.check(
-                "cuStreamWriteValue32", () -> JCudaDriver.cuStreamWriteValue32(handle, pointer(address), value, 0));
-    }
-
-    /** Holds the later work until a word has reached the value, as counters that wrap around compare. */
-    public void holdUntil(long address, int value) {
-        int atLeast = CUstreamWaitValue_flags.CU_STREAM_WAIT_VALUE_GEQ;
-        context.check(
-                "cuStreamWaitValue32", () -> JCudaDriver.cuStreamWaitValue32(handle, pointer(address), value, atLeast));
     }
 
     /** Copies between two addresses, of which at least one is on this stream's device, and none on another. */
@@ -110,6 +105,10 @@ public final class Stream {
         } finally {
             context.check("cuStreamDestroy", () -> JCudaDriver.cuStreamDestroy(handle));
         }
+    }
+
+    Context context() {
+        return context;
     }
 
     CUstream handle() {

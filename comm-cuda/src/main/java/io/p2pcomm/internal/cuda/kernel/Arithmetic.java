@@ -10,6 +10,8 @@ import io.p2pcomm.internal.reduce.BuiltInOp;
  * <p>An explicit {@code .rn} forbids fusing, and without {@code .ftz} subnormals are kept.
  */
 final class Arithmetic {
+    private static final String ADD = "add.rn.f# %z, %x, %y;\n";
+
     private Arithmetic() {}
 
     static int registerBits(DataType type) {
@@ -31,14 +33,27 @@ final class Arithmetic {
         return sized(type, type.isFloatingPoint() ? floats(op, type) : integers(op, signedness(type)));
     }
 
-    static String loadDivisor(DataType type) {
-        return sized(type, "cvt.u32.u64 %single, %divisor;\ncvt.rn.f#.s32 %by, %single;");
+    /** As {@link #combine} for AVG, which multiplies its operands by the floats in two registers first. */
+    static String average(DataType type, String leftFactor, String rightFactor) {
+        String sum = "mul.rn.f# %x, %x, " + leftFactor + ";\nmul.rn.f# %y, %y, " + rightFactor + ";\n" + ADD;
+        return sized(type, floats(sum, quietBit(type), type));
     }
 
-    static String divide(DataType type) {
+    /** Puts a parameter that {@link #floatBits} has made into a register. */
+    static String loadFloat(DataType type, String register, String parameter) {
+        String move = registerBits(type) == 64 ? "mov.b64 " : "cvt.u32.u64 ";
+        return "ld.param.u64 %double, [" + parameter + "];\n" + move + register + ", %double;\n";
+    }
+
+    /** A number as the type's registers hold it. */
+    static long floatBits(DataType type, float value) {
+        return registerBits(type) == 64 ? Double.doubleToRawLongBits(value) : Float.floatToRawIntBits(value);
+    }
+
+    static String divide(DataType type, String divisor) {
         return sized(
                 type,
-                widen(type, "%x", "%a") + "div.rn.f# %z, %x, %by;\n" + narrow(type)
+                widen(type, "%x", "%a") + "div.rn.f# %z, %x, " + divisor + ";\n" + narrow(type)
                         + keepNan("%x", "%a", quietBit(type)));
     }
 
@@ -61,15 +76,19 @@ final class Arithmetic {
 
     private static String floats(BuiltInOp op, DataType type) {
         String operation = switch (op) {
-            case SUM, AVG -> "add.rn.f# %z, %x, %y;\n";
+            case SUM -> ADD;
             case PRODUCT -> "mul.rn.f# %z, %x, %y;\n";
             case MIN -> select("lt", "or");
             case MAX -> select("gt", "and");
-            case BIT_AND, BIT_OR, BIT_XOR -> throw new AssertionError(op);
+            case AVG, BIT_AND, BIT_OR, BIT_XOR -> throw new AssertionError(op);
         };
         // Math.min and Math.max hand on a signalling NaN as it is; arithmetic, and widening a FLOAT16, quieten it.
         boolean selects = op == BuiltInOp.MIN || op == BuiltInOp.MAX;
         long quiet = selects && type != DataType.FLOAT16 ? 0 : quietBit(type);
+        return floats(operation, quiet, type);
+    }
+
+    private static String floats(String operation, long quiet, DataType type) {
         return widen(type, "%x", "%a")
                 + widen(type, "%y", "%b")
                 + operation

@@ -14,11 +14,12 @@ import java.util.stream.IntStream;
  *   | head: by elements | wide: by 16 bytes | tail: by elements |      narrow = head + tail
  * </pre>
  *
- * The parameters are {@code into, head, wide, narrow, divisor} and then the inputs. A thread loads from all inputs before
+ * The parameters are {@code into, head, wide, narrow}, the inputs, and the constants of an average.
+ * A thread loads from all inputs before
  * it stores, so that the loads overlap and {@code into} may be one of the inputs.
  */
 record KernelSource(String name, String ptx) {
-    private static final int WIDE_BYTES = 16;
+    static final int WIDE_BYTES = 16;
 
     /** PTX 6.0 came with CUDA 9, and sm_50 is the oldest architecture that CUDA 12 runs on. */
     private static final String TEMPLATE = """
@@ -26,21 +27,19 @@ record KernelSource(String name, String ptx) {
             .target sm_50
             .address_size 64
 
-            .visible .entry $NAME(.param .u64 into, .param .u64 head, .param .u64 wide, .param .u64 narrow,
-                                  .param .u64 divisor$INPUTS)
+            .visible .entry $NAME(.param .u64 into, .param .u64 head, .param .u64 wide, .param .u64 narrow$PARAMETERS)
             {
             .reg .pred %p;
             .reg .b16 %h;
             .reg .b32 %block, %blockSize, %blocks, %lane, %single;
-            .reg .b64 %into, %head, %wide, %narrow, %divisor, %input<$COUNT>;
+            .reg .b64 %into, %head, %wide, %narrow, %input<$COUNT>;
             .reg .b64 %thread, %threads, %i, %step, %index, %offset, %at, %double, %other;
-            .reg .b$FROM_BITS %a, %b, %x, %y, %z, %by, %in<$WORDS>;
+            .reg .b$FROM_BITS %a, %b, %x, %y, %z, %constant<$CONSTANTS>, %in<$WORDS>;
             .reg .b$TO_BITS %r, %out<4>;
             ld.param.u64 %into, [into];
             ld.param.u64 %head, [head];
             ld.param.u64 %wide, [wide];
             ld.param.u64 %narrow, [narrow];
-            ld.param.u64 %divisor, [divisor];
             mov.u32 %block, %ctaid.x;
             mov.u32 %blockSize, %ntid.x;
             mov.u32 %blocks, %nctaid.x;
@@ -80,26 +79,32 @@ record KernelSource(String name, String ptx) {
         return WIDE_BYTES / Math.max(from.byteSize(), to.byteSize());
     }
 
-    /** Combines the inputs from left to right, rounding after each as the host does, and then perhaps divides. */
+    /**
+     * Combines the inputs from left to right, rounding after each as the host does, and then perhaps divides. The
+     * constants are two factors for each step of AVG, and then the divisor.
+     */
     static KernelSource reduction(BuiltInOp op, DataType type, int inputs, boolean divides) {
-        String combine = Arithmetic.combine(op, type);
+        int factors = op == BuiltInOp.AVG ? 2 * (inputs - 1) : 0;
+        IntFunction<String> combine = step -> op == BuiltInOp.AVG
+                ? Arithmetic.average(type, "%constant" + 2 * step, "%constant" + (2 * step + 1))
+                : Arithmetic.combine(op, type);
         String resultBecomesLeft = "mov.b" + Arithmetic.registerBits(type) + " %a, %r;\n";
         Element element = operands -> {
             StringBuilder ptx = new StringBuilder(operands.fetch(0, "%r"));
             for (int input = 1; input < inputs; input++) {
                 ptx.append(resultBecomesLeft)
                         .append(operands.fetch(input, "%b"))
-                        .append(combine);
+                        .append(combine.apply(input - 1));
             }
-            return divides ? ptx + resultBecomesLeft + Arithmetic.divide(type) : ptx.toString();
+            return divides ? ptx + resultBecomesLeft + Arithmetic.divide(type, "%constant" + factors) : ptx.toString();
         };
         String name = op + "_" + inputs + "_" + type + (divides ? "_divided" : "");
-        return write(name, type, type, inputs, divides ? Arithmetic.loadDivisor(type) : "", element);
+        return write(name, type, type, inputs, factors + (divides ? 1 : 0), element);
     }
 
     static KernelSource conversion(DataType from, DataType to) {
         String convert = Conversion.between(from, to);
-        return write("convert_" + from + "_" + to, from, to, 1, "", operands -> operands.fetch(0, "%a") + convert);
+        return write("convert_" + from + "_" + to, from, to, 1, 0, operands -> operands.fetch(0, "%a") + convert);
     }
 
     /** The code that leaves one element's result in {@code %r}. */
@@ -113,13 +118,17 @@ record KernelSource(String name, String ptx) {
     }
 
     private static KernelSource write(
-            String title, DataType from, DataType to, int inputs, String prepare, Element element) {
+            String title, DataType from, DataType to, int inputs, int constants, Element element) {
         String name = title.toLowerCase(Locale.ROOT);
         int lanes = lanes(from, to);
         return new KernelSource(
                 name,
                 TEMPLATE.replace("$NAME", name)
-                        .replace("$INPUTS", each(inputs, i -> ", .param .u64 input" + i))
+                        .replace(
+                                "$PARAMETERS",
+                                each(inputs, i -> ", .param .u64 input" + i)
+                                        + each(constants, i -> ", .param .u64 constant" + i))
+                        .replace("$CONSTANTS", Integer.toString(Math.max(1, constants)))
                         .replace("$COUNT", Integer.toString(inputs))
                         .replace("$WORDS", Integer.toString(4 * inputs))
                         .replace("$FROM_BITS", Integer.toString(Arithmetic.registerBits(from)))
@@ -127,7 +136,10 @@ record KernelSource(String name, String ptx) {
                         .replace("$LANES", Integer.toString(lanes))
                         .replace(
                                 "$PREPARE",
-                                each(inputs, i -> "ld.param.u64 %input" + i + ", [input" + i + "];\n") + prepare)
+                                each(inputs, i -> "ld.param.u64 %input" + i + ", [input" + i + "];\n")
+                                        + each(
+                                                constants,
+                                                i -> Arithmetic.loadFloat(from, "%constant" + i, "constant" + i)))
                         .replace("$WIDE", step(from, to, inputs, lanes, element))
                         .replace("$NARROW", step(from, to, inputs, 1, element)));
     }

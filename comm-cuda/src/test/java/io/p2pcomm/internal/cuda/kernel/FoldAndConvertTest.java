@@ -20,6 +20,7 @@ import io.p2pcomm.internal.cuda.driver.Stream;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.reduce.BuiltInOp;
+import io.p2pcomm.internal.reduce.Halvings;
 import io.p2pcomm.internal.reduce.HostReducer;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -68,18 +69,18 @@ class FoldAndConvertTest {
     void manyInputsGiveTheBitsOfTheHostsStepsInTheGivenOrder() {
         for (DataType type : DataType.values()) {
             boolean floats = type.isFloatingPoint();
-            fold(floats ? BuiltInOp.AVG : BuiltInOp.SUM, type, 3, 0, floats ? 3 : Kernels.UNDIVIDED);
-            fold(BuiltInOp.MIN, type, 4, type.byteSize(), Kernels.UNDIVIDED);
-            fold(BuiltInOp.PRODUCT, type, Kernels.MAX_INPUTS, 0, Kernels.UNDIVIDED);
+            fold(floats ? BuiltInOp.AVG : BuiltInOp.SUM, type, 3, 0);
+            fold(BuiltInOp.MIN, type, 4, type.byteSize());
+            fold(BuiltInOp.PRODUCT, type, Kernels.MAX_INPUTS, 0);
         }
-        fold(BuiltInOp.AVG, BFLOAT16, 17, 0, 17);
+        fold(BuiltInOp.AVG, BFLOAT16, 17, 0);
     }
 
     @Test
-    void eightInputsAndADivisionAreOneLaunch() {
+    void sevenInputsAndADivisionAreOneLaunch() {
         TestDriver.assumeStandIn("to count");
         int before = TestDriver.count("launches");
-        fold(BuiltInOp.AVG, FLOAT32, 8, 0, 8);
+        fold(BuiltInOp.AVG, FLOAT32, 7, 0);
         assertEquals(1, TestDriver.count("launches") - before);
     }
 
@@ -88,11 +89,11 @@ class FoldAndConvertTest {
         long[] inputs = LongStream.range(0, 9).map(i -> base + 16 * i).toArray();
         assertThrows(
                 IllegalArgumentException.class,
-                () -> kernels.reduce(stream, BuiltInOp.SUM, FLOAT32, inputs, inputs[8], 16, Kernels.UNDIVIDED));
+                () -> kernels.reduce(stream, BuiltInOp.SUM, FLOAT32, inputs, inputs[8], 16));
     }
 
     /** Reduces into the third input, from the highest address down, with the first input out of line by {@code skew}. */
-    private void fold(BuiltInOp op, DataType type, int inputs, int skew, int divisor) {
+    private void fold(BuiltInOp op, DataType type, int inputs, int skew) {
         int size = type.byteSize();
         int bytes = INPUT_BYTES - 32;
         byte[] before = new byte[BYTES];
@@ -108,16 +109,16 @@ class FoldAndConvertTest {
         HostReducer host = new HostReducer(NativeLoops.best());
         Memory.copy(Memory.of(before), offsets[0], partial, 0, bytes);
         for (int i = 1; i < inputs; i++) {
-            host.reduce(op, type, partial, 0, Memory.of(before), offsets[i], partial, 0, bytes);
+            host.reduce(op, Halvings.of(i, 1), type, partial, 0, Memory.of(before), offsets[i], partial, 0, bytes);
         }
-        if (divisor != Kernels.UNDIVIDED) {
-            host.divide(type, partial, 0, bytes, divisor);
+        if (op == BuiltInOp.AVG && Halvings.needsDivision(inputs)) {
+            host.divide(type, partial, 0, bytes, Halvings.divisor(inputs));
         }
         Memory.copy(partial, 0, Memory.of(expected), offsets[2], bytes);
         long[] addresses = IntStream.of(offsets).mapToLong(at -> base + at).toArray();
         assertArrayEquals(
                 expected,
-                onDevice(before, () -> kernels.reduce(stream, op, type, addresses, addresses[2], bytes, divisor)),
+                onDevice(before, () -> kernels.reduce(stream, op, type, addresses, addresses[2], bytes)),
                 op + " of " + inputs + " " + type);
     }
 

@@ -18,7 +18,7 @@ class KernelSourceTest {
     @Test
     void everyKernelAssemblesWithoutAWarning(@TempDir Path folder) throws Exception {
         assumeTrue(TestDriver.isInstalled("ptxas"), "ptxas is not on the PATH");
-        List<KernelSource> kernels = new ArrayList<>();
+        List<KernelSource> kernels = new ArrayList<>(List.of(CopySource.write()));
         for (DataType type : DataType.values()) {
             for (BuiltInOp op : BuiltInOp.values()) {
                 if (op.accepts(type)) {

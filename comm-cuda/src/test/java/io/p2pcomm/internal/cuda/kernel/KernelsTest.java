@@ -11,14 +11,19 @@ import io.p2pcomm.CommException;
 import io.p2pcomm.DataType;
 import io.p2pcomm.cuda.TestDriver;
 import io.p2pcomm.internal.cuda.CudaProvider;
+import io.p2pcomm.internal.cuda.driver.Context;
+import io.p2pcomm.internal.cuda.driver.Stream;
 import io.p2pcomm.internal.device.Accelerator;
 import io.p2pcomm.internal.memory.DeviceMemory;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.reduce.BuiltInOp;
+import io.p2pcomm.internal.reduce.Halvings;
 import io.p2pcomm.internal.reduce.HostReducer;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Random;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.AfterEach;
@@ -53,18 +58,6 @@ class KernelsTest {
     }
 
     @Test
-    void agreeWithTheHostOnAGpu() {
-        assumeTrue(TestDriver.REAL, "needs a real GPU: scripts/test-gpu");
-        compareAll();
-    }
-
-    @Test
-    void agreeWithTheHostWhenTheirPtxIsInterpreted() {
-        TestDriver.assumeStandIn("for its interpreter");
-        compareAll();
-    }
-
-    @Test
     void reachPast2To32Elements() {
         assumeTrue(TestDriver.REAL, "needs a real GPU with 5 GiB free: scripts/test-gpu");
         long count = (1L << 32) + 37;
@@ -74,7 +67,7 @@ class KernelsTest {
         for (long at : probes) {
             large.copy(Memory.of(new byte[] {21}), all.slice(at, 1));
         }
-        gpus.reduce(BuiltInOp.SUM, DataType.INT8, all, all, all).await();
+        gpus.reduce(BuiltInOp.SUM, Halvings.NONE, DataType.INT8, all, all, all).await();
         for (long at : probes) {
             byte[] sum = new byte[1];
             large.copy(all.slice(at, 1), Memory.of(sum));
@@ -86,10 +79,42 @@ class KernelsTest {
     @Test
     void aMisalignedOperandNeverReachesTheDevice() {
         Memory odd = Memory.of(memory).slice(2, 8);
-        assertThrows(CommException.class, () -> gpus.reduce(BuiltInOp.SUM, DataType.INT32, odd, odd, odd));
+        assertThrows(
+                CommException.class, () -> gpus.reduce(BuiltInOp.SUM, Halvings.NONE, DataType.INT32, odd, odd, odd));
     }
 
-    private void compareAll() {
+    /** Every alignment of source and target, with lengths from none to several strides of the grid. */
+    @Test
+    void copiesMoveTheirOwnBytesAndNoOthers() {
+        int[] lengths = {0, 1, 14, 15, 16, 17, 47, 100, 1000};
+        byte[] operands = operands(DataType.INT8);
+        Random random = new Random(1);
+        try (Context context = new Context(0)) {
+            Kernels kernels = new Kernels(context);
+            Stream stream = Stream.create(context);
+            for (int fromSkew = 0; fromSkew < 16; fromSkew++) {
+                byte[] expected = upload(operands);
+                List<Kernels.RawCopy> copies = new ArrayList<>();
+                int to = REGION_BYTES + 32;
+                for (int toSkew = 0; toSkew < 16; toSkew++) {
+                    int from = 16 * random.nextInt(100) + fromSkew;
+                    int length = toSkew == 4 ? 30_001 : lengths[random.nextInt(lengths.length)];
+                    to = ((to + 16) & -16) + toSkew;
+                    copies.add(new Kernels.RawCopy(memory.address() + from, memory.address() + to, length));
+                    System.arraycopy(operands, from, expected, to, length);
+                    to += length;
+                }
+                kernels.copy(stream, copies);
+                stream.await();
+                assertDeviceHolds(expected, DataType.INT8, "copies from " + fromSkew + " past an alignment");
+            }
+            stream.destroy();
+            kernels.unload();
+        }
+    }
+
+    @Test
+    void agreeWithTheHost() {
         for (DataType type : DataType.values()) {
             int size = type.byteSize();
             int most = REGION_BYTES - 32;
@@ -104,7 +129,7 @@ class KernelsTest {
                 }
             }
             if (type.isFloatingPoint()) {
-                for (int divisor : new int[] {1, 3, 1000}) {
+                for (float divisor : new float[] {1, Halvings.divisor(3), Halvings.divisor(1000)}) {
                     byte[] expected = upload(operands);
                     host.divide(type, Memory.of(expected), size, most, divisor);
                     gpus.divide(type, Memory.of(memory).slice(size, most), divisor)
@@ -119,8 +144,14 @@ class KernelsTest {
         byte[] expected = upload(operands);
         Memory onHost = Memory.of(expected);
         Memory device = Memory.of(memory);
-        host.reduce(op, type, onHost, left, onHost, right, onHost, into, bytes);
-        gpus.reduce(op, type, device.slice(left, bytes), device.slice(right, bytes), device.slice(into, bytes))
+        host.reduce(op, Halvings.of(5, 4), type, onHost, left, onHost, right, onHost, into, bytes);
+        gpus.reduce(
+                        op,
+                        Halvings.of(5, 4),
+                        type,
+                        device.slice(left, bytes),
+                        device.slice(right, bytes),
+                        device.slice(into, bytes))
                 .await();
         assertDeviceHolds(expected, type, op + " of " + bytes + " bytes of " + type + " into " + into);
     }

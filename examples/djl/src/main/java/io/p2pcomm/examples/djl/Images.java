@@ -27,21 +27,34 @@ import org.jspecify.annotations.Nullable;
 
 /** One part of Fashion-MNIST, read from its two gzipped IDX files. */
 final class Images extends RandomAccessDataset {
-    static final int PIXELS = 28 * 28;
+    static final int SIDE = 28;
     static final int CLASSES = 10;
+
+    private static final int PIXELS = SIDE * SIDE;
 
     private final byte[] pixels;
     private final byte[] labels;
 
+    /** The sampling is for plain DJL. A job deals out its own batches. */
+    private Images(byte[] pixels, byte[] labels) {
+        super(new ArrayDataset.Builder().setSampling(500, false));
+        this.pixels = pixels;
+        this.labels = labels;
+    }
+
     /** {@code part} is {@code train} or {@code t10k}. */
-    Images(Path folder, String part) {
-        super(new ArrayDataset.Builder().setSampling(1, false));
-        labels = read(folder.resolve(part + "-labels-idx1-ubyte.gz"), 1);
+    static Images read(Path folder, String part) {
+        byte[] labels = readIdx(folder.resolve(part + "-labels-idx1-ubyte.gz"), 1);
         Path images = folder.resolve(part + "-images-idx3-ubyte.gz");
-        pixels = read(images, 3);
+        byte[] pixels = readIdx(images, 3);
         if (pixels.length != (long) labels.length * PIXELS) {
             throw new IllegalArgumentException(images + " does not hold " + labels.length + " images of 28 by 28");
         }
+        return new Images(pixels, labels);
+    }
+
+    Images range(int from, int to) {
+        return new Images(Arrays.copyOfRange(pixels, from * PIXELS, to * PIXELS), Arrays.copyOfRange(labels, from, to));
     }
 
     @Override
@@ -74,7 +87,7 @@ final class Images extends RandomAccessDataset {
         NDManager scope = manager.newSubManager();
         ByteBuffer bytes = scope.allocateDirect(indices.size() * PIXELS);
         indices.forEach(index -> bytes.put(pixels, index.intValue() * PIXELS, PIXELS));
-        NDArray rows = scope.create(bytes.flip(), new Shape(indices.size(), PIXELS), DataType.UINT8)
+        NDArray rows = scope.create(bytes.flip(), new Shape(indices.size(), 1, SIDE, SIDE), DataType.UINT8)
                 .toType(DataType.FLOAT32, false)
                 .divi(127.5f)
                 .subi(1);
@@ -84,7 +97,7 @@ final class Images extends RandomAccessDataset {
                 scope, new NDList(rows), new NDList(classes), indices.size(), Batchifier.STACK, Batchifier.STACK, 0, 0);
     }
 
-    private static byte[] read(Path file, int axes) {
+    private static byte[] readIdx(Path file, int axes) {
         try (DataInputStream in = new DataInputStream(new GZIPInputStream(Files.newInputStream(file), 1 << 16))) {
             int unsignedBytes = 0x800;
             if (in.readInt() != unsignedBytes + axes) {

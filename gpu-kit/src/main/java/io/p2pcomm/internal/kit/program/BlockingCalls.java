@@ -10,6 +10,7 @@ import static jcuda.driver.JCudaDriver.cuModuleLoadData;
 import static jcuda.driver.JCudaDriver.cuStreamSynchronize;
 import static jcuda.driver.JCudaDriver.cuStreamWaitValue32;
 
+import io.p2pcomm.internal.cli.bench.Stopwatch;
 import io.p2pcomm.internal.cuda.driver.Handles;
 import io.p2pcomm.internal.kit.report.Finding;
 import java.lang.foreign.Arena;
@@ -30,7 +31,7 @@ import jcuda.driver.CUstreamWaitValue_flags;
  * wait for a flag, which the main thread raises after a fixed time and with no call to the driver.
  */
 public final class BlockingCalls {
-    private static final Duration BUSY = Duration.ofMillis(Stopwatch.QUICK ? 40 : 200);
+    private static final Duration BUSY = Duration.ofMillis(Pace.QUICK ? 40 : 200);
     private static final String TABLE = "While another stream is busy for " + BUSY.toMillis() + " ms, ms";
     private static final int PAGE_BYTES = 4096;
     private static final long BYTES = 2 << 20;

@@ -25,6 +25,7 @@ import static jcuda.driver.JCudaDriver.cuStreamWaitEvent;
 import static jcuda.driver.JCudaDriver.cuStreamWaitValue32;
 import static jcuda.driver.JCudaDriver.cuStreamWriteValue32;
 
+import io.p2pcomm.internal.cli.bench.Stopwatch;
 import io.p2pcomm.internal.kit.report.Finding;
 import java.util.List;
 import jcuda.Pointer;
@@ -113,7 +114,7 @@ public final class CallCosts {
         time("cuEventCreate and cuEventDestroy", () -> cuEventDestroy(RawCuda.event()));
         time("cuStreamCreate and cuStreamDestroy", () -> cuStreamDestroy(RawCuda.stream()));
         time("cuIpcGetMemHandle", () -> cuIpcGetMemHandle(new CUipcMemHandle(), device));
-        for (long bytes : Stopwatch.QUICK ? List.of(2 * MIB) : List.of(2 * MIB, 64 * MIB)) {
+        for (long bytes : Pace.QUICK ? List.of(2 * MIB) : List.of(2 * MIB, 64 * MIB)) {
             time("cuMemAlloc and cuMemFree, " + Finding.size(bytes), () -> cuMemFree(RawCuda.allocate(bytes)));
             CUdeviceptr host = RawCuda.pageable(bytes);
             time("cuMemHostRegister and cuMemHostUnregister, " + Finding.size(bytes), () -> {
@@ -128,12 +129,12 @@ public final class CallCosts {
     }
 
     private static void time(String name, Runnable call) {
-        Finding.figure(TABLE, name, HOST, Stopwatch.microsAlone(call));
+        Finding.figure(TABLE, name, HOST, Pace.WATCH.micros(Stopwatch.alone(call)));
     }
 
     /** For a call that only adds to the stream: what it costs the host, and how soon the host can know it done. */
     private void queued(String name, Runnable call) {
-        Finding.figure(TABLE, name, HOST, Stopwatch.micros(calls -> {
+        Finding.figure(TABLE, name, HOST, Pace.WATCH.micros(calls -> {
             long nanos = 0;
             for (int left = calls; left > 0; left -= BURST) {
                 int burst = Math.min(left, BURST);
@@ -142,9 +143,9 @@ public final class CallCosts {
             }
             return nanos;
         }));
-        Finding.figure(TABLE, name, "Until cuStreamSynchronize returns", Stopwatch.microsAlone(() -> {
+        Finding.figure(TABLE, name, "Until cuStreamSynchronize returns", Pace.WATCH.micros(Stopwatch.alone(() -> {
             call.run();
             cuStreamSynchronize(stream);
-        }));
+        })));
     }
 }

@@ -6,10 +6,14 @@ import io.p2pcomm.ReduceOp;
 import io.p2pcomm.Request;
 import io.p2pcomm.StreamOrdered;
 import io.p2pcomm.cuda.CudaBuffers;
+import io.p2pcomm.internal.cli.bench.Setup;
+import io.p2pcomm.internal.cli.bench.Stopwatch;
+import io.p2pcomm.internal.cli.bench.Trial;
+import io.p2pcomm.internal.cli.bench.Workload;
 import io.p2pcomm.internal.kit.report.Finding;
-import java.util.Arrays;
-import java.util.List;
 import java.util.function.IntConsumer;
+import java.util.function.Supplier;
+import jcuda.driver.CUstream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -19,21 +23,18 @@ import org.jspecify.annotations.Nullable;
 public final class CollectiveTimes {
     private final P2PComm comm;
     private final TimedPath path;
-    private final CommBuffer send;
-    private final CommBuffer receive;
-    private final @Nullable StreamOrdered ordered;
-    private @Nullable Request<@Nullable Void> latest;
-    private int round;
 
-    private CollectiveTimes(P2PComm comm, TimedPath path, long largestCount) {
+    /** The stream of the calls or of the wrapped buffers, on the paths that have one. */
+    private final @Nullable CUstream stream;
+
+    private CollectiveTimes(P2PComm comm, TimedPath path) {
         this.comm = comm;
         this.path = path;
-        this.send = path.allocate(comm, largestCount);
-        this.receive = path.allocate(comm, largestCount * comm.worldSize());
-        if (path.isOnStream()) {
+        boolean hasStream = path.isOnStream() || path == TimedPath.IPC_WRAPPED;
+        if (hasStream) {
             RawCuda.enter(comm.device().ordinal());
         }
-        this.ordered = path.isOnStream() ? CudaBuffers.onStream(comm, RawCuda.stream()) : null;
+        this.stream = hasStream ? RawCuda.stream() : null;
     }
 
     /** Names the table that holds an operation's times. torch_times.py names it alike. */
@@ -43,75 +44,59 @@ public final class CollectiveTimes {
 
     public static void main(String[] arguments) {
         TimedPath path = TimedPath.valueOf(arguments[0]);
-        List<Long> counts = Arrays.stream(arguments)
-                .skip(1)
-                .map(bytes -> Long.parseLong(bytes) / Float.BYTES)
-                .toList();
         try (P2PComm comm = P2PComm.fromEnvironment(path.options())) {
             if (path.isOnDevice() && !comm.device().isCuda()) {
                 throw new IllegalStateException("rank " + comm.rank() + " has no GPU");
             }
-            CollectiveTimes times = new CollectiveTimes(comm, path, counts.getLast());
-            Ramp.of(comm.rank(), 0).writeTo(times.send);
-            for (long count : counts) {
-                times.allgather(count, count == counts.getFirst());
-                times.allreduce(count, count == counts.getFirst());
+            CollectiveTimes times = new CollectiveTimes(comm, path);
+            for (int size = 1; size < arguments.length; size++) {
+                times.measure(Workload.ALLGATHER, Long.parseLong(arguments[size]), size == 1);
+                times.measure(Workload.ALLREDUCE, Long.parseLong(arguments[size]), size == 1);
             }
         }
     }
 
-    private void allgather(long count, boolean cold) {
-        CommBuffer mine = send.slice(0, count);
-        CommBuffer all = receive.slice(0, count * comm.worldSize());
-        double micros = measure(mine, cold, () -> {
-            if (ordered == null) {
-                comm.allgather(mine, all);
-            } else {
-                latest = ordered.allgather(mine, all);
+    private void measure(Workload workload, long bytes, boolean cold) {
+        try (Trial trial =
+                new Trial(comm, Setup.ofFloats(workload, path.memory(), comm.device()), bytes / Float.BYTES)) {
+            IntConsumer calls = calls(workload == Workload.ALLGATHER, trial);
+            Stopwatch.Batch batch = Stopwatch.queued(comm, calls);
+            if (cold) {
+                Stopwatch.warmUp(batch, Pace.WARM_UP);
             }
-        });
-        for (int owner = 0; owner < comm.worldSize(); owner++) {
-            Ramp.of(owner, round).check(all.slice(owner * count, count), "allgather of " + count + " from " + owner);
+            double micros = Pace.WATCH.micros(batch);
+            trial.check(() -> calls.accept(1));
+            if (comm.rank() == 0) {
+                Finding.figure(table(workload.toString(), comm.worldSize()), path.title(), Finding.size(bytes), micros);
+            }
         }
-        report("allgather", count, micros);
     }
 
-    private void allreduce(long count, boolean cold) {
-        CommBuffer mine = send.slice(0, count);
-        CommBuffer sums = receive.slice(0, count);
-        double micros = measure(mine, cold, () -> {
-            if (ordered == null) {
-                comm.allreduce(mine, sums, ReduceOp.SUM);
-            } else {
-                latest = ordered.allreduce(mine, sums, ReduceOp.SUM);
-            }
-        });
-        Ramp.sum(comm.worldSize(), round).check(sums, "allreduce of " + count);
-        report("allreduce", count, micros);
+    /** Returns what makes so many calls on this path, and waits for the last. */
+    private IntConsumer calls(boolean gathers, Trial trial) {
+        if (stream == null) {
+            return calls -> Stopwatch.repeat(calls, trial::call);
+        }
+        if (path.isOnStream()) {
+            StreamOrdered ordered = CudaBuffers.onStream(comm, stream);
+            Supplier<Request<@Nullable Void>> call = gathers
+                    ? () -> ordered.allgather(trial.send(), trial.recv())
+                    : () -> ordered.allreduce(trial.send(), trial.recv(), ReduceOp.SUM);
+            return calls -> {
+                for (int queued = 1; queued < calls; queued++) {
+                    var _ = call.get();
+                }
+                call.get().await();
+            };
+        }
+        CommBuffer send = wrapped(trial.send(), stream);
+        CommBuffer recv = wrapped(trial.recv(), stream);
+        Runnable call = gathers ? () -> comm.allgather(send, recv) : () -> comm.allreduce(send, recv, ReduceOp.SUM);
+        return calls -> Stopwatch.repeat(calls, call);
     }
 
-    /** Times a call, and then makes it once more on the input of a new round. */
-    private double measure(CommBuffer input, boolean cold, Runnable call) {
-        IntConsumer batch = calls -> {
-            Stopwatch.repeat(calls, call);
-            if (latest != null) {
-                latest.await();
-            }
-        };
-        if (cold) {
-            Stopwatch.warmUp(comm, () -> batch.accept(1));
-        }
-        double micros = Stopwatch.microsInBatches(comm, batch);
-        Ramp.of(comm.rank(), ++round).writeTo(input);
-        batch.accept(1);
-        return micros;
-    }
-
-    /** The barrier keeps a figure out of the report unless every rank found its result right. */
-    private void report(String operation, long count, double micros) {
-        comm.barrier();
-        if (comm.rank() == 0) {
-            Finding.figure(table(operation, comm.worldSize()), path.title(), Finding.size(count * Float.BYTES), micros);
-        }
+    /** The same memory as if it were the caller's own, which peers may not map. */
+    static CommBuffer wrapped(CommBuffer buffer, CUstream stream) {
+        return CudaBuffers.wrap(CudaBuffers.pointer(buffer), buffer.type(), buffer.count(), stream);
     }
 }

@@ -5,6 +5,7 @@ import static jcuda.driver.JCudaDriver.cuMemcpyDtoHAsync;
 import static jcuda.driver.JCudaDriver.cuMemcpyHtoDAsync;
 import static jcuda.driver.JCudaDriver.cuStreamSynchronize;
 
+import io.p2pcomm.internal.cli.bench.Stopwatch;
 import io.p2pcomm.internal.kit.report.Finding;
 import java.util.List;
 import java.util.function.LongConsumer;
@@ -14,7 +15,7 @@ import jcuda.driver.CUstream;
 
 /** Measures the copy limits: how fast one copy goes, from being queued until the host knows that it is done. */
 public final class CopyRates {
-    private static final List<Long> SIZES = Stopwatch.QUICK
+    private static final List<Long> SIZES = Pace.QUICK
             ? List.of(64L << 10, 1L << 20)
             : List.of(64L << 10, 1L << 20, 4L << 20, 16L << 20, 64L << 20, 256L << 20);
 
@@ -57,10 +58,10 @@ public final class CopyRates {
 
     private void rate(String name, LongConsumer copy) {
         for (long bytes : SIZES) {
-            double micros = Stopwatch.microsAlone(() -> {
+            double micros = Pace.WATCH.micros(Stopwatch.alone(() -> {
                 copy.accept(bytes);
                 cuStreamSynchronize(first);
-            });
+            }));
             Finding.figure("Copy, GB/s", name, Finding.size(bytes), bytes / micros / 1e3);
         }
     }

@@ -4,6 +4,7 @@ import static jcuda.driver.JCudaDriver.cuMemcpyAsync;
 import static jcuda.driver.JCudaDriver.cuStreamSynchronize;
 
 import io.p2pcomm.DataType;
+import io.p2pcomm.internal.cli.bench.Stopwatch;
 import io.p2pcomm.internal.cuda.driver.Context;
 import io.p2pcomm.internal.cuda.driver.Handles;
 import io.p2pcomm.internal.cuda.driver.Stream;
@@ -17,7 +18,7 @@ import jcuda.driver.CUstream;
 
 /** Sets the library's reduction kernels beside a plain device copy, by the bytes that each reads and writes in a second. */
 public final class KernelRates {
-    private static final long BYTES = Stopwatch.QUICK ? 64 << 10 : 128 << 20;
+    private static final long BYTES = Pace.QUICK ? 64 << 10 : 128 << 20;
     private static final int MOST_INPUTS = 4;
     private static final double AIM_PERCENT = 70;
     private static final String TABLE = "Sum kernels on " + Finding.size(BYTES) + ", % of a device copy's bandwidth";
@@ -51,9 +52,7 @@ public final class KernelRates {
                 long[] inputs = LongStream.rangeClosed(1, count)
                         .map(input -> into + input * BYTES)
                         .toArray();
-                double micros = micros(
-                        handle,
-                        () -> kernels.reduce(stream, BuiltInOp.SUM, type, inputs, into, BYTES, Kernels.UNDIVIDED));
+                double micros = micros(handle, () -> kernels.reduce(stream, BuiltInOp.SUM, type, inputs, into, BYTES));
                 double percent = 100.0 * (count + 1) * BYTES / micros / copyRate;
                 Finding.figure(TABLE, type.name(), count + " inputs", percent);
                 lowest = Math.min(lowest, percent);
@@ -64,7 +63,7 @@ public final class KernelRates {
     }
 
     private static double micros(CUstream stream, Runnable queue) {
-        return Stopwatch.micros(calls -> Stopwatch.nanos(() -> {
+        return Pace.WATCH.micros(calls -> Stopwatch.nanos(() -> {
             Stopwatch.repeat(calls, queue);
             cuStreamSynchronize(stream);
         }));

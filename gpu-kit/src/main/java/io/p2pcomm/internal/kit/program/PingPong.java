@@ -18,6 +18,7 @@ import static jcuda.driver.JCudaDriver.cuStreamWriteValue32;
 import io.p2pcomm.CommOptions;
 import io.p2pcomm.P2PComm;
 import io.p2pcomm.ReduceOp;
+import io.p2pcomm.internal.cli.bench.Stopwatch;
 import io.p2pcomm.internal.cuda.driver.Handles;
 import io.p2pcomm.internal.kit.report.Finding;
 import java.io.IOException;
@@ -141,10 +142,10 @@ public final class PingPong {
             return Optional.empty();
         }
         if (comm.rank() == 0) {
-            double micros = Stopwatch.microsAlone(() -> {
+            double micros = Pace.WATCH.micros(Stopwatch.alone(() -> {
                 cuIpcCloseMemHandle(peer);
                 open.run();
-            });
+            }));
             Finding.figure(
                     "Driver call, µs", "cuIpcCloseMemHandle and cuIpcOpenMemHandle, 2 MiB", "On the host", micros);
         }
@@ -153,7 +154,7 @@ public final class PingPong {
 
     private void byEvents(Map<String, Runnable> works) {
         CUevent event = RawCuda.event();
-        works.forEach((name, work) -> report("By events", name, Stopwatch.microsTogether(comm, () -> {
+        works.forEach((name, work) -> report("By events", name, Pace.WATCH.micros(Stopwatch.together(comm, () -> {
             while ((int) COUNT.getAcquire(page, 0L) != turn) {
                 Thread.onSpinWait();
             }
@@ -162,20 +163,21 @@ public final class PingPong {
             cuEventSynchronize(event);
             COUNT.setRelease(page, 0L, turn + 1);
             turn += 2;
-        })));
+        }))));
     }
 
     private void byFlags(Map<String, Runnable> works) {
         CUdeviceptr count = RawCuda.mapToDevice(Handles.pointer(page.address()), PAGE_BYTES);
-        works.forEach((name, work) -> report("By cuStreamWaitValue32", name, Stopwatch.microsInBatches(comm, rounds -> {
-            for (int round = 0; round < rounds; round++) {
-                cuStreamWaitValue32(stream, count, turn, CUstreamWaitValue_flags.CU_STREAM_WAIT_VALUE_GEQ);
-                work.run();
-                cuStreamWriteValue32(stream, count, turn + 1, 0);
-                turn += 2;
-            }
-            cuStreamSynchronize(stream);
-        })));
+        works.forEach((name, work) ->
+                report("By cuStreamWaitValue32", name, Pace.WATCH.micros(Stopwatch.queued(comm, rounds -> {
+                    for (int round = 0; round < rounds; round++) {
+                        cuStreamWaitValue32(stream, count, turn, CUstreamWaitValue_flags.CU_STREAM_WAIT_VALUE_GEQ);
+                        work.run();
+                        cuStreamWriteValue32(stream, count, turn + 1, 0);
+                        turn += 2;
+                    }
+                    cuStreamSynchronize(stream);
+                }))));
     }
 
     private void report(String signal, String work, double roundTripMicros) {

@@ -6,6 +6,7 @@ import static jcuda.driver.JCudaDriver.cuMemcpyDtoHAsync;
 import static jcuda.driver.JCudaDriver.cuMemcpyHtoDAsync;
 import static jcuda.driver.JCudaDriver.cuStreamSynchronize;
 
+import io.p2pcomm.internal.cli.bench.Stopwatch;
 import io.p2pcomm.internal.kit.report.Finding;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -74,7 +75,7 @@ public final class ReferenceCopies {
     }
 
     private static double time(List<Share> shares, Consumer<Share> queueCopies) {
-        return Stopwatch.microsAlone(() -> {
+        return Pace.WATCH.micros(Stopwatch.alone(() -> {
             for (Share share : shares) {
                 cuCtxSetCurrent(share.context);
                 queueCopies.accept(share);
@@ -83,6 +84,6 @@ public final class ReferenceCopies {
                 cuStreamSynchronize(share.up);
                 cuStreamSynchronize(share.down);
             }
-        });
+        }));
     }
 }

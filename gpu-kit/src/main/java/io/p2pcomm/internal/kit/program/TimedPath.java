@@ -1,13 +1,9 @@
 package io.p2pcomm.internal.kit.program;
 
-import io.p2pcomm.CommBuffer;
 import io.p2pcomm.CommOptions;
 import io.p2pcomm.CommOptions.Cuda;
 import io.p2pcomm.CommOptions.Transport;
-import io.p2pcomm.DataType;
-import io.p2pcomm.P2PComm;
-import io.p2pcomm.cuda.CudaBuffers;
-import java.lang.foreign.Arena;
+import io.p2pcomm.internal.cli.bench.MemoryKind;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
@@ -23,8 +19,6 @@ public enum TimedPath {
     ON_STREAM_TCP("P2PComm, on a stream, over TCP", Cuda.STAGED, Transport.TCP),
     HOST_ALLOCATED("Allocated memory", Cuda.OFF, Transport.AUTO),
     HOST_PLAIN("Ordinary memory", Cuda.OFF, Transport.AUTO);
-
-    private static final int PAGE_BYTES = 4096;
 
     private final String title;
     private final Cuda cuda;
@@ -64,17 +58,7 @@ public enum TimedPath {
         return CommOptions.builder().cuda(cuda).transport(transport).build();
     }
 
-    /** Returns a buffer of floats that lasts until the communicator is closed. */
-    CommBuffer allocate(P2PComm comm, long count) {
-        return switch (this) {
-            case HOST_PLAIN ->
-                CommBuffer.of(Arena.global().allocate(count * Float.BYTES, PAGE_BYTES), DataType.FLOAT32);
-            case IPC_WRAPPED -> {
-                RawCuda.enter(comm.device().ordinal());
-                yield CudaBuffers.wrap(
-                        RawCuda.allocate(count * Float.BYTES), DataType.FLOAT32, count, RawCuda.stream());
-            }
-            default -> comm.allocate(DataType.FLOAT32, count, comm.device());
-        };
+    MemoryKind memory() {
+        return this == HOST_PLAIN ? MemoryKind.PLAIN : MemoryKind.ALLOCATED;
     }
 }

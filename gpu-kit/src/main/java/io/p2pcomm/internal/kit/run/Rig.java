@@ -39,6 +39,11 @@ public final class Rig {
         return section;
     }
 
+    /** A folder that all parts of the run share, and that is removed at its end. */
+    public Path cache() {
+        return folder.cache();
+    }
+
     public List<String> run(List<String> command) throws IOException, InterruptedException {
         return run(command, Map.of());
     }

@@ -38,10 +38,14 @@ public final class RunFolder implements AutoCloseable {
         return work.resolve("logs");
     }
 
+    Path cache() {
+        return work.resolve("cache");
+    }
+
     /** Keeps the caches of JCuda, the driver and Python out of the user's home. */
     Map<String, String> cacheVariables() {
         return Map.of(
-                "XDG_CACHE_HOME", work.resolve("cache").toString(),
+                "XDG_CACHE_HOME", cache().toString(),
                 "CUDA_CACHE_PATH", work.resolve("cuda-cache").toString(),
                 "PYTHONDONTWRITEBYTECODE", "1");
     }

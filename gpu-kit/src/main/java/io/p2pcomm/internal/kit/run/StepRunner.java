@@ -30,8 +30,9 @@ public final class StepRunner {
     /** Returns whether no part failed. */
     public boolean run(List<KitStep> steps) throws IOException, InterruptedException {
         long start = System.nanoTime();
+        Duration spare = Duration.ZERO;
         for (KitStep step : steps) {
-            run(step);
+            spare = run(step, step.deadline().plus(spare));
         }
         String status = "Finished in " + since(start).toSeconds() + " s. " + tally();
         report.status(status);
@@ -40,7 +41,8 @@ public final class StepRunner {
         return failed.isEmpty();
     }
 
-    private void run(KitStep step) throws IOException, InterruptedException {
+    /** Returns the time that is left over, which the next step may use. */
+    private Duration run(KitStep step, Duration allowed) throws IOException, InterruptedException {
         ReportSection section = report.addSection(step.title());
         long stepStart = System.nanoTime();
         for (KitStep.Part part : step.parts()) {
@@ -49,7 +51,7 @@ public final class StepRunner {
             report.status("Unfinished: " + name + " was running when this was written. " + tally());
             report.save();
 
-            Duration left = step.deadline().minus(since(stepStart));
+            Duration left = allowed.minus(since(stepStart));
             Duration limit = Collections.min(List.of(left, step.deadline().dividedBy(2)));
             long partStart = System.nanoTime();
             String outcome = attempt(name, limit, part, section);
@@ -58,6 +60,7 @@ public final class StepRunner {
             section.put(PARTS, name, "Seconds", seconds);
             progress.accept(name + ": " + outcome + " (" + seconds + " s)");
         }
+        return Collections.max(List.of(Duration.ZERO, allowed.minus(since(stepStart))));
     }
 
     private String attempt(String name, Duration limit, KitStep.Part part, ReportSection section)

@@ -7,6 +7,7 @@ import io.p2pcomm.internal.kit.run.PartSkipped;
 import io.p2pcomm.internal.kit.run.Rig;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.regex.Matcher;
@@ -16,9 +17,23 @@ import java.util.stream.IntStream;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
 
-/** Runs the README's allgather on each path and checks what it prints, then each of comm-cuda's test classes. */
+/**
+ * Runs the README's allgather on each path and checks what it prints, then each of comm-cuda's test classes. What matters most
+ * comes first, in case the step runs out of time.
+ */
 public final class CheckStep {
     private static final List<String> PATHS = List.of("ipc", "staged");
+
+    /** The classes that check results, from the smallest part to the whole. The others follow by name. */
+    private static final List<String> FIRST_TESTS = List.of(
+            "KernelsTest",
+            "FoldAndConvertTest",
+            "AcceleratorTest",
+            "CudaBuffersTest",
+            "ThreadsTest",
+            "ProcessesTest",
+            "StreamOrderedTest",
+            "DeviceContractTest");
 
     private CheckStep() {}
 
@@ -32,8 +47,8 @@ public final class CheckStep {
         for (String path : PATHS) {
             parts.add(new Part(path + "-two-gpus", rig -> allgather(bed, rig, path, 2, 2)));
         }
-        for (String test : testClasses(bed)) {
-            parts.add(new Part(test.substring(test.lastIndexOf('.') + 1), rig -> runTests(bed, rig, test)));
+        for (String test : inOrder(testClasses(bed))) {
+            parts.add(new Part(simpleName(test), rig -> runTests(bed, rig, test)));
         }
         return parts;
     }
@@ -78,6 +93,20 @@ public final class CheckStep {
         }
     }
 
+    static List<String> inOrder(List<String> testClasses) {
+        Comparator<String> byPlace = Comparator.comparingInt(test -> {
+            int place = FIRST_TESTS.indexOf(simpleName(test));
+            return place < 0 ? FIRST_TESTS.size() : place;
+        });
+        return testClasses.stream()
+                .sorted(byPlace.thenComparing(CheckStep::simpleName))
+                .toList();
+    }
+
+    private static String simpleName(String test) {
+        return test.substring(test.lastIndexOf('.') + 1);
+    }
+
     private static List<String> testClasses(Testbed bed) throws IOException {
         try (ZipFile jar =
                 new ZipFile(bed.home().file("lib/comm-cuda-tests.jar").toFile())) {
@@ -85,7 +114,6 @@ public final class CheckStep {
                     .map(ZipEntry::getName)
                     .filter(name -> name.matches("[\\w/]+Test\\.class"))
                     .map(name -> name.replace(".class", "").replace('/', '.'))
-                    .sorted()
                     .toList();
         }
     }
@@ -96,6 +124,7 @@ public final class CheckStep {
         String driver =
                 bed.standIn().map(folder -> "-Dp2pcomm.test.standIn=" + folder).orElse("-Dp2pcomm.test.gpu=true");
         List<String> arguments = bed.isQuick() ? List.of(test, "slow") : List.of(test);
-        rig.run(bed.home().besideTests(List.of(driver), JunitMain.class, arguments));
+        rig.run(bed.home()
+                .besideTests(List.of(driver, "-Dp2pcomm.test.jvms=" + rig.cache()), JunitMain.class, arguments));
     }
 }

@@ -1,5 +1,8 @@
 package io.p2pcomm.internal.kit.step;
 
+import io.p2pcomm.CommException;
+import io.p2pcomm.internal.api.Internals;
+import io.p2pcomm.internal.cli.bench.RdmaCards;
 import io.p2pcomm.internal.kit.program.SandboxProbe;
 import io.p2pcomm.internal.kit.run.KitStep.Part;
 import io.p2pcomm.internal.kit.run.PartFailed;
@@ -22,6 +25,7 @@ public final class MachineStep {
         return List.of(
                 new Part("system", rig -> describeSystem(bed, rig)),
                 new Part("gpus", rig -> describeGpus(bed, rig)),
+                new Part("fabrics", MachineStep::describeFabrics),
                 new Part("sandbox", rig -> rig.run(bed.home().launch(2, SandboxProbe.class.getName(), List.of()))),
                 new Part(
                         "doctor",
@@ -47,6 +51,25 @@ public final class MachineStep {
                 .map(line -> line.substring(line.indexOf(':') + 1).strip())
                 .findFirst()
                 .orElse("unknown");
+    }
+
+    /** {@code doctor} then tries what is found here. */
+    private static void describeFabrics(Rig rig) throws IOException {
+        List<String> cards = RdmaCards.describe();
+        rig.section().put("Fabrics", "RDMA cards", "Value", cards.isEmpty() ? "none" : String.join("; ", cards));
+        String provider;
+        try {
+            provider = Internals.findFabric("auto");
+        } catch (CommException e) {
+            provider = "none: " + e.getMessage();
+        }
+        rig.section().put("Fabrics", "libfabric's RDMA provider", "Value", provider);
+        String limit = Files.readAllLines(Path.of("/proc/self/limits")).stream()
+                .filter(line -> line.startsWith("Max locked memory"))
+                .map(line -> line.split(" +", -1)[3])
+                .findFirst()
+                .orElse("unknown");
+        rig.section().put("Fabrics", "Bytes that may be locked", "Value", limit);
     }
 
     /** CUDA itself tells neither the driver's release nor how the GPUs are wired. */

@@ -1,7 +1,7 @@
 package io.p2pcomm.internal.kit.step;
 
 import io.p2pcomm.internal.kit.program.DriverFacts;
-import io.p2pcomm.internal.kit.program.Stopwatch;
+import io.p2pcomm.internal.kit.program.Pace;
 import io.p2pcomm.internal.kit.report.KitReport;
 import io.p2pcomm.internal.kit.run.KitHome;
 import io.p2pcomm.internal.kit.run.PartFailed;
@@ -99,9 +99,9 @@ public final class Testbed {
         return facts.getProperty(DriverFacts.WHY_NONE, driverFailure);
     }
 
-    /** Returns the variables for a program that measures with a {@link Stopwatch}. */
+    /** Returns the variables for a program that measures at the kit's {@link Pace}. */
     Map<String, String> timingVariables() {
-        return quick ? Map.of(Stopwatch.QUICK_VARIABLE, "1") : Map.of();
+        return quick ? Map.of(Pace.QUICK_VARIABLE, "1") : Map.of();
     }
 
     /** Runs a measuring program in one process. */

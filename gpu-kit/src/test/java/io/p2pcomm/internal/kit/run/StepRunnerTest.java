@@ -49,6 +49,15 @@ class StepRunnerTest {
     }
 
     @Test
+    void aStepMayUseTheTimeThatEarlierOnesLeft() throws Exception {
+        Part quick = new Part("quick", _ -> {});
+        KitStep hurried = new KitStep("two", "two", Duration.ofNanos(2), List.of(quick));
+
+        assertFalse(run(hurried));
+        assertTrue(run(step("one", 60, quick), hurried));
+    }
+
+    @Test
     void theReportIsWrittenAsItGoes() throws Exception {
         List<String> seen = new ArrayList<>();
         run(step("one", 60, new Part("first", _ -> {}), new Part("second", _ -> seen.add(report()))));

@@ -1,5 +1,6 @@
 package io.p2pcomm.internal.kit.step;
 
+import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -29,6 +30,13 @@ class VerdictsTest {
         for (String wrong : List.of("", second.replace("cuda:0", "cpu"), second.replace("0.5", "0.0"))) {
             assertThrows(PartFailed.class, () -> CheckStep.checkAllgather(List.of(FIRST, wrong), 2, 1));
         }
+    }
+
+    @Test
+    void theKernelsAreTestedFirstAndAnUnlistedClassLast() {
+        assertEquals(
+                List.of("z.KernelsTest", "a.ProcessesTest", "b.AddedTest", "a.HardshipsTest"),
+                CheckStep.inOrder(List.of("a.HardshipsTest", "a.ProcessesTest", "b.AddedTest", "z.KernelsTest")));
     }
 
     @Test
