@@ -53,12 +53,12 @@ public sealed interface CommBuffer extends AutoCloseable permits Buffer {
             throw new IllegalArgumentException("a " + bytes.order() + " ByteBuffer cannot hold " + type
                     + " elements; call order(ByteOrder.nativeOrder()) before filling it");
         }
-        return Buffer.wrap(bytes, type);
+        return of(MemorySegment.ofBuffer(bytes), type);
     }
 
     /** Wraps a segment on or off the heap. One from a confined arena serves only its owner's blocking calls. */
     static CommBuffer of(MemorySegment segment, DataType type) {
-        return Buffer.wrap(segment, type);
+        return Buffer.ofCaller(segment, type);
     }
 
     /**

@@ -1,6 +1,9 @@
 package io.p2pcomm.failure;
 
+import static java.nio.channels.FileChannel.MapMode.PRIVATE;
+import static java.nio.channels.FileChannel.MapMode.READ_WRITE;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
@@ -21,6 +24,7 @@ import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.reduce.Halvings;
 import io.p2pcomm.internal.reduce.HostReducer;
 import java.io.IOException;
+import java.io.RandomAccessFile;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
@@ -29,12 +33,15 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.List;
-import java.util.function.LongConsumer;
-import java.util.stream.LongStream;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class CLibraryTest {
     private static final int BYTES = 1 << 20;
@@ -90,9 +97,9 @@ class CLibraryTest {
                             StandardOpenOption.CREATE,
                             StandardOpenOption.READ,
                             StandardOpenOption.WRITE)) {
-                MemorySegment segment = file.map(FileChannel.MapMode.READ_WRITE, 0, BYTES, arena);
+                MemorySegment segment = file.map(READ_WRITE, 0, BYTES, arena);
                 ByteBuffer bytes =
-                        file.map(FileChannel.MapMode.READ_WRITE, 0, BYTES).order(ByteOrder.nativeOrder());
+                        file.map(READ_WRITE, 0, BYTES).order(ByteOrder.nativeOrder());
                 CommBuffer mapped = switch (wrapping) {
                     case "segment" -> CommBuffer.of(segment, DataType.FLOAT32);
                     case "bytes" -> CommBuffer.of(bytes, DataType.FLOAT32);
@@ -110,27 +117,61 @@ class CLibraryTest {
         });
     }
 
-    /** Compiled code learns of a fault later than the interpreter does. */
-    @Test
-    void norDoesItOnceTheCallerIsCompiled(@TempDir Path folder) throws IOException {
+    /** The file keeps shrinking under the reduction, both before the library has asked the kernel about it and after. */
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void norOneThatIsCutWhileInUse(boolean copyOnWrite, @TempDir Path folder) throws Exception {
         assumeTrue(NativeLoops.best().isPresent(), NativeLoops.best().toString());
-        try (Arena arena = Arena.ofConfined();
-                FileChannel file = FileChannel.open(
-                        folder.resolve("mapped"),
-                        StandardOpenOption.CREATE,
-                        StandardOpenOption.READ,
-                        StandardOpenOption.WRITE)) {
-            MemorySegment view = byAddress(file.map(FileChannel.MapMode.READ_WRITE, 0, 8192, arena));
-            Memory values = Buffer.wrap(view, DataType.FLOAT32).memory();
-            HostReducer reducer = new HostReducer(NativeLoops.best());
-            file.truncate(4096);
-            LongConsumer add = at -> reducer.reduce(
-                    ReduceOp.SUM, Halvings.NONE, DataType.FLOAT32, values, at, values, at, values, at, 64);
-            for (int round = 0; round < 20; round++) {
-                LongStream.range(0, 200_000).forEach(_ -> add.accept(0));
-                assertThrows(InternalError.class, () -> add.accept(4096));
+        HostReducer reducer = new HostReducer(NativeLoops.best());
+        try (Arena arena = Arena.ofShared();
+                RandomAccessFile file =
+                        new RandomAccessFile(folder.resolve("a\rname").toFile(), "rw");
+                ExecutorService cutter = Executors.newSingleThreadExecutor()) {
+            MemorySegment view =
+                    byAddress(file.getChannel().map(copyOnWrite ? PRIVATE : READ_WRITE, 0, BYTES, arena));
+            Memory values = memoryOf(view);
+            for (int round = 0; round < 40; round++) {
+                file.setLength(BYTES);
+                Future<?> cut = cutter.submit(() -> {
+                    Thread.sleep(1);
+                    file.setLength(0);
+                    return null;
+                });
+                assertThrows(InternalError.class, () -> {
+                    while (true) {
+                        reducer.reduce(
+                                ReduceOp.SUM, Halvings.NONE, DataType.FLOAT32, values, 0, values, 0, values, 0, BYTES);
+                    }
+                });
+                cut.get();
             }
         }
+    }
+
+    @Test
+    void itGetsACallersMemoryOnlyOnceThatIsKnownToBeNoFile(@TempDir Path folder) throws IOException {
+        NativeLoops loops = NativeLoops.best();
+        assumeTrue(loops.isPresent(), loops.toString());
+        try (Arena arena = Arena.ofShared();
+                RandomAccessFile file =
+                        new RandomAccessFile(folder.resolve("mapped").toFile(), "rw")) {
+            Memory ordinary = memoryOf(arena.allocate(BYTES));
+            Memory direct = memoryOf(
+                    MemorySegment.ofBuffer(ByteBuffer.allocateDirect(BYTES).asFloatBuffer()));
+            Memory view = memoryOf(byAddress(file.getChannel().map(READ_WRITE, 0, BYTES, arena)));
+            for (Memory each : List.of(ordinary, direct, view)) {
+                assertFalse(loops.reaches(each, BYTES));
+                IntStream.range(0, 16).forEach(_ -> loops.reaches(each.slice(0, BYTES), BYTES));
+            }
+            assertTrue(loops.reaches(ordinary, 1));
+            assertTrue(loops.reaches(direct, 1));
+            assertFalse(loops.reaches(view, 1));
+            assertFalse(view.suitsDriver());
+        }
+    }
+
+    private static Memory memoryOf(MemorySegment segment) {
+        return Buffer.ofCaller(segment, DataType.FLOAT32).memory();
     }
 
     @SuppressWarnings("restricted")

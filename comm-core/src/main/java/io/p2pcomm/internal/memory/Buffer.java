@@ -6,7 +6,6 @@ import io.p2pcomm.Device;
 import io.p2pcomm.internal.os.FreeMemory;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -14,10 +13,6 @@ import org.jspecify.annotations.Nullable;
 
 /** The one implementation of {@link CommBuffer}. */
 public final class Buffer implements CommBuffer {
-    /** The scope of a segment made from a NIO buffer. If that was a typed view, it does not tell that it is mapped. */
-    private static final Class<?> NIO_SCOPE =
-            MemorySegment.ofBuffer(ByteBuffer.allocate(0)).scope().getClass();
-
     private final Memory memory;
     private final DataType type;
     private final long count;
@@ -69,25 +64,18 @@ public final class Buffer implements CommBuffer {
         this.whole = whole;
     }
 
-    /** Wraps host memory that stays the caller's. */
+    /** Wraps the library's own host memory. */
     public static Buffer wrap(MemorySegment segment, DataType type) {
-        boolean mayBeFile =
-                segment.isMapped() || (segment.isNative() && segment.scope().getClass() == NIO_SCOPE);
-        return wrap(segment, type, mayBeFile);
+        return new Buffer(Memory.of(segment), type, segment, null, null);
     }
 
-    /** Wraps the bytes from the position to the limit. */
-    public static Buffer wrap(ByteBuffer bytes, DataType type) {
-        MemorySegment segment = MemorySegment.ofBuffer(bytes);
-        return wrap(segment, type, segment.isMapped());
-    }
-
-    private static Buffer wrap(MemorySegment segment, DataType type, boolean mayBeFile) {
+    /** Wraps host memory that stays the caller's. */
+    public static Buffer ofCaller(MemorySegment segment, DataType type) {
         if ((segment.byteSize() & (type.byteSize() - 1)) != 0) {
             throw new IllegalArgumentException(
                     segment.byteSize() + " bytes are not a whole number of " + type + " elements");
         }
-        return new Buffer(Memory.ofCaller(segment, mayBeFile), type, segment, null, null);
+        return new Buffer(Memory.ofCaller(segment), type, segment, null, null);
     }
 
     /** Wraps device memory that stays the caller's. */

@@ -40,7 +40,7 @@ public final class Copier {
 
     /** As {@link Memory#copy}, for runs that do not overlap. */
     public void copy(Memory from, long fromAt, Memory to, long toAt, long bytes) {
-        if (bytes > SHORT_BYTES && loops.reaches(from) && loops.reaches(to)) {
+        if (bytes > SHORT_BYTES && loops.reaches(from, bytes) && loops.reaches(to, bytes)) {
             copyPieces(from, fromAt, to, toAt, bytes);
         } else if (bytes > SHORT_BYTES && (from.isConcatenation() || to.isConcatenation())) {
             copyRuns(from, fromAt, to, toAt, bytes);

@@ -24,13 +24,6 @@ public final class Memory {
 
     public static final Memory EMPTY = ofAddress(0, 0);
 
-    private enum Backing {
-        ORDINARY,
-        /** A caller's native memory. It is mostly ordinary, but a view of a mapped file looks just the same. */
-        UNKNOWN,
-        FILE
-    }
-
     private final @Nullable MemorySegment array;
     private final @Nullable DeviceMemory device;
     private final @Nullable SharedBlock shared;
@@ -60,8 +53,11 @@ public final class Memory {
         return of(segment, segment.isMapped() ? Backing.FILE : Backing.ORDINARY);
     }
 
-    static Memory ofCaller(MemorySegment segment, boolean mayBeFile) {
-        return of(segment, mayBeFile ? Backing.FILE : segment.isNative() ? Backing.UNKNOWN : Backing.ORDINARY);
+    /** A caller's native memory may be a view of a file without saying so. */
+    static Memory ofCaller(MemorySegment segment) {
+        return segment.isNative() && !segment.isMapped()
+                ? of(segment, Backing.unknown(segment.address(), segment.byteSize()))
+                : of(segment);
     }
 
     private static Memory of(MemorySegment segment, Backing backing) {
@@ -159,24 +155,9 @@ public final class Memory {
         return array == null && device == null && parts == null;
     }
 
-    /** Whether this may be a mapped file, whose pages go away if it is truncated. A concatenation may have one. */
-    public boolean mayBeFile() {
-        return backing == Backing.FILE;
-    }
-
-    /**
-     * Comes before native code gets a run, since a fault there would end the JVM. If the run is in a file that has been cut
-     * short, its last byte is missing, and reading that in Java throws an {@link InternalError}.
-     */
-    public void requirePresent(long offset, long length) {
-        if (backing == Backing.UNKNOWN && length > 0) {
-            var _ = readByte(address + offset + length - 1);
-        }
-    }
-
-    @NotInlined
-    private static byte readByte(long at) {
-        return NATIVE.get(ValueLayout.JAVA_BYTE, at);
+    /** Whether native code has to be kept from this many of its bytes: see {@link Backing}. A concatenation may hold a file. */
+    boolean mayBeFile(long length) {
+        return backing.mayBeFile(length);
     }
 
     /**
@@ -184,7 +165,7 @@ public final class Memory {
      * JVM on a mapped file that has been cut short, where Java's own copy throws.
      */
     public boolean suitsDriver() {
-        return isDevice() || (isNative() && !mayBeFile());
+        return isDevice() || (isNative() && !mayBeFile(bytes));
     }
 
     /** A view of part of this host memory. */

@@ -75,9 +75,9 @@ public final class NativeLoops {
         return description;
     }
 
-    /** Whether C may touch this host memory. A fault there would end the JVM, where Java throws. */
-    public boolean reaches(Memory memory) {
-        return level != ABSENT && !memory.mayBeFile();
+    /** Whether C may touch this many bytes of some host memory. A fault there would end the JVM, where Java throws. */
+    public boolean reaches(Memory memory, long bytes) {
+        return level != ABSENT && !memory.mayBeFile(bytes);
     }
 
     /** Copies memory that it {@link #reaches}, with any store but a plain one. The runs do not overlap. */
@@ -111,9 +111,6 @@ public final class NativeLoops {
         long task = job | (long) level << 16;
         for (long done = 0; done < bytes; done += CALL_BYTES) {
             long length = Math.min(CALL_BYTES, bytes - done);
-            left.requirePresent(leftAt + done, length);
-            right.requirePresent(rightAt + done, length);
-            into.requirePresent(intoAt + done, length);
             call(left, leftAt + done, right, rightAt + done, into, intoAt + done, length, task);
         }
     }

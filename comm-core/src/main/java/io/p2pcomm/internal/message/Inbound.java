@@ -187,9 +187,7 @@ final class Inbound {
     /** See {@link FrameSink#landing}. */
     long landing(Frame frame) {
         Receive receive = plainReceiverOf(frame);
-        if (receive == null
-                || !receive.memory.isNative()
-                || !link.mayLandIn(receive.memory, offsetOf(frame, receive), frame.length)) {
+        if (receive == null || !receive.memory.isNative() || !link.mayLandIn(receive.memory)) {
             return FrameSink.NOWHERE;
         }
         beginLanding(frame, receive);

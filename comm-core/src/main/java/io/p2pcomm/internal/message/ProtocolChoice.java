@@ -65,7 +65,7 @@ final class ProtocolChoice {
                 && send.bytes >= LEND_ADDRESS_BYTES
                 && send.memory.isNative()
                 && (crowded
-                        || (!loops.reaches(send.memory)
+                        || (!loops.reaches(send.memory, send.bytes)
                                 && (send.content == Link.UNIQUE || send.bytes <= STREAM_TO_MANY_BYTES)));
     }
 

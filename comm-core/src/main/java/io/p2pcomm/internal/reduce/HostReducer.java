@@ -80,11 +80,13 @@ public final class HostReducer {
         if (!builtIn.accepts(type)) {
             throw new IllegalArgumentException(op + " is not defined for " + type);
         }
-        if (loops.reaches(left) && loops.reaches(right) && loops.reaches(into)) {
+        if (!loops.isPresent()) {
+            reduceInJava(builtIn, halvings, type, left, leftOffset, right, rightOffset, into, intoOffset, bytes);
+        } else if (loops.reaches(left, bytes) && loops.reaches(right, bytes) && loops.reaches(into, bytes)) {
             loops.reduce(
                     builtIn.ordinal(), halvings, type, left, leftOffset, right, rightOffset, into, intoOffset, bytes);
         } else {
-            reduceFromJava(builtIn, halvings, type, left, leftOffset, right, rightOffset, into, intoOffset, bytes);
+            reduceThroughBlocks(builtIn, halvings, type, left, leftOffset, right, rightOffset, into, intoOffset, bytes);
         }
     }
 
@@ -148,7 +150,47 @@ public final class HostReducer {
         }
     }
 
-    private void reduceFromJava(
+    /** Whatever C must not touch, Java copies to or from a kernel's blocks. */
+    private void reduceThroughBlocks(
+            BuiltInOp builtIn,
+            int halvings,
+            DataType type,
+            Memory left,
+            long leftOffset,
+            Memory right,
+            long rightOffset,
+            Memory into,
+            long intoOffset,
+            long bytes) {
+        boolean copiesLeft = !loops.reaches(left, bytes);
+        boolean copiesRight = !loops.reaches(right, bytes);
+        boolean copiesResult = !loops.reaches(into, bytes);
+        for (long done = 0; done < bytes; done += Kernel.BLOCK_BYTES) {
+            long length = Math.min(bytes - done, Kernel.BLOCK_BYTES);
+            if (copiesLeft) {
+                Memory.copy(left, leftOffset + done, longs.left(), 0, length);
+            }
+            if (copiesRight) {
+                Memory.copy(right, rightOffset + done, longs.right(), 0, length);
+            }
+            loops.reduce(
+                    builtIn.ordinal(),
+                    halvings,
+                    type,
+                    copiesLeft ? longs.left() : left,
+                    copiesLeft ? 0 : leftOffset + done,
+                    copiesRight ? longs.right() : right,
+                    copiesRight ? 0 : rightOffset + done,
+                    copiesResult ? longs.left() : into,
+                    copiesResult ? 0 : intoOffset + done,
+                    length);
+            if (copiesResult) {
+                Memory.copy(longs.left(), 0, into, intoOffset + done, length);
+            }
+        }
+    }
+
+    private void reduceInJava(
             BuiltInOp builtIn,
             int halvings,
             DataType type,
@@ -164,19 +206,7 @@ public final class HostReducer {
             int length = (int) Math.min(bytes - done, Kernel.BLOCK_BYTES);
             Memory.copy(left, leftOffset + done, kernel.left(), 0, length);
             Memory.copy(right, rightOffset + done, kernel.right(), 0, length);
-            if (loops.isPresent()) {
-                loops.reduce(
-                        builtIn.ordinal(),
-                        halvings,
-                        type,
-                        kernel.left(),
-                        0,
-                        kernel.right(),
-                        0,
-                        kernel.left(),
-                        0,
-                        length);
-            } else if (builtIn == BuiltInOp.AVG) {
+            if (builtIn == BuiltInOp.AVG) {
                 floating(type).average(padded(length), halvings);
             } else {
                 kernel.combine(builtIn, type, padded(length));
@@ -189,14 +219,18 @@ public final class HostReducer {
     public void divide(DataType type, Memory values, long offset, long bytes, float divisor) {
         requireWithin(values, offset, bytes, type);
         Kernel.Floating kernel = floating(type);
-        if (loops.reaches(values)) {
+        if (loops.reaches(values, bytes)) {
             loops.divide(type, values, offset, bytes, divisor);
             return;
         }
         for (long done = 0; done < bytes; done += Kernel.BLOCK_BYTES) {
             int length = (int) Math.min(bytes - done, Kernel.BLOCK_BYTES);
             Memory.copy(values, offset + done, kernel.left(), 0, length);
-            kernel.divide(padded(length), divisor);
+            if (loops.isPresent()) {
+                loops.divide(type, kernel.left(), 0, length, divisor);
+            } else {
+                kernel.divide(padded(length), divisor);
+            }
             Memory.copy(kernel.left(), 0, values, offset + done, length);
         }
     }

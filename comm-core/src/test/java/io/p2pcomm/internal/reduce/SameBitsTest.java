@@ -4,10 +4,12 @@ import static org.junit.jupiter.api.Assertions.fail;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.p2pcomm.DataType;
+import io.p2pcomm.internal.memory.Buffer;
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.os.Linux;
 import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.util.Arrays;
 import java.util.Random;
@@ -158,7 +160,9 @@ class SameBitsTest {
         if (random.nextBoolean()) {
             return Memory.of(bytes);
         }
-        return Memory.of(arena.allocateFrom(ValueLayout.JAVA_BYTE, bytes));
+        MemorySegment offHeap = arena.allocateFrom(ValueLayout.JAVA_BYTE, bytes);
+        // C gets a caller's new memory only by way of a kernel's blocks.
+        return random.nextBoolean() ? Memory.of(offHeap) : Buffer.ofCaller(offHeap, DataType.INT8).memory();
     }
 
     private static byte[] bytesOf(Memory memory) {

@@ -19,8 +19,6 @@ final class BlockingCopy {
                 if (from.isDevice() && to.isDevice() && !to.location().equals(from.location())) {
                     betweenDevices(stream, from, to);
                 } else if (from.suitsDriver() && to.suitsDriver()) {
-                    from.requirePresent(0, from.bytes());
-                    to.requirePresent(0, to.bytes());
                     stream.copy(from.address(), from.isDevice(), to.address(), to.isDevice(), from.bytes());
                 } else {
                     bounced(stream, from, to);

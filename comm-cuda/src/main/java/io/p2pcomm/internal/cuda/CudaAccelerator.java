@@ -113,8 +113,6 @@ final class CudaAccelerator implements Accelerator {
         if (bytes == 0) {
             return Pending.DONE;
         }
-        from.requirePresent(fromOffset, bytes);
-        to.requirePresent(toOffset, bytes);
         if (from.isDevice() && to.isDevice() && !from.location().equals(to.location())) {
             return gpu(to).copyFrom(gpu(from), from.address() + fromOffset, to.address() + toOffset, bytes);
         }
@@ -150,7 +148,6 @@ final class CudaAccelerator implements Accelerator {
         if (other.location().equals(into.location())) {
             return gpu(into).reduce(op, halvings, type, left.address(), right.address(), into.address(), into.bytes());
         }
-        other.requirePresent(0, other.bytes());
         Gpu source = other.isDevice() ? gpu(other) : null;
         return gpu(into).fetchAndReduce(op, halvings, type, near.address(), source, other.address(), leftIsFar, into);
     }

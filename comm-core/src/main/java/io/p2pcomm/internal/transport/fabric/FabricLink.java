@@ -138,8 +138,7 @@ public final class FabricLink implements Link {
 
     /** A provider's own copy would end the JVM on a mapped file that has been cut short. */
     @Override
-    public boolean mayLandIn(Memory memory, long offset, int length) {
-        memory.requirePresent(offset, length);
+    public boolean mayLandIn(Memory memory) {
         return memory.suitsDriver();
     }
 

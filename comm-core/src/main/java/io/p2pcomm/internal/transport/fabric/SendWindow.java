@@ -72,7 +72,6 @@ final class SendWindow {
         if (!isLong) {
             payload.copyTo(offset, next.message + FabricHeader.BYTES, frame.length);
         } else if (payload.suitsDriver()) {
-            payload.requirePresent(offset, frame.length);
             next.payload = payload.address() + offset;
         } else {
             next.moveToSlab(payload, offset);
