@@ -98,8 +98,7 @@ class CLibraryTest {
                             StandardOpenOption.READ,
                             StandardOpenOption.WRITE)) {
                 MemorySegment segment = file.map(READ_WRITE, 0, BYTES, arena);
-                ByteBuffer bytes =
-                        file.map(READ_WRITE, 0, BYTES).order(ByteOrder.nativeOrder());
+                ByteBuffer bytes = file.map(READ_WRITE, 0, BYTES).order(ByteOrder.nativeOrder());
                 CommBuffer mapped = switch (wrapping) {
                     case "segment" -> CommBuffer.of(segment, DataType.FLOAT32);
                     case "bytes" -> CommBuffer.of(bytes, DataType.FLOAT32);
@@ -127,8 +126,7 @@ class CLibraryTest {
                 RandomAccessFile file =
                         new RandomAccessFile(folder.resolve("a\rname").toFile(), "rw");
                 ExecutorService cutter = Executors.newSingleThreadExecutor()) {
-            MemorySegment view =
-                    byAddress(file.getChannel().map(copyOnWrite ? PRIVATE : READ_WRITE, 0, BYTES, arena));
+            MemorySegment view = byAddress(file.getChannel().map(copyOnWrite ? PRIVATE : READ_WRITE, 0, BYTES, arena));
             Memory values = memoryOf(view);
             for (int round = 0; round < 40; round++) {
                 file.setLength(BYTES);

@@ -264,6 +264,13 @@ public final class Memory {
         }
     }
 
+    /** Copies part of this host memory to a new array. */
+    public byte[] toByteArray(long offset, long length) {
+        byte[] copy = new byte[Math.toIntExact(length)];
+        copy(this, offset, of(copy), 0, length);
+        return copy;
+    }
+
     /** Copies from a native address to this host memory. */
     public void copyFrom(long fromAddress, long offset, long length) {
         if (parts != null) {

@@ -372,8 +372,6 @@ public final class Peer implements FrameSink, PeerLink {
             throw new ProtocolException(
                     "sent a notice of " + frame.length + " bytes, past the limit of " + Wire.MAX_NOTICE_BYTES);
         }
-        byte[] bytes = new byte[frame.length];
-        Memory.copy(payload, offset, Memory.of(bytes), 0, bytes.length);
-        return bytes;
+        return payload.toByteArray(offset, frame.length);
     }
 }

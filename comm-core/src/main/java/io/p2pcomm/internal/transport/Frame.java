@@ -18,6 +18,9 @@ public final class Frame {
     /** The longest payload that any link carries in one frame. */
     public static final int MAX_PAYLOAD = 1 << 20;
 
+    /** A kind that links may use between themselves, so the layers above never send it. */
+    public static final int LINK_KIND = 31;
+
     public int kind;
     public int length;
     public long context;

@@ -195,52 +195,30 @@ final class Census {
     }
 
     private static CensusCard ownCard(Job job, Settings settings, SocketWish sockets) {
-        long pid = ProcessHandle.current().pid();
-        LaunchedRank launched = OwnLauncher.get().self();
-        int localRank = job.localRank().orElse(NO_LOCAL_RANK);
         int usable = Runtime.getRuntime().availableProcessors();
-        BigInteger firstCores = BigInteger.ONE.shiftLeft(usable).subtract(BigInteger.ONE);
-        boolean fabric = !settings.fabric().equals("off");
-        long lot = ThreadLocalRandom.current().nextLong();
+        BigInteger cores = BigInteger.ONE.shiftLeft(usable).subtract(BigInteger.ONE);
+        String host;
         try {
-            if (!Linux.isSupported()) {
-                return new CensusCard(
-                        InetAddress.getLocalHost().getHostName(),
-                        pid,
-                        launched,
-                        localRank,
-                        firstCores,
-                        0,
-                        settings.peerTimeout(),
-                        fabric,
-                        lot,
-                        sockets);
+            if (Linux.isSupported()) {
+                cores = Host.allowedCores();
+                host = Host.identity();
+            } else {
+                host = InetAddress.getLocalHost().getHostName();
             }
-            BigInteger cores = Host.allowedCores();
-            return new CensusCard(
-                    Host.identity(),
-                    pid,
-                    launched,
-                    localRank,
-                    cores,
-                    usable < cores.bitCount() ? usable : 0,
-                    settings.peerTimeout(),
-                    fabric,
-                    lot,
-                    sockets);
         } catch (IOException _) {
             // A wrong guess costs only speed: shared memory and IPC are each proved before they are used.
-            return new CensusCard(
-                    UNKNOWN_HOST,
-                    pid,
-                    launched,
-                    localRank,
-                    firstCores,
-                    0,
-                    settings.peerTimeout(),
-                    fabric,
-                    lot,
-                    sockets);
+            host = UNKNOWN_HOST;
         }
+        return new CensusCard(
+                host,
+                ProcessHandle.current().pid(),
+                OwnLauncher.get().self(),
+                job.localRank().orElse(NO_LOCAL_RANK),
+                cores,
+                usable < cores.bitCount() ? usable : 0,
+                settings.peerTimeout(),
+                !settings.fabric().equals("off"),
+                ThreadLocalRandom.current().nextLong(),
+                sockets);
     }
 }

@@ -162,7 +162,9 @@ class SameBitsTest {
         }
         MemorySegment offHeap = arena.allocateFrom(ValueLayout.JAVA_BYTE, bytes);
         // C gets a caller's new memory only by way of a kernel's blocks.
-        return random.nextBoolean() ? Memory.of(offHeap) : Buffer.ofCaller(offHeap, DataType.INT8).memory();
+        return random.nextBoolean()
+                ? Memory.of(offHeap)
+                : Buffer.ofCaller(offHeap, DataType.INT8).memory();
     }
 
     private static byte[] bytesOf(Memory memory) {

@@ -29,9 +29,7 @@ public final class Download {
             start();
         }
         if (chunk != null && copy.isDone()) {
-            Memory onHeap = Memory.of(new byte[(int) source.bytes()]);
-            Memory.copy(chunk, 0, onHeap, 0, source.bytes());
-            result = onHeap;
+            result = Memory.of(chunk.toByteArray(0, source.bytes()));
             stop();
         }
         return result;

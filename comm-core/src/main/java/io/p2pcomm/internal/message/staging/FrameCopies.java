@@ -44,8 +44,7 @@ final class FrameCopies {
         Upload upload = new Upload(take);
         Memory chunk = takeChunk();
         if (chunk == null) {
-            upload.bytes = Memory.of(new byte[(int) payload.bytes()]);
-            Memory.copy(payload, 0, upload.bytes, 0, payload.bytes());
+            upload.bytes = Memory.of(payload.toByteArray(0, payload.bytes()));
             waiting.add(upload);
         } else {
             upload.start(payload, chunk);

@@ -87,8 +87,7 @@ public final class FrameQueue {
     public void send(Frame header, Memory payload) {
         if (!closed && !tryWrite(header, payload, 0, Link.UNIQUE)) {
             Frame keptHeader = header.copy();
-            Memory keptPayload = Memory.of(new byte[header.length]);
-            Memory.copy(payload, 0, keptPayload, 0, header.length);
+            Memory keptPayload = Memory.of(payload.toByteArray(0, header.length));
             defer(() -> link.write(keptHeader, keptPayload, 0, Link.UNIQUE));
         }
     }

@@ -1,5 +1,7 @@
 package io.p2pcomm.internal.message.wire;
 
+import io.p2pcomm.internal.transport.Frame;
+
 /**
  * The kinds of frame, and the limits on what a peer may send.
  *
@@ -60,7 +62,7 @@ public final class Wire {
     public static final int UPLOADED = 17;
 
     /** This and higher kinds are the engine's. */
-    public static final int FIRST_NOTICE = 32;
+    public static final int FIRST_NOTICE = Frame.LINK_KIND + 1;
 
     /** In place of a device's number: the receive's memory is on the host. */
     public static final long TO_HOST = -1;

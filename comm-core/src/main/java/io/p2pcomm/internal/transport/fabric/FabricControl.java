@@ -12,7 +12,7 @@ import java.util.ArrayDeque;
  */
 final class FabricControl implements Link {
     /** The kind of a frame that {@link FabricLink#report} writes. */
-    static final int REPORT = 31;
+    static final int REPORT = Frame.LINK_KIND;
 
     /** How long news waits for data that may have been lost with its sender. */
     private static final long HOLD_NANOS = 250_000_000;
@@ -49,8 +49,7 @@ final class FabricControl implements Link {
                 sink.onActivity();
                 try {
                     Frame header = frame.copy();
-                    byte[] bytes = new byte[frame.length];
-                    Memory.copy(payload, offset, Memory.of(bytes), 0, bytes.length);
+                    byte[] bytes = payload.toByteArray(offset, frame.length);
                     if (frame.kind == REPORT) {
                         promised = frame.signature;
                         data.onReport(header, bytes);

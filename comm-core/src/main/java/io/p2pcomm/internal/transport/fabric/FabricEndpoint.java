@@ -10,7 +10,6 @@ import java.lang.foreign.Arena;
 import java.nio.ByteBuffer;
 import java.security.SecureRandom;
 import java.util.ArrayDeque;
-import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,6 +21,12 @@ final class FabricEndpoint implements AutoCloseable {
     @FunctionalInterface
     interface MessageSink {
         void onMessage(long address, long bytes);
+    }
+
+    /** Told when a send or a receive that it was started with has ended. */
+    @FunctionalInterface
+    interface EndListener {
+        void onEnded(long bytes);
     }
 
     /** How to reach another endpoint. */
@@ -47,7 +52,7 @@ final class FabricEndpoint implements AutoCloseable {
     /** By the index of an operation's context. The first ones belong to the slots, which receive short messages. */
     private final long contexts;
 
-    private final @Nullable LongConsumer[] onDone;
+    private final @Nullable EndListener[] onDone;
     private final long[] regions;
     private final int[] unusedContexts;
     private int unused;
@@ -82,7 +87,7 @@ final class FabricEndpoint implements AutoCloseable {
         int count = memory.slots + operations;
         this.contexts =
                 arena.allocate((long) count * CONTEXT_BYTES, CONTEXT_BYTES).address();
-        this.onDone = new LongConsumer[count];
+        this.onDone = new EndListener[count];
         this.regions = new long[count];
         this.unusedContexts = new int[operations];
         while (unused < operations) {
@@ -203,7 +208,7 @@ final class FabricEndpoint implements AutoCloseable {
      * Starts a send. Channel zero takes a message from the rings to the peer's slots. Any other takes it to the {@link #receive}
      * on that channel, from memory that is registered until it has gone.
      */
-    boolean send(Destination to, long channel, long address, long bytes, LongConsumer done) {
+    boolean send(Destination to, long channel, long address, long bytes, EndListener done) {
         long region = channel == 0 ? 0 : register(address, bytes, FI_SEND);
         long descriptor = descriptor(channel == 0 ? ringsRegion : region);
         long tag = (to.secret + channel) & tagMask;
@@ -212,7 +217,7 @@ final class FabricEndpoint implements AutoCloseable {
                 SEND.of(endpoint), endpoint, address, bytes, descriptor, to.address, tag, context, 0, 0));
     }
 
-    boolean receive(long channel, long address, long bytes, LongConsumer done) {
+    boolean receive(long channel, long address, long bytes, EndListener done) {
         long region = register(address, bytes, FI_RECV);
         return started(receive(channel, address, bytes, region, nextContext(region, done)));
     }
@@ -223,7 +228,7 @@ final class FabricEndpoint implements AutoCloseable {
                 RECEIVE.of(endpoint), endpoint, address, bytes, descriptor(region), FI_ADDR_UNSPEC, tag, 0, context, 0);
     }
 
-    private long nextContext(long region, LongConsumer done) {
+    private long nextContext(long region, EndListener done) {
         int index = unusedContexts[--unused];
         regions[index] = region;
         onDone[index] = done;
@@ -275,10 +280,10 @@ final class FabricEndpoint implements AutoCloseable {
     }
 
     private void complete(int index, long bytes) {
-        LongConsumer done = onDone[index];
+        EndListener done = onDone[index];
         if (done != null) {
             giveBack(index);
-            done.accept(bytes);
+            done.onEnded(bytes);
         } else if (index < memory.slots) {
             sink.onMessage(memory.slot(index), bytes);
             if (!closed) {

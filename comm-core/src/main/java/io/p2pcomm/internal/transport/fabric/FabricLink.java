@@ -22,12 +22,10 @@ public final class FabricLink implements Link {
     private static final int ASKS = 2;
     private static final int ANSWERS = 4;
 
-    /** A longer gap between two answers means that one of the ranks was not running, which is no stall of the fabric. */
-    private static final long LONGEST_ROUND_NANOS = 5 * Fabric.CHECK_NANOS;
-
     private final Fabric fabric;
     private final int peer;
     private final SendWindow sends;
+    private final StallClock stall = new StallClock();
     private @Nullable ReceiveWindow receives;
     private @Nullable FrameSink sink;
     private @Nullable FabricControl control;
@@ -41,12 +39,6 @@ public final class FabricLink implements Link {
     private boolean severed;
     private int reportDue;
     private long promised;
-
-    private long acknowledgedAtCheck;
-    private long acknowledgedWhenAsked;
-    private long askedAt;
-    private boolean awaitsAnswer;
-    private long stalledNanos;
 
     /** Whether the fabric has this link in its list of those that need a turn. */
     boolean awaitsTurn;
@@ -264,13 +256,7 @@ public final class FabricLink implements Link {
 
     /** Asks the peer what it has delivered, if frames have gone unacknowledged since the last check. */
     void check(long now) {
-        if (sends.acknowledged() != acknowledgedAtCheck || sends.acknowledged() == sends.written()) {
-            acknowledgedAtCheck = sends.acknowledged();
-            stalledNanos = 0;
-        } else if (!awaitsAnswer && !severed) {
-            awaitsAnswer = true;
-            acknowledgedWhenAsked = acknowledgedAtCheck;
-            askedAt = stalledNanos == 0 ? now : askedAt;
+        if (stall.check(sends.acknowledged(), sends.written(), now) && !severed) {
             reportDue |= ASKS;
             requestTurn();
         }
@@ -316,16 +302,11 @@ public final class FabricLink implements Link {
         requestTurn();
     }
 
-    /** Time counts only while the peer answers, so that a frozen peer is left to the heartbeats. */
+    /** Halfway to the limit, it tries the links to other ranks, to learn whose card is at fault. */
     private void onAnswer() {
-        long now = System.nanoTime();
-        awaitsAnswer = false;
-        if (sends.acknowledged() != acknowledgedWhenAsked) {
-            return;
-        }
-        long before = stalledNanos;
-        stalledNanos += Math.min(now - askedAt, LONGEST_ROUND_NANOS);
-        askedAt = now;
+        long before = stall.stalledNanos();
+        stall.onAnswer(sends.acknowledged(), System.nanoTime());
+        long stalledNanos = stall.stalledNanos();
         if (before <= fabric.stallNanos / 2 && stalledNanos > fabric.stallNanos / 2) {
             Frame trial = new Frame().set(FabricHeader.TRIAL, 0, 0, 0, 0, 0);
             fabric.witnessesFor(this).forEach(witness -> witness.write(trial, Memory.EMPTY, 0, UNIQUE));
@@ -338,13 +319,14 @@ public final class FabricLink implements Link {
     /** A rank whose own card has failed can still speak over TCP, and must not have a healthy peer evicted. */
     private void giveUp() {
         List<FabricLink> witnesses = fabric.witnessesFor(this);
-        String stall = " over " + name() + " stalled for the peer timeout";
-        if (!witnesses.isEmpty() && witnesses.stream().allMatch(other -> other.stalledNanos > fabric.stallNanos / 8)) {
+        String stalled = " over " + name() + " stalled for the peer timeout";
+        if (!witnesses.isEmpty()
+                && witnesses.stream().allMatch(other -> other.stall.stalledNanos() > fabric.stallNanos / 8)) {
             Objects.requireNonNull(sink)
-                    .onFault(new CommException("a transfer to rank " + peer + " of the job" + stall
+                    .onFault(new CommException("a transfer to rank " + peer + " of the job" + stalled
                             + ", and this rank reaches no other that way either" + fabric.lastError()));
         } else {
-            end("a transfer to it" + stall + ", though it answers over TCP" + fabric.lastError());
+            end("a transfer to it" + stalled + ", though it answers over TCP" + fabric.lastError());
         }
     }
 }

@@ -7,13 +7,12 @@ import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.FrameSink;
 import java.util.HashMap;
 import java.util.Map;
-import java.util.function.LongConsumer;
 
 /**
  * Delivers the frames from one peer, each once and in order. A provider matches messages in order, but a short one may be complete
  * before a longer one that came first.
  */
-final class ReceiveWindow implements LongConsumer {
+final class ReceiveWindow implements FabricEndpoint.EndListener {
     private record Early(Frame frame, Memory payload) {}
 
     private final FabricMemory memory;
@@ -69,8 +68,7 @@ final class ReceiveWindow implements LongConsumer {
             takeEarly();
         } else {
             // A copy, since all peers share the slots.
-            Memory kept = Memory.of(new byte[inline]);
-            kept.copyFrom(address + FabricHeader.BYTES, 0, inline);
+            Memory kept = Memory.of(Memory.ANYWHERE.toByteArray(address + FabricHeader.BYTES, inline));
             early.put(number, new Early(incoming.copy(), kept));
         }
         return true;
@@ -133,7 +131,7 @@ final class ReceiveWindow implements LongConsumer {
 
     /** The awaited payload has come. */
     @Override
-    public void accept(long bytes) {
+    public void onEnded(long bytes) {
         if (bytes != landing.length) {
             sink.onEnd(FrameSink.Ending.BROKEN, "it sent " + bytes + " bytes of a frame of " + landing.length);
             return;

@@ -5,7 +5,6 @@ import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.Words;
 import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.fabric.FabricEndpoint.Destination;
-import java.util.function.LongConsumer;
 
 /**
  * The frames to one peer that it has yet to acknowledge. They are kept so that a new endpoint can send them again: headers and
@@ -179,7 +178,7 @@ final class SendWindow {
     }
 
     /** One frame. These are recycled. */
-    private final class KeptFrame implements LongConsumer {
+    private final class KeptFrame implements FabricEndpoint.EndListener {
         long start;
         long message;
         int length;
@@ -232,7 +231,7 @@ final class SendWindow {
 
         /** One of its sends has ended. */
         @Override
-        public void accept(long bytes) {
+        public void onEnded(long bytes) {
             unfinished--;
             operations--;
         }

@@ -58,9 +58,7 @@ public final class MemoryLink implements Link {
         if (out.packets.size() == QUEUED_FRAMES) {
             return false;
         }
-        Memory copy = Memory.of(new byte[frame.length]);
-        Memory.copy(payload, offset, copy, 0, frame.length);
-        out.packets.add(new Packet(frame.copy(), copy));
+        out.packets.add(new Packet(frame.copy(), Memory.of(payload.toByteArray(offset, frame.length))));
         wakePeer.run();
         return true;
     }
