@@ -153,18 +153,19 @@ class CLibraryTest {
         try (Arena arena = Arena.ofShared();
                 RandomAccessFile file =
                         new RandomAccessFile(folder.resolve("mapped").toFile(), "rw")) {
-            Memory ordinary = memoryOf(arena.allocate(BYTES));
-            Memory direct = memoryOf(
+            Memory busy = memoryOf(arena.allocate(BYTES));
+            Memory idle = memoryOf(
                     MemorySegment.ofBuffer(ByteBuffer.allocateDirect(BYTES).asFloatBuffer()));
+            assertFalse(loops.reaches(busy, BYTES));
+            IntStream.range(0, 15).forEach(_ -> loops.reaches(busy.slice(0, BYTES), BYTES));
+            assertTrue(loops.reaches(busy, 1));
+            assertTrue(loops.reaches(idle, 1), "one reading serves all memory that is older");
+
             Memory view = memoryOf(byAddress(file.getChannel().map(READ_WRITE, 0, BYTES, arena)));
-            for (Memory each : List.of(ordinary, direct, view)) {
-                assertFalse(loops.reaches(each, BYTES));
-                IntStream.range(0, 16).forEach(_ -> loops.reaches(each.slice(0, BYTES), BYTES));
+            for (int use = 0; use < 32; use++) {
+                assertFalse(loops.reaches(view, BYTES));
+                assertFalse(view.suitsDriver());
             }
-            assertTrue(loops.reaches(ordinary, 1));
-            assertTrue(loops.reaches(direct, 1));
-            assertFalse(loops.reaches(view, 1));
-            assertFalse(view.suitsDriver());
         }
     }
 

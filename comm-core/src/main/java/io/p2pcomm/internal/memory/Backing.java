@@ -6,7 +6,7 @@ import io.p2pcomm.internal.os.FileMappings;
  * Whether some memory is a mapped file. A file can be cut short at any time. Java then throws, but native code ends the JVM.
  *
  * <p>A view of a file looks like any other native memory, and only the kernel can tell them apart. Asking it is slow, so a caller's
- * memory counts as a file until it has been used enough to repay that. Threads may race here, at the cost of asking twice.
+ * memory counts as a file until it has been used enough to repay that, or other memory has. Threads may race here, at the cost of asking twice.
  */
 final class Backing {
     static final Backing ORDINARY = new Backing(Kind.ORDINARY, 0, 0);
@@ -26,6 +26,7 @@ final class Backing {
 
     private final long address;
     private final long bytes;
+    private final long wrappedAt = FileMappings.now();
     private volatile Kind kind;
     private long usedBytes;
 
@@ -49,8 +50,12 @@ final class Backing {
 
     private void countUse(long length) {
         usedBytes += Math.max(length, SHORTEST_USE_BYTES);
-        if (usedBytes >= BYTES_BEFORE_ASKING) {
-            learn(FileMappings.mayHold(address, bytes) ? Kind.FILE : Kind.ORDINARY);
+        FileMappings files = FileMappings.readSince(wrappedAt);
+        if (files == null && usedBytes >= BYTES_BEFORE_ASKING) {
+            files = FileMappings.read();
+        }
+        if (files != null) {
+            learn(files.overlap(address, bytes) ? Kind.FILE : Kind.ORDINARY);
         }
     }
 

@@ -165,7 +165,12 @@ public final class Memory {
      * JVM on a mapped file that has been cut short, where Java's own copy throws.
      */
     public boolean suitsDriver() {
-        return isDevice() || (isNative() && !mayBeFile(bytes));
+        return suitsDriver(bytes);
+    }
+
+    /** The same, for a use of only so many of its bytes. */
+    public boolean suitsDriver(long length) {
+        return isDevice() || (isNative() && !mayBeFile(length));
     }
 
     /** A view of part of this host memory. */

@@ -187,7 +187,7 @@ final class Inbound {
     /** See {@link FrameSink#landing}. */
     long landing(Frame frame) {
         Receive receive = plainReceiverOf(frame);
-        if (receive == null || !receive.memory.isNative() || !link.mayLandIn(receive.memory)) {
+        if (receive == null || !receive.memory.isNative() || !link.mayLandIn(receive.memory, frame.length)) {
             return FrameSink.NOWHERE;
         }
         beginLanding(frame, receive);

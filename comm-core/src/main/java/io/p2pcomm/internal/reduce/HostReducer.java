@@ -80,13 +80,10 @@ public final class HostReducer {
         if (!builtIn.accepts(type)) {
             throw new IllegalArgumentException(op + " is not defined for " + type);
         }
-        if (!loops.isPresent()) {
-            reduceInJava(builtIn, halvings, type, left, leftOffset, right, rightOffset, into, intoOffset, bytes);
-        } else if (loops.reaches(left, bytes) && loops.reaches(right, bytes) && loops.reaches(into, bytes)) {
-            loops.reduce(
-                    builtIn.ordinal(), halvings, type, left, leftOffset, right, rightOffset, into, intoOffset, bytes);
+        if (loops.isPresent()) {
+            reduceInC(builtIn, halvings, type, left, leftOffset, right, rightOffset, into, intoOffset, bytes);
         } else {
-            reduceThroughBlocks(builtIn, halvings, type, left, leftOffset, right, rightOffset, into, intoOffset, bytes);
+            reduceInJava(builtIn, halvings, type, left, leftOffset, right, rightOffset, into, intoOffset, bytes);
         }
     }
 
@@ -151,7 +148,7 @@ public final class HostReducer {
     }
 
     /** Whatever C must not touch, Java copies to or from a kernel's blocks. */
-    private void reduceThroughBlocks(
+    private void reduceInC(
             BuiltInOp builtIn,
             int halvings,
             DataType type,
@@ -165,8 +162,9 @@ public final class HostReducer {
         boolean copiesLeft = !loops.reaches(left, bytes);
         boolean copiesRight = !loops.reaches(right, bytes);
         boolean copiesResult = !loops.reaches(into, bytes);
-        for (long done = 0; done < bytes; done += Kernel.BLOCK_BYTES) {
-            long length = Math.min(bytes - done, Kernel.BLOCK_BYTES);
+        long step = copiesLeft || copiesRight || copiesResult ? Kernel.BLOCK_BYTES : bytes;
+        for (long done = 0; done < bytes; done += step) {
+            long length = Math.min(bytes - done, step);
             if (copiesLeft) {
                 Memory.copy(left, leftOffset + done, longs.left(), 0, length);
             }

@@ -80,7 +80,7 @@ public interface Link {
     default void copyUnsent() {}
 
     /** Whether the link can put a payload straight into this native memory, if {@link FrameSink#landing} says so. */
-    default boolean mayLandIn(Memory memory) {
+    default boolean mayLandIn(Memory memory, int length) {
         return true;
     }
 

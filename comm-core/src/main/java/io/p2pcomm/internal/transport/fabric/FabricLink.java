@@ -130,8 +130,8 @@ public final class FabricLink implements Link {
 
     /** A provider's own copy would end the JVM on a mapped file that has been cut short. */
     @Override
-    public boolean mayLandIn(Memory memory) {
-        return memory.suitsDriver();
+    public boolean mayLandIn(Memory memory, int length) {
+        return memory.suitsDriver(length);
     }
 
     @Override

@@ -70,7 +70,7 @@ final class SendWindow {
         next.payload = 0;
         if (!isLong) {
             payload.copyTo(offset, next.message + FabricHeader.BYTES, frame.length);
-        } else if (payload.suitsDriver()) {
+        } else if (payload.suitsDriver(frame.length)) {
             next.payload = payload.address() + offset;
         } else {
             next.moveToSlab(payload, offset);
