@@ -9,8 +9,8 @@ import io.p2pcomm.internal.os.FileMappings;
  * memory counts as a file until it has been used enough to repay that, or other memory has. Threads may race here, at the cost of asking twice.
  */
 final class Backing {
-    static final Backing ORDINARY = new Backing(Kind.ORDINARY, 0, 0);
-    static final Backing FILE = new Backing(Kind.FILE, 0, 0);
+    static final Backing ORDINARY = new Backing(Answer.ORDINARY, 0, 0);
+    static final Backing FILE = new Backing(Answer.FILE, 0, 0);
 
     /** Passing this much through Java's copies costs about as much as the question. */
     private static final long BYTES_BEFORE_ASKING = 16 << 20;
@@ -18,7 +18,7 @@ final class Backing {
     /** A shorter use costs about as much as one of this length. */
     private static final long SHORTEST_USE_BYTES = 4096;
 
-    private enum Kind {
+    private enum Answer {
         ORDINARY,
         FILE,
         UNKNOWN
@@ -27,25 +27,25 @@ final class Backing {
     private final long address;
     private final long bytes;
     private final long wrappedAt = FileMappings.now();
-    private volatile Kind kind;
+    private volatile Answer answer;
     private long usedBytes;
 
-    private Backing(Kind kind, long address, long bytes) {
-        this.kind = kind;
+    private Backing(Answer answer, long address, long bytes) {
+        this.answer = answer;
         this.address = address;
         this.bytes = bytes;
     }
 
     static Backing unknown(long address, long bytes) {
-        return new Backing(Kind.UNKNOWN, address, bytes);
+        return new Backing(Answer.UNKNOWN, address, bytes);
     }
 
     /** Comes before a use of this length. Once the answer is no, it stays so. */
     boolean mayBeFile(long length) {
-        if (kind == Kind.UNKNOWN) {
+        if (answer == Answer.UNKNOWN) {
             countUse(length);
         }
-        return kind != Kind.ORDINARY;
+        return answer != Answer.ORDINARY;
     }
 
     private void countUse(long length) {
@@ -55,14 +55,14 @@ final class Backing {
             files = FileMappings.read();
         }
         if (files != null) {
-            learn(files.overlap(address, bytes) ? Kind.FILE : Kind.ORDINARY);
+            learn(files.overlap(address, bytes) ? Answer.FILE : Answer.ORDINARY);
         }
     }
 
     /** The first answer stands, since a second may be a failure to ask. */
-    private synchronized void learn(Kind found) {
-        if (kind == Kind.UNKNOWN) {
-            kind = found;
+    private synchronized void learn(Answer found) {
+        if (answer == Answer.UNKNOWN) {
+            answer = found;
         }
     }
 }
