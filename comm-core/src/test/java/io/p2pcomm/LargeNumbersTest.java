@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.p2pcomm.testing.Link;
+import java.time.Duration;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.IntStream;
@@ -27,6 +28,28 @@ class LargeNumbersTest {
             }
             for (int tag = count - 1; comm.rank() == 1 && tag >= 0; tag--) {
                 assertEquals(tag, comm.recvLong(0, tag));
+            }
+        });
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aProbeAndAReceiveFromAnyRankReachASendThatIsHeldBack(boolean probing) {
+        int count = 40_000;
+        Link.MEMORY.run(2, comm -> {
+            CommBuffer one = CommBuffer.of(new long[1]);
+            if (comm.rank() == 0) {
+                Request.awaitAll(IntStream.rangeClosed(1, count)
+                        .mapToObj(sent -> comm.sendAsync(one, 1, sent == count ? 1 : 0))
+                        .toList());
+                return;
+            }
+            if (probing) {
+                assertEquals(1, comm.probe(0, 1).count());
+            }
+            assertEquals(0, comm.recv(one, Set.of(0, 1), 1).source());
+            for (int left = count - 1; left > 0; left--) {
+                assertEquals(0, comm.recvLong(0, 0));
             }
         });
     }
@@ -105,6 +128,8 @@ class LargeNumbersTest {
             int[] sent = {0};
             CommException refused = assertThrows(CommException.class, () -> {
                 for (; sent[0] < 2 << 20; sent[0]++) {
+                    // Each would time out before the one ahead of it, so the oldest is no guide to what is overdue.
+                    comm.setOperationTimeout(Duration.ofHours(1).minusMillis(sent[0]));
                     var _ = comm.sendAsync(one, 0, 0);
                 }
             });

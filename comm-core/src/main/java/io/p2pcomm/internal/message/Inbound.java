@@ -116,12 +116,10 @@ final class Inbound {
         }
     }
 
-    boolean isAtOfferLimit() {
-        return credit.isAtOfferLimit();
-    }
-
-    void allowMoreOffers() {
-        frames.send(Wire.CREDIT, credit.raiseOfferLimit(), 0, 0);
+    void admitHeldSends() {
+        if (credit.isAtOfferLimit()) {
+            frames.send(Wire.CREDIT, credit.raiseOfferLimit(), 0, 0);
+        }
     }
 
     boolean isWithinCredit(int bytes) {

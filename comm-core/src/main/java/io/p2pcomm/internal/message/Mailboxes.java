@@ -17,8 +17,16 @@ public final class Mailboxes {
     /** Spares the busy contexts a boxed key for each message. */
     private final Mailbox[] recent = new Mailbox[RECENT];
 
+    /** By rank of the job, how many receives that accept it are waiting in the tagged mailboxes. */
+    private final int[] taggedReceives;
+
     public Mailboxes(int worldSize) {
         this.worldSize = worldSize;
+        this.taggedReceives = new int[worldSize];
+    }
+
+    boolean hasTaggedReceiveFrom(int rank) {
+        return taggedReceives[rank] > 0;
     }
 
     /** The mailbox for the collectives of the group with this even context. */
@@ -50,6 +58,8 @@ public final class Mailboxes {
         if (byContext.size() >= MAX_MAILBOXES) {
             throw new ProtocolException("used more than " + MAX_MAILBOXES / 2 + " groups at once");
         }
-        return Mailbox.isTagged(context) ? new TaggedMailbox(context) : new CollectiveMailbox(context, worldSize);
+        return Mailbox.isTagged(context)
+                ? new TaggedMailbox(context, taggedReceives)
+                : new CollectiveMailbox(context, worldSize);
     }
 }

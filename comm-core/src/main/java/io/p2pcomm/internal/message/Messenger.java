@@ -9,7 +9,6 @@ import io.p2pcomm.internal.transport.Frame;
 import io.p2pcomm.internal.transport.FrameSink;
 import io.p2pcomm.internal.transport.Link;
 import java.util.Arrays;
-import java.util.BitSet;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -114,13 +113,23 @@ public final class Messenger {
         mailboxes.forget(mailbox);
     }
 
-    /** The peers that may be holding point-to-point messages back, since so many of theirs are waiting here. */
-    public BitSet peersAtOfferLimit() {
-        BitSet holding = new BitSet(0);
+    /** A peer holds back its sends while many wait here. A receive that has matched none of those needs a later one. */
+    public void admitHeldSends() {
         for (int rank = 0; rank < peers.length; rank++) {
-            holding.set(rank, peers[rank].isAtOfferLimit());
+            if (mailboxes.hasTaggedReceiveFrom(rank)) {
+                admitHeldSends(rank);
+            }
         }
-        return holding;
+    }
+
+    /** Lets a peer offer more point-to-point messages, if it may be holding some back. */
+    public void admitHeldSends(int rank) {
+        peers[rank].admitHeldSends();
+    }
+
+    /** Whether a send to this rank, or a receive from it, has begun and not ended. */
+    public boolean hasTransfersWith(int rank) {
+        return peers[rank].transfers().any();
     }
 
     /** Starts a send, which may finish before this returns. */

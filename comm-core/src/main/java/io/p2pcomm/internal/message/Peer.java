@@ -92,12 +92,8 @@ public final class Peer implements FrameSink, PeerLink {
         }
     }
 
-    boolean isAtOfferLimit() {
-        return inbound.isAtOfferLimit();
-    }
-
-    public void allowMoreOffers() {
-        inbound.allowMoreOffers();
+    void admitHeldSends() {
+        inbound.admitHeldSends();
     }
 
     /** The fast path for short messages, if the link has one. */

@@ -26,8 +26,12 @@ public final class TaggedMailbox extends Mailbox {
     /** Numbers receives and messages in the order they come. */
     private long clock;
 
-    TaggedMailbox(long context) {
+    /** By source, how many waiting receives accept it. All of a rank's tagged mailboxes count in one array. */
+    private final int[] receivesBySource;
+
+    TaggedMailbox(long context, int[] receivesBySource) {
         super(context);
+        this.receivesBySource = receivesBySource;
     }
 
     @Override
@@ -46,7 +50,19 @@ public final class TaggedMailbox extends Mailbox {
         posting.tag = tag;
         posting.order = clock++;
         lane.add(posting);
+        count(posting, 1);
         return null;
+    }
+
+    private void count(Posting posting, int change) {
+        BitSet sources = posting.sources;
+        if (sources == null) {
+            receivesBySource[posting.source] += change;
+            return;
+        }
+        for (int source = sources.nextSetBit(0); source >= 0; source = sources.nextSetBit(source + 1)) {
+            receivesBySource[source] += change;
+        }
     }
 
     @Override
@@ -96,6 +112,7 @@ public final class TaggedMailbox extends Mailbox {
 
     @Override
     public void withdraw(Posting posting) {
+        count(posting, -1);
         if (posting.sources == null) {
             open(posting.source, posting.tag).remove(posting);
             return;

@@ -56,6 +56,8 @@ class MailboxTest {
             } else if (!posted.isEmpty()) {
                 mailbox.withdraw(posted.remove(random.nextInt(posted.size())));
             }
+            assertEquals(
+                    posted.stream().anyMatch(each -> each.accepts(source)), mailboxes.hasTaggedReceiveFrom(source));
         }
         List<Envelope> dropped = new ArrayList<>();
         mailbox.close(dropped::add);

@@ -194,6 +194,11 @@ public abstract sealed class GroupCall extends Awaitable permits Collective, Mes
         return now - firstSeen;
     }
 
+    /** When it times out. It has to {@linkplain #wasSeen have been seen}. */
+    public final long deadline() {
+        return firstSeen + timeoutNanos;
+    }
+
     /** Makes the call ready to be issued, which a collective may be many times. */
     public final void reset(boolean blocking) {
         this.blocking = blocking;

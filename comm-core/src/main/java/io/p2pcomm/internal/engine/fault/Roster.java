@@ -5,6 +5,7 @@ import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.message.PeerLink;
 import java.util.BitSet;
 import java.util.List;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -67,8 +68,8 @@ public final class Roster {
         return exited.get(rank);
     }
 
-    public boolean anyExited() {
-        return !exited.isEmpty();
+    public IntStream exited() {
+        return exited.stream();
     }
 
     /** Whether the rank has said its last about the group. */

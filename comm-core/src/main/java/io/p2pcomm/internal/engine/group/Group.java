@@ -353,10 +353,6 @@ public final class Group implements FaultSink {
         return !collectives.isIdle() || messages.needsPolling();
     }
 
-    void addSourcesOfWaitingReceives(BitSet jobRanks) {
-        messages.addSourcesOfWaitingReceives(jobRanks);
-    }
-
     /** Does what the calls can without waiting, and returns how much. An exception here concerns this group alone. */
     int advance() {
         try {

@@ -26,6 +26,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Objects;
 import java.util.SequencedSet;
+import java.util.TreeSet;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -63,10 +64,10 @@ final class MessageQueue implements Message.Watcher {
     /** Those pending that a thread is waiting for. A receive that was posted ahead keeps nobody waiting. */
     private final SequencedSet<Message> awaited = new LinkedHashSet<>(0);
 
-    private boolean needsAdvance;
+    /** Those pending that a tick has seen. Most calls end sooner, and never pay for a place here. */
+    private final SequencedSet<Message> byDeadline = new TreeSet<>(MessageQueue::compareDeadlines);
 
-    /** Whether a pending call may time out before an older one. */
-    private boolean timeoutsDiffer;
+    private boolean needsAdvance;
 
     MessageQueue(Rank rank, Roster roster, FaultSink faults, Tally tally, Runnable askForTurn) {
         this.askForTurn = askForTurn;
@@ -96,19 +97,9 @@ final class MessageQueue implements Message.Watcher {
         return needsAdvance || !awaited.isEmpty();
     }
 
-    void addSourcesOfWaitingReceives(BitSet jobRanks) {
-        for (Message message : pending) {
-            if (message.isUnmatchedReceive()) {
-                jobRanks.or(members.jobRanks(message.peers()));
-            }
-        }
-    }
-
     void issue(Message message) {
         message.stamp(history.nextSequence(), mailbox.context(), this);
         ledger.begin(message);
-        timeoutsDiffer =
-                !pending.isEmpty() && (timeoutsDiffer || pending.getLast().timeoutNanos() != message.timeoutNanos());
         pending.add(message);
         unstarted.add(message);
         needsAdvance = true;
@@ -307,28 +298,21 @@ final class MessageQueue implements Message.Watcher {
         messenger.forget(mailbox);
     }
 
-    /** Looks only at the calls that are new since the last tick and at the oldest, however many there are between. */
+    /** Looks only at the calls that are new or overdue. A search of a million would take up all the time between ticks. */
     void tick(long now) {
-        if (pending.isEmpty()) {
-            return;
-        }
         for (Message message : pending.reversed()) {
             if (message.wasSeen()) {
                 break;
             }
-            message.nanosWaited(now);
+            var _ = message.nanosWaited(now);
+            byDeadline.add(message);
         }
-        if (roster.anyExited()) {
+        probes.forEach(probe -> messenger.admitHeldSends(probe.transfer().peer()));
+        if (roster.exited().anyMatch(rank -> messenger.hasTransfersWith(members.jobRank(rank)))) {
             List.copyOf(pending).forEach(message -> failIfCutShort(message, now));
         }
-        for (Message message : timeoutsDiffer ? List.copyOf(pending) : List.<Message>of()) {
-            if (!message.isDone() && message.nanosWaited(now) >= message.timeoutNanos()) {
-                timeOut(message);
-            }
-        }
-        while (!pending.isEmpty()
-                && pending.getFirst().nanosWaited(now) >= pending.getFirst().timeoutNanos()) {
-            timeOut(pending.getFirst());
+        while (!byDeadline.isEmpty() && now - byDeadline.getFirst().deadline() >= 0) {
+            timeOut(byDeadline.removeFirst());
         }
     }
 
@@ -339,6 +323,11 @@ final class MessageQueue implements Message.Watcher {
         if (needsPeer && message.nanosWaited(now) >= LAST_WORDS_NANOS && roster.hasExited(message.source())) {
             cancel(message, Objects.requireNonNull(roster.departure(message.source())));
         }
+    }
+
+    private static int compareDeadlines(Message one, Message other) {
+        long later = one.deadline() - other.deadline();
+        return Long.signum(later != 0 ? later : one.sequence() - other.sequence());
     }
 
     private void timeOut(Message message) {
@@ -364,6 +353,9 @@ final class MessageQueue implements Message.Watcher {
                 tally.addCall(sent ? bytes : 0, sent ? 0 : bytes);
             }
             ledger.end(message, context, members, outcome);
+            if (message.wasSeen()) {
+                byDeadline.remove(message);
+            }
             pending.remove(message);
             history.add(message.verb(), message.sequence(), message.peers(), message.tag(), outcome == null);
         }

@@ -11,7 +11,6 @@ import io.p2pcomm.internal.engine.progress.Core;
 import io.p2pcomm.internal.message.PeerLink;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
-import java.util.BitSet;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -130,7 +129,7 @@ public final class Rank {
         if (anyOpen()) {
             holdingRings.removeIf(group -> group.tryToFreeSlots(detector));
         }
-        admitHeldSends();
+        execution.messenger().admitHeldSends();
         busy.removeIf(group -> {
             group.listed = !group.isIdle();
             return !group.listed;
@@ -148,17 +147,6 @@ public final class Rank {
             byContext.remove(group.context());
             group.forget();
             holdingRings.add(group);
-        }
-    }
-
-    /** A peer holds back its sends while many wait here. If a receive finds none of those to match, it needs a later one. */
-    private void admitHeldSends() {
-        BitSet holding = execution.messenger().peersAtOfferLimit();
-        if (!holding.isEmpty()) {
-            BitSet wanted = new BitSet();
-            busy.forEach(group -> group.addSourcesOfWaitingReceives(wanted));
-            holding.and(wanted);
-            holding.stream().forEach(peer -> execution.messenger().peer(peer).allowMoreOffers());
         }
     }
 
