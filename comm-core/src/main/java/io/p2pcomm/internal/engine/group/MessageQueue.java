@@ -298,8 +298,14 @@ final class MessageQueue implements Message.Watcher {
         messenger.forget(mailbox);
     }
 
-    /** Looks only at the calls that are new or overdue. A search of a million would take up all the time between ticks. */
+    /**
+     * Looks at the calls that are new or overdue, since a search of a million would take up all the time between ticks. It
+     * searches only in the short while that transfers with a rank which has exited can last.
+     */
     void tick(long now) {
+        if (pending.isEmpty()) {
+            return;
+        }
         for (Message message : pending.reversed()) {
             if (message.wasSeen()) {
                 break;
@@ -308,7 +314,7 @@ final class MessageQueue implements Message.Watcher {
             byDeadline.add(message);
         }
         probes.forEach(probe -> messenger.admitHeldSends(probe.transfer().peer()));
-        if (roster.exited().anyMatch(rank -> messenger.hasTransfersWith(members.jobRank(rank)))) {
+        if (roster.anyGone() && roster.exited().anyMatch(rank -> messenger.hasTransfersWith(members.jobRank(rank)))) {
             List.copyOf(pending).forEach(message -> failIfCutShort(message, now));
         }
         while (!byDeadline.isEmpty() && now - byDeadline.getFirst().deadline() >= 0) {
