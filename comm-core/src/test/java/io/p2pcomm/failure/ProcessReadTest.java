@@ -19,10 +19,13 @@ import org.junit.jupiter.api.Test;
 class ProcessReadTest {
     private static final int COUNT = 100_000;
 
+    /** Some misaligned pairs of buffers are streamed instead. */
+    private static final int PAGE_BYTES = 4096;
+
     @Test
     void theRingStandsInWhereTheSystemForbidsTheRead() {
         try (Job job = new Job(List.of(ProcessRank.special(List.of()), new ThreadRank())).join(_ -> Link.SHM.setup())) {
-            job.run(seat -> allgather(seat, 1));
+            job.run(seat -> exchange(seat, 1));
             job.rank(0).run(_ -> {
                 Posix.forbidProcessReads();
                 ProcessMemory own = new ProcessMemory(ProcessHandle.current().pid());
@@ -31,8 +34,8 @@ class ProcessReadTest {
                 assertTrue(own.isRefused());
             });
 
-            job.run(seat -> allgather(seat, 2));
-            job.run(seat -> allgather(seat, 3));
+            job.run(seat -> exchange(seat, 2));
+            job.run(seat -> exchange(seat, 3));
             job.run(Seat::shutDown);
         }
     }
@@ -41,11 +44,9 @@ class ProcessReadTest {
     void memoryThatTheSenderHasTakenBackIsNotTakenForData() {
         Setup hasty = Link.SHM.setup().and(builder -> builder.operationTimeout(Duration.ofSeconds(1)));
         try (Job job = Job.of(2, 0).join(rank -> rank == 1 ? hasty : Link.SHM.setup())) {
-            job.rank(0).run(seat -> seat.requests.add(seat.comm().broadcastAsync(floats(), 1)));
+            job.rank(0).run(seat -> seat.requests.add(seat.comm().recvAsync(floats(), 1, 0)));
             job.process(0).stop();
-            job.rank(1)
-                    .start(seat -> seat.comm().broadcast(floats(), 1))
-                    .fails(CommTimeoutException.class, "broadcast #0");
+            job.rank(1).start(seat -> seat.comm().send(floats(), 0, 0)).fails(CommTimeoutException.class, "send #0");
             job.process(0).resume();
 
             job.rank(0).start(seat -> seat.requests.getFirst().await()).fails(CommTimeoutException.class, "#0");
@@ -53,20 +54,24 @@ class ProcessReadTest {
     }
 
     private static CommBuffer floats() {
-        return CommBuffer.of(Arena.ofAuto().allocate(JAVA_LONG, COUNT), DataType.FLOAT32);
+        return CommBuffer.of(Arena.ofAuto().allocate(8L * COUNT, PAGE_BYTES), DataType.FLOAT32);
     }
 
-    private static void allgather(Seat seat, long salt) {
+    /** A new buffer may be a mapped file, which the C library does not copy, so it is lent wherever the cores are. */
+    static void exchange(Seat seat, long salt) {
         Traffic traffic = new Traffic(seat.comm(), salt, false);
+        int peer = 1 - seat.comm().rank();
         try (Arena arena = Arena.ofConfined()) {
-            MemorySegment mine = arena.allocate(JAVA_LONG, COUNT);
-            MemorySegment all = arena.allocate(JAVA_LONG, 2 * COUNT);
+            MemorySegment mine = arena.allocate(8L * COUNT, PAGE_BYTES);
+            MemorySegment theirs = arena.allocate(8L * COUNT, PAGE_BYTES);
             for (int i = 0; i < COUNT; i++) {
                 mine.setAtIndex(JAVA_LONG, i, traffic.element(seat.comm().rank(), i));
             }
-            seat.comm().allgather(CommBuffer.of(mine, DataType.INT64), CommBuffer.of(all, DataType.INT64));
-            for (int i = 0; i < 2 * COUNT; i++) {
-                assertEquals(traffic.element(i / COUNT, i % COUNT), all.getAtIndex(JAVA_LONG, i));
+            seat.comm()
+                    .sendrecv(
+                            CommBuffer.of(mine, DataType.INT64), peer, CommBuffer.of(theirs, DataType.INT64), peer, 0);
+            for (int i = 0; i < COUNT; i++) {
+                assertEquals(traffic.element(peer, i), theirs.getAtIndex(JAVA_LONG, i));
             }
         }
     }

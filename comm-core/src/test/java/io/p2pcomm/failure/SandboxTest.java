@@ -74,6 +74,7 @@ class SandboxTest {
     /** Large messages from ordinary memory off the heap are the ones that a peer would read directly. */
     private static void checkTraffic(Seat seat) {
         Traffic.check(seat);
+        ProcessReadTest.exchange(seat, 1);
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment mine = arena.allocate(ValueLayout.JAVA_LONG, COUNT);
             MemorySegment all = arena.allocate(ValueLayout.JAVA_LONG, 2 * COUNT);

@@ -15,7 +15,7 @@ final class ProtocolChoice {
     /** Up to this size, the link may choose to have it pushed all the same. Beyond, memory bandwidth favours one copy. */
     private static final int PUSH_BYTES = 8 << 20;
 
-    /** From this size, the kernel's one copy from process to process beats two of Java's through a ring. */
+    /** From this size, the kernel's one copy from process to process can beat two through a ring. */
     private static final int LEND_ADDRESS_BYTES = 256 << 10;
 
     /**
@@ -48,8 +48,7 @@ final class ProtocolChoice {
 
     /** The heap here is the shared memory that the peer can map, not Java's. */
     boolean lendsHeap(Send send) {
-        SharedBlock block = send.memory.shared();
-        if (send.bytes < LEND_BYTES || block == null || !link.peerCanMap(block)) {
+        if (send.bytes < LEND_BYTES || !peerCanMap(send)) {
             return false;
         }
         // Whether a tagged send waits for its receive must not depend on the kind of memory.
@@ -59,14 +58,25 @@ final class ProtocolChoice {
         return crowded || send.bytes > PUSH_BYTES || !link.prefersPush(send.bytes);
     }
 
-    /** The C library's copies through a ring beat the kernel's, as long as both of the ring's ends are running. */
+    /** Two copies through a ring beat the kernel's one only if the C library streams them to a far core that is running. */
     boolean lendsAddress(Send send) {
-        return peerReadsProcess
-                && send.bytes >= LEND_ADDRESS_BYTES
-                && send.memory.isNative()
-                && (crowded
-                        || (!loops.reaches(send.memory, send.bytes)
-                                && (send.content == Link.UNIQUE || send.bytes <= STREAM_TO_MANY_BYTES)));
+        if (!peerReadsProcess || send.bytes < LEND_ADDRESS_BYTES || !send.memory.isNative()) {
+            return false;
+        }
+        if (crowded) {
+            return true;
+        }
+        boolean oneReader = send.content == Link.UNIQUE;
+        if (!loops.reaches(send.memory, send.bytes)) {
+            return oneReader || send.bytes <= STREAM_TO_MANY_BYTES;
+        }
+        // For memory that the peer can map, the link has already chosen to push.
+        return oneReader && !peerCanMap(send) && !link.prefersPush(send.bytes);
+    }
+
+    private boolean peerCanMap(Send send) {
+        SharedBlock block = send.memory.shared();
+        return block != null && link.peerCanMap(block);
     }
 
     /** For when the peer has been refused a read of this process's memory. */
