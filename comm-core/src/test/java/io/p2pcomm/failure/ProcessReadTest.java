@@ -41,7 +41,7 @@ class ProcessReadTest {
     }
 
     @Test
-    void memoryThatTheSenderHasTakenBackIsNotTakenForData() {
+    void aLoanThatTimesOutFailsItsReceiveToo() {
         Setup hasty = Link.SHM.setup().and(builder -> builder.operationTimeout(Duration.ofSeconds(1)));
         try (Job job = Job.of(2, 0).join(rank -> rank == 1 ? hasty : Link.SHM.setup())) {
             job.rank(0).run(seat -> seat.requests.add(seat.comm().recvAsync(floats(), 1, 0)));

@@ -56,11 +56,6 @@ public final class Send extends Transfer {
         this.content = content;
     }
 
-    /** How many bytes from the start this rank will not read again for this message. */
-    public long bytesRead() {
-        return active && !lent ? sent : bytes;
-    }
-
     /** Whether the peer is known to have matched it. Of a loan, nothing is heard until it has been taken. */
     public boolean isAccepted() {
         return accepted;

@@ -1,14 +1,17 @@
 package io.p2pcomm.internal.message;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.NativeLoops;
+import io.p2pcomm.internal.memory.SharedBlock;
 import io.p2pcomm.internal.transport.Link;
 import io.p2pcomm.internal.transport.PeerMemory;
 import java.lang.foreign.Arena;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.Proxy;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -26,22 +29,40 @@ class ProtocolChoiceTest {
             """)
     void offHeapMemoryIsLentUnlessTheRingIsFaster(
             long kibibytes, int readers, boolean far, boolean crowded, boolean withLibrary, boolean withoutLibrary) {
-        Link link = stub(Link.class, (_, method, _) -> switch (method.getName()) {
-            case "maxPayload" -> 128 << 10;
-            case "prefersPush" -> far;
-            case "peerMemory" -> stub(PeerMemory.class, (_, _, _) -> null);
-            default -> throw new AssertionError(method);
-        });
         try (Arena arena = Arena.ofConfined()) {
             long bytes = kibibytes << 10;
             Send send = new Send(null, 1);
             send.aim(Memory.ofAddress(arena.allocate(bytes).address(), bytes), 0, bytes);
             send.label(0, 0, 0, bytes, readers == 1 ? Link.UNIQUE : Link.UNIQUE + 1);
             for (NativeLoops loops : new NativeLoops[] {NativeLoops.best(), NativeLoops.absent("a test")}) {
-                ProtocolChoice choice = new ProtocolChoice(link, null, loops, 1 << 20, crowded);
+                ProtocolChoice choice = new ProtocolChoice(link(far), null, loops, 1 << 20, crowded);
                 assertEquals(loops.isPresent() ? withLibrary : withoutLibrary, choice.lendsAddress(send));
             }
         }
+    }
+
+    @Test
+    void memoryThatThePeerCanMapIsNotLentByAddress() {
+        NativeLoops loops = NativeLoops.best();
+        try (Arena arena = Arena.ofConfined()) {
+            int bytes = 1 << 20;
+            Send send = new Send(null, 1);
+            send.aim(Memory.of(new SharedBlock(1, 0, arena.allocate(bytes).address(), bytes)), 0, bytes);
+            ProtocolChoice choice = new ProtocolChoice(link(false), null, loops, bytes, false);
+
+            assertTrue(choice.lendsHeap(send));
+            assertEquals(!loops.isPresent(), choice.lendsAddress(send));
+        }
+    }
+
+    private static Link link(boolean far) {
+        return stub(Link.class, (_, method, _) -> switch (method.getName()) {
+            case "maxPayload" -> 128 << 10;
+            case "prefersPush" -> far;
+            case "peerCanMap" -> true;
+            case "peerMemory" -> stub(PeerMemory.class, (_, _, _) -> null);
+            default -> throw new AssertionError(method);
+        });
     }
 
     private static <T> T stub(Class<T> type, InvocationHandler answers) {
