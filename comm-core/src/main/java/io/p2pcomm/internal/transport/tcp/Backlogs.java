@@ -31,7 +31,10 @@ final class Backlogs {
         if (nowNanos - askedAtNanos > FRESH_NANOS) {
             askedAtNanos = nowNanos;
             for (int i = 0; i < bytes.length; i++) {
-                bytes[i] = connections[i].backlog();
+                // TCP delays the acknowledgement of a last short segment, which must not keep an idle connection out of
+                // use.
+                long backlog = connections[i].backlog();
+                bytes[i] = backlog < connections[i].writer.maxPayload() ? 0 : backlog;
             }
         }
         // Among equals, the one whose turn is next.
