@@ -79,7 +79,7 @@ final class Accumulation {
 
     private NDList backward(NDList data, NDList labels, int examples) {
         NDList predictions = new NDList();
-        EngineTurn.collecting(trainer, collector -> {
+        EngineTurn.collecting(replica, collector -> {
             predictions.addAll(trainer.forward(data, labels));
             replica.loss.examine(labels, predictions, examples);
             NDArray loss = trainer.getLoss().evaluate(labels, predictions);
@@ -91,7 +91,7 @@ final class Accumulation {
     private void refuseHiddenState(NDList data, NDList labels) {
         if (scripted.isChangedBy(
                 () -> tryOut(data, trainer::evaluate),
-                () -> tryOut(data, copy -> EngineTurn.collecting(trainer, _ -> trainer.forward(copy, labels))),
+                () -> tryOut(data, copy -> EngineTurn.collecting(replica, _ -> trainer.forward(copy, labels))),
                 replica.progress)) {
             refusal = new IllegalStateException("a TorchScript module changes its buffers as it trains, as batch"
                     + " normalisation does with its running statistics, and DJL gives no way to average or save them."

@@ -2,7 +2,6 @@ package io.p2pcomm.djl;
 
 import ai.djl.engine.Engine;
 import ai.djl.training.GradientCollector;
-import ai.djl.training.Trainer;
 import ai.djl.util.RandomUtils;
 import java.util.SplittableRandom;
 import java.util.function.Consumer;
@@ -40,10 +39,10 @@ final class EngineTurn {
         }
     }
 
-    static void collecting(Trainer trainer, Consumer<GradientCollector> work) {
+    static void collecting(Replica replica, Consumer<GradientCollector> work) {
         synchronized (TURN) {
-            try (GradientCollector collector = trainer.newGradientCollector()) {
-                work.accept(collector);
+            try (GradientCollector collector = replica.trainer.newGradientCollector()) {
+                replica.tensorMemory.keepDuring(() -> work.accept(collector));
             }
         }
     }

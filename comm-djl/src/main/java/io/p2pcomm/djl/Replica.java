@@ -26,6 +26,7 @@ final class Replica {
     final Trainer trainer;
     final List<Evaluator> evaluators;
     final LossReduction loss;
+    final TensorMemory tensorMemory;
 
     /** In the block's order, which is the same in every process. One that blocks share is there once. */
     final List<Parameter> parameters;
@@ -56,6 +57,7 @@ final class Replica {
         this.trainer = trainer;
         this.evaluators = List.copyOf(trainer.getEvaluators());
         this.loss = new LossReduction(trainer);
+        this.tensorMemory = new TensorMemory(trainer.getManager());
         this.progress = new Progress(Figures.none(evaluators));
         trainer.getModel().getBlock().getParameters().forEach(named -> {
             if (named.getValue().getArray().size() > 0) {
@@ -107,7 +109,7 @@ final class Replica {
      * parameter would write the sum there, lose it, and drift away from the others.
      */
     private void createGradients(List<Parameter> trained) {
-        EngineTurn.collecting(trainer, collector -> {
+        EngineTurn.collecting(this, collector -> {
             for (Parameter parameter : trained) {
                 try (NDManager scope = newScope()) {
                     NDArray zeros = parameter.getArray().mul(0);

@@ -126,7 +126,8 @@ final class Toy implements AutoCloseable {
     void trainAlone(List<Long> examples, int batchSize, double maxNorm) {
         for (int start = 0; start < examples.size(); start += batchSize) {
             try (Batch batch = batch(examples.subList(start, Math.min(examples.size(), start + batchSize)))) {
-                EasyTrain.trainBatch(trainer, batch);
+                // Or a garbage collection could spoil the gradients that a job is compared with.
+                new TensorMemory(trainer.getManager()).keepDuring(() -> EasyTrain.trainBatch(trainer, batch));
             }
             if (maxNorm < Double.POSITIVE_INFINITY) {
                 clip(maxNorm);

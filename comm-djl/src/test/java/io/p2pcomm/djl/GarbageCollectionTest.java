@@ -1,0 +1,100 @@
+package io.p2pcomm.djl;
+
+import static io.p2pcomm.djl.Toy.ROUNDING;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import ai.djl.ndarray.NDArray;
+import ai.djl.ndarray.NDManager;
+import ai.djl.ndarray.NDScope;
+import ai.djl.nn.SequentialBlock;
+import java.time.Duration;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.UnaryOperator;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** A collection between a forward pass and its backward pass frees nothing that the gradients depend on. */
+@Tag("engine")
+class GarbageCollectionTest {
+    /** Ways to halve a tensor, which all close the factor before the backward pass reads it. */
+    enum Halving {
+        BY_A_NUMBER,
+        BY_A_CLOSED_TENSOR,
+        IN_A_SCOPE;
+
+        NDArray of(NDArray rows) {
+            return switch (this) {
+                case BY_A_NUMBER -> rows.div(2);
+                case BY_A_CLOSED_TENSOR -> {
+                    try (NDArray halves = rows.getManager().create(new float[] {0.5f, 0.5f, 0.5f})) {
+                        yield rows.mul(halves);
+                    }
+                }
+                case IN_A_SCOPE -> {
+                    try (NDScope _ = new NDScope()) {
+                        NDArray halved = rows.mul(0.5f);
+                        NDScope.unregister(halved);
+                        yield halved;
+                    }
+                }
+            };
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aStepIsThatOfPlainDjlWithAFactorThatStaysOpen(Halving halving) {
+        try (Toy plain = toy(rows -> rows.mul(rows.getManager().create(0.5f)))) {
+            plain.trainAlone(plain.order(0, Toy.BATCH), Toy.BATCH, Double.POSITIVE_INFINITY);
+            double[] weights = Job.train(2, _ -> toy(rows -> collectAfter(halving.of(rows))), (comm, toy) -> {
+                try (DataParallel parallel = toy.builder(comm).build()) {
+                    parallel.trainEpoch(toy.data(Toy.BATCH));
+                }
+            });
+            assertArrayEquals(plain.weights(), weights, ROUNDING);
+        }
+    }
+
+    @Test
+    void theProgramsScopesStillCloseWhatWasMadeInThem() {
+        try (NDManager manager = NDManager.newBaseManager()) {
+            AtomicReference<NDArray> ofOuter = new AtomicReference<>();
+            NDArray afterwards;
+            try (NDScope _ = new NDScope()) {
+                new TensorMemory(manager).keepDuring(() -> {
+                    NDArray ofInner;
+                    try (NDScope _ = new NDScope()) {
+                        ofInner = manager.create(1f);
+                    }
+                    assertTrue(ofInner.isReleased());
+                    ofOuter.set(manager.create(2f));
+                });
+                assertFalse(ofOuter.get().isReleased());
+                afterwards = manager.create(3f);
+            }
+            assertTrue(ofOuter.get().isReleased());
+            assertTrue(afterwards.isReleased());
+        }
+    }
+
+    private static Toy toy(UnaryOperator<NDArray> last) {
+        return new Toy(
+                model -> model.setBlock(new SequentialBlock()
+                        .addAll(Net.linear(5), Net.linear(Toy.CLASSES))
+                        .addSingleton(last)),
+                0,
+                Toy.config(Toy.momentum()));
+    }
+
+    /** Another thread frees the collected buffers, and is given time to. */
+    private static NDArray collectAfter(NDArray result) {
+        System.gc();
+        LockSupport.parkNanos(Duration.ofMillis(50).toNanos());
+        return result;
+    }
+}
