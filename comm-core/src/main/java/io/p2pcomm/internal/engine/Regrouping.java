@@ -9,6 +9,7 @@ import io.p2pcomm.internal.engine.group.Group;
 import io.p2pcomm.internal.engine.group.GroupNews;
 import io.p2pcomm.internal.engine.group.Lineage;
 import io.p2pcomm.internal.engine.group.Rank;
+import io.p2pcomm.internal.engine.group.Shrink;
 import io.p2pcomm.internal.engine.progress.Deadlines;
 import io.p2pcomm.internal.engine.progress.ProgressLoop;
 import io.p2pcomm.internal.engine.progress.WaitOutcome;
@@ -69,21 +70,22 @@ final class Regrouping {
     /** Ends the group, agrees with its survivors on who they are, and returns their group. */
     Group shrink(Group old) {
         Members members = old.members();
+        Shrink shrink = old.shrink();
         loop.refuseReentry();
         return loop.locked(() -> {
             old.requireOpen();
-            if (old.wasShrunk()) {
+            if (shrink.hasBegun()) {
                 throw new IllegalStateException("shrink() has been called on this communicator already");
             }
             loop.guarded(progress::tick);
-            loop.guarded(old::endForShrink);
-            Agreement.View view = agree(old, old.agreement());
+            loop.guarded(shrink::begin);
+            Agreement.View view = agree(old, shrink.agreement());
             if (!view.isMajorityOf(members.size())) {
                 throw refusal(members, Failure.Kind.REFUSED, describeMinority(members, view));
             }
             Members survivors = members.select(view.alive().stream().toArray());
             Group successor = create(Lineage.shrink(old.context(), view.alive()), survivors, old.parent());
-            old.succeedBy(successor);
+            shrink.endIn(successor);
             if (old.isAborted()) {
                 loop.guarded(() -> successor.abort("it was aborted during the shrink", null));
             }

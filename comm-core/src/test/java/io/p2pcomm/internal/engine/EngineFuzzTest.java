@@ -113,7 +113,7 @@ public class EngineFuzzTest {
                 rank.tick();
             }
             boolean working = rank.locked(() -> group.failure() == null);
-            rank.locked(() -> group.agreement().step(System.nanoTime()));
+            rank.locked(() -> group.shrink().agreement().step(System.nanoTime()));
             rank.hangUp();
             for (int seconds = 0; seconds < 3; seconds++) {
                 long later = System.nanoTime() + seconds * 1_000_000_000L;

@@ -7,7 +7,6 @@ import io.p2pcomm.internal.engine.call.GroupCall;
 import io.p2pcomm.internal.engine.call.Members;
 import io.p2pcomm.internal.engine.call.Message;
 import io.p2pcomm.internal.engine.call.Tally;
-import io.p2pcomm.internal.engine.fault.Agreement;
 import io.p2pcomm.internal.engine.fault.FailureDetector;
 import io.p2pcomm.internal.engine.fault.FaultSink;
 import io.p2pcomm.internal.engine.fault.Notice;
@@ -47,7 +46,7 @@ public final class Group implements FaultSink {
     private final Lineage lineage;
     private final Members members;
     private final Roster roster;
-    private final Agreement agreement;
+    private final Shrink shrink;
     private final CollectiveQueue collectives;
     private final MessageQueue messages;
 
@@ -62,9 +61,6 @@ public final class Group implements FaultSink {
     /** For calls that are issued from now on. Any thread may set it. */
     private volatile long operationTimeoutNanos;
 
-    /** What it was shrunk to. */
-    private @Nullable Group successor;
-
     private @Nullable Failure failure;
     private @Nullable FailureWatch watch;
     private String stateAtFailure = "";
@@ -73,8 +69,6 @@ public final class Group implements FaultSink {
     private volatile boolean failureThrown;
     private boolean aborted;
     private boolean abortedFully;
-    private boolean shrunk;
-    private long shrunkAt;
     private boolean closing;
     private boolean closed;
 
@@ -98,7 +92,7 @@ public final class Group implements FaultSink {
                 ? parent.operationTimeoutNanos
                 : Deadlines.nanosOrEndless(rank.tuning.operationTimeout());
         this.roster = new Roster(lineage.context(), members, rank.links);
-        this.agreement = new Agreement(roster, rank.detector);
+        this.shrink = new Shrink(this, members, roster, rank.detector);
         this.tally = parent != null && lineage.origin() == Lineage.Origin.SUBSET
                 ? parent.tally
                 : new Tally(members, rank.ledger);
@@ -219,9 +213,8 @@ public final class Group implements FaultSink {
                 || (isSubset() && parent != null && parent.roster.hasLeft(parent.rankOf(members.jobRank(rank))));
     }
 
-    /** How the survivors agree on who is left, once the group has {@linkplain #endForShrink ended for that}. */
-    public Agreement agreement() {
-        return agreement;
+    public Shrink shrink() {
+        return shrink;
     }
 
     public void requireUsable() {
@@ -380,19 +373,7 @@ public final class Group implements FaultSink {
     public void reportCalls(Consumer<RankStatus.OpenCall> calls, long now) {
         collectives.reportCall(calls, now);
         messages.reportCall(calls, now);
-        if (shrunk && agreement.decision() == null && !aborted && !closing) {
-            long millis = (now - shrunkAt) / 1_000_000;
-            calls.accept(new RankStatus.OpenCall(
-                    "shrink",
-                    true,
-                    context(),
-                    members.partOfJob(),
-                    millis,
-                    members.jobRanks(agreement.absent()),
-                    false,
-                    false,
-                    "agreeing on who is left"));
-        }
+        shrink.reportCall(calls, now);
     }
 
     /** In a few words. Needs no lock, at the price of being a little out of date, so that a debugger can ask. */
@@ -450,7 +431,7 @@ public final class Group implements FaultSink {
     void onNotice(int rank, Notice notice) {
         askForTick();
         switch (notice.topic()) {
-            case PROPOSED, DECIDED -> agreement.onNotice(rank, notice);
+            case PROPOSED, DECIDED -> shrink.agreement().onNotice(rank, notice);
             default -> collectives.onNotice(rank, notice);
         }
     }
@@ -461,7 +442,7 @@ public final class Group implements FaultSink {
         if (roster.markLeft(rank, completed, byExiting)) {
             messages.onDeparture();
             collectives.failIfMissed();
-            warnSuccessor();
+            shrink.warnSuccessor();
         }
     }
 
@@ -470,25 +451,7 @@ public final class Group implements FaultSink {
         askForTick();
         if (roster.markLost(rank, how)) {
             fail(how);
-            warnSuccessor();
-        }
-    }
-
-    /** Notes what the group has been shrunk to. */
-    public void succeedBy(Group shrunkTo) {
-        successor = shrunkTo;
-        shrunkTo.operationTimeoutNanos = operationTimeoutNanos;
-        warnSuccessor();
-    }
-
-    /** A member that gave up in the middle of a shrink may have been counted in, and will never know the new group. */
-    private void warnSuccessor() {
-        for (int rank = 0; successor != null && rank < members.size(); rank++) {
-            Failure how = roster.departure(rank);
-            int newRank = successor.rankOf(members.jobRank(rank));
-            if (how != null && newRank >= 0 && !agreement.hasDecided(rank)) {
-                successor.onMemberLost(newRank, how);
-            }
+            shrink.warnSuccessor();
         }
     }
 
@@ -532,8 +495,7 @@ public final class Group implements FaultSink {
                 || (why.kind() == Failure.Kind.ABORTED && why.culprit() == members.ownJobRank());
         boolean shared = why.kind() == Failure.Kind.MISMATCH || why.kind() == Failure.Kind.TIMEOUT;
         if (shared || (!wanted && why.culprit() != members.ownJobRank())) {
-            // The program may catch the exception and exit with a status of its own, and is then still not the one at
-            // fault.
+            // A program that catches the exception and exits with a status of its own is still not at fault.
             String message = String.valueOf(why.toException(members, "").getMessage());
             owner.detector.witnesses().blame(shared ? -1 : why.culprit(), message);
         }
@@ -557,33 +519,11 @@ public final class Group implements FaultSink {
         aborted = true;
         fail(ownAbort(reason, cause));
         roster.tellAll(Notice.of(Notice.Topic.ABORTED, context(), 0, reason));
-        Agreement.View survivors = agreement.decision();
-        if (survivors != null && successor == null) {
-            // The others have counted this rank in, and it may never get to make the new group.
-            Notice notice = Notice.of(
-                    Notice.Topic.ABORTED,
-                    Lineage.shrink(context(), survivors.alive()).context(),
-                    0,
-                    reason);
-            survivors.alive().stream().forEach(rank -> roster.tell(rank, notice));
-        }
+        shrink.withdraw(reason);
     }
 
     private Failure ownAbort(String reason, @Nullable Throwable cause) {
         return new Failure(Failure.Kind.ABORTED, members.ownJobRank(), reason, cause);
-    }
-
-    /** Fails the group, unless it has failed, in a way that names the member whose leaving the shrink is about. */
-    public void endForShrink() {
-        shrunk = true;
-        shrunkAt = System.nanoTime();
-        Failure shrinking = new Failure(Failure.Kind.SHRINKING, members.ownJobRank(), "");
-        fail(Objects.requireNonNullElse(roster.firstDeparture(), shrinking));
-        markFailureReported();
-    }
-
-    public boolean wasShrunk() {
-        return shrunk;
     }
 
     /** Refuses new calls. Those in flight go on. */
@@ -609,8 +549,7 @@ public final class Group implements FaultSink {
 
     /** Frees what is left of a group that is closed and {@linkplain #isDeserted deserted}. */
     void forget() {
-        // A caller who keeps this communicator must not keep every one that came after it.
-        successor = null;
+        shrink.forgetSuccessor();
         collectives.forgetMailbox();
         messages.forgetMailbox();
     }
