@@ -11,6 +11,7 @@ import java.util.Set;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -122,6 +123,7 @@ class LargeNumbersTest {
 
     @Test
     @Tag("slow")
+    @Timeout(60)
     void aSendPastTheLimitIsRefusedAndTheOthersArrive() {
         Link.MEMORY.run(1, comm -> {
             CommBuffer one = CommBuffer.of(new long[1]);

@@ -31,8 +31,8 @@ final class Backlogs {
         if (nowNanos - askedAtNanos > FRESH_NANOS) {
             askedAtNanos = nowNanos;
             for (int i = 0; i < bytes.length; i++) {
-                // TCP delays the acknowledgement of a last short segment, which must not keep an idle connection out of
-                // use.
+                // Less than a frame counts as idle, since TCP delays the acknowledgement of a last short segment.
+                // A whole frame must count: that is all the backlog of a full connection if the system does not tell.
                 long backlog = connections[i].backlog();
                 bytes[i] = backlog < connections[i].writer.maxPayload() ? 0 : backlog;
             }
