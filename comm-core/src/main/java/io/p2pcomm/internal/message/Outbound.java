@@ -90,9 +90,9 @@ final class Outbound {
     }
 
     private void begin(Send send) {
-        boolean lendsHeap = choice.lendsHeap(send);
-        if (lendsHeap || !choice.prefersEager(send) || !takeCredit(send.bytes)) {
-            offer(send, lendsHeap);
+        long hostRegion = choice.hostRegionToLend(send);
+        if (hostRegion != Wire.NO_LOAN || !choice.prefersEager(send) || !takeCredit(send.bytes)) {
+            offer(send, hostRegion);
             return;
         }
         if (send.memory.isDevice() && send.bytes == 0) {
@@ -154,19 +154,17 @@ final class Outbound {
         return true;
     }
 
-    private void offer(Send send, boolean lendsHeap) {
+    private void offer(Send send, long hostRegion) {
         offered.add(send);
         taggedOffers += Mailbox.isTagged(send.context) ? 1 : 0;
-        long region = Wire.NO_LOAN;
+        long region = hostRegion;
         long regionOffset = 0;
         Memory memory = send.memory;
         SharedBlock block = memory.shared();
         DeviceMemory onDevice = memory.device();
-        if (block != null && lendsHeap) {
-            region = Wire.HEAP;
+        if (block != null && region == Wire.HEAP) {
             regionOffset = block.fileOffset() + memory.address() - block.address();
-        } else if (choice.lendsAddress(send)) {
-            region = Wire.PROCESS;
+        } else if (region == Wire.PROCESS) {
             regionOffset = memory.address();
         } else if (onDevice != null && send.bytes > 0 && !memory.isConcatenation()) {
             region = device.lend(onDevice);

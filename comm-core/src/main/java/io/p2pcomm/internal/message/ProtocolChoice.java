@@ -3,6 +3,7 @@ package io.p2pcomm.internal.message;
 import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.memory.SharedBlock;
 import io.p2pcomm.internal.message.staging.DevicePath;
+import io.p2pcomm.internal.message.wire.Wire;
 import io.p2pcomm.internal.transport.Link;
 
 /** Which sends to one peer go eagerly, and which lend their host memory, by their size and their kind of memory. */
@@ -46,37 +47,28 @@ final class ProtocolChoice {
         return send.bytes <= eagerLimit && (!send.memory.isDevice() || device.sendsEagerly(send.bytes));
     }
 
-    /** The heap here is the shared memory that the peer can map, not Java's. */
-    boolean lendsHeap(Send send) {
-        if (send.bytes < LEND_BYTES || !peerCanMap(send)) {
-            return false;
-        }
+    /** Returns the region of host memory that a send lends, or {@link Wire#NO_LOAN}. */
+    long hostRegionToLend(Send send) {
         // Whether a tagged send waits for its receive must not depend on the kind of memory.
-        if (Mailbox.isTagged(send.context) && send.bytes <= eagerLimit) {
-            return false;
+        if (send.bytes < LEND_BYTES || (Mailbox.isTagged(send.context) && send.bytes <= eagerLimit)) {
+            return Wire.NO_LOAN;
         }
-        return crowded || send.bytes > PUSH_BYTES || !link.prefersPush(send.bytes);
+        SharedBlock block = send.memory.shared();
+        boolean mappable = block != null && link.peerCanMap(block);
+        if (mappable && (crowded || send.bytes > PUSH_BYTES || !link.prefersPush(send.bytes))) {
+            return Wire.HEAP;
+        }
+        boolean readable = peerReadsProcess && send.bytes >= LEND_ADDRESS_BYTES && send.memory.isNative();
+        return readable && (crowded || kernelCopyIsFaster(send, mappable)) ? Wire.PROCESS : Wire.NO_LOAN;
     }
 
-    /** Two copies through a ring beat the kernel's one only if the C library streams them to a far core that is running. */
-    boolean lendsAddress(Send send) {
-        if (!peerReadsProcess || send.bytes < LEND_ADDRESS_BYTES || !send.memory.isNative()) {
-            return false;
-        }
-        if (crowded) {
-            return true;
-        }
+    /** Two copies through a ring beat the kernel's one only if the C library streams them to a far core. */
+    private boolean kernelCopyIsFaster(Send send, boolean linkChoseToPush) {
         boolean oneReader = send.content == Link.UNIQUE;
         if (!loops.reaches(send.memory, send.bytes)) {
             return oneReader || send.bytes <= STREAM_TO_MANY_BYTES;
         }
-        // For memory that the peer can map, the link has already chosen to push.
-        return oneReader && !peerCanMap(send) && !link.prefersPush(send.bytes);
-    }
-
-    private boolean peerCanMap(Send send) {
-        SharedBlock block = send.memory.shared();
-        return block != null && link.peerCanMap(block);
+        return oneReader && !linkChoseToPush && !link.prefersPush(send.bytes);
     }
 
     /** For when the peer has been refused a read of this process's memory. */

@@ -1,11 +1,11 @@
 package io.p2pcomm.internal.message;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.p2pcomm.internal.memory.Memory;
 import io.p2pcomm.internal.memory.NativeLoops;
 import io.p2pcomm.internal.memory.SharedBlock;
+import io.p2pcomm.internal.message.wire.Wire;
 import io.p2pcomm.internal.transport.Link;
 import io.p2pcomm.internal.transport.PeerMemory;
 import java.lang.foreign.Arena;
@@ -36,22 +36,24 @@ class ProtocolChoiceTest {
             send.label(0, 0, 0, bytes, readers == 1 ? Link.UNIQUE : Link.UNIQUE + 1);
             for (NativeLoops loops : new NativeLoops[] {NativeLoops.best(), NativeLoops.absent("a test")}) {
                 ProtocolChoice choice = new ProtocolChoice(link(far), null, loops, 1 << 20, crowded);
-                assertEquals(loops.isPresent() ? withLibrary : withoutLibrary, choice.lendsAddress(send));
+                boolean lent = loops.isPresent() ? withLibrary : withoutLibrary;
+                assertEquals(lent ? Wire.PROCESS : Wire.NO_LOAN, choice.hostRegionToLend(send));
             }
         }
     }
 
     @Test
-    void memoryThatThePeerCanMapIsNotLentByAddress() {
+    void memoryThatThePeerCanMapIsLentAsSuchToANearReader() {
         NativeLoops loops = NativeLoops.best();
         try (Arena arena = Arena.ofConfined()) {
             int bytes = 1 << 20;
             Send send = new Send(null, 1);
             send.aim(Memory.of(new SharedBlock(1, 0, arena.allocate(bytes).address(), bytes)), 0, bytes);
-            ProtocolChoice choice = new ProtocolChoice(link(false), null, loops, bytes, false);
+            ProtocolChoice near = new ProtocolChoice(link(false), null, loops, bytes, false);
+            ProtocolChoice far = new ProtocolChoice(link(true), null, loops, bytes, false);
 
-            assertTrue(choice.lendsHeap(send));
-            assertEquals(!loops.isPresent(), choice.lendsAddress(send));
+            assertEquals(Wire.HEAP, near.hostRegionToLend(send));
+            assertEquals(loops.isPresent() ? Wire.NO_LOAN : Wire.PROCESS, far.hostRegionToLend(send));
         }
     }
 
