@@ -8,8 +8,13 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import ai.djl.ndarray.NDArray;
 import ai.djl.ndarray.NDManager;
 import ai.djl.ndarray.NDScope;
+import ai.djl.ndarray.types.DataType;
+import ai.djl.ndarray.types.Shape;
 import ai.djl.nn.SequentialBlock;
+import java.lang.ref.WeakReference;
+import java.nio.ByteBuffer;
 import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.UnaryOperator;
@@ -25,7 +30,10 @@ class GarbageCollectionTest {
     enum Halving {
         BY_A_NUMBER,
         BY_A_CLOSED_TENSOR,
-        IN_A_SCOPE;
+        BY_A_FILLED_TENSOR,
+        IN_A_MANAGER,
+        IN_A_SCOPE,
+        ON_ANOTHER_THREAD;
 
         NDArray of(NDArray rows) {
             return switch (this) {
@@ -35,6 +43,19 @@ class GarbageCollectionTest {
                         yield rows.mul(halves);
                     }
                 }
+                case BY_A_FILLED_TENSOR -> {
+                    try (NDArray halves = halves(rows.getManager())) {
+                        yield rows.mul(halves);
+                    }
+                }
+                case IN_A_MANAGER -> {
+                    try (NDManager manager = NDManager.newBaseManager()) {
+                        yield rows.mul(halves(manager));
+                    }
+                }
+                case ON_ANOTHER_THREAD ->
+                    CompletableFuture.supplyAsync(() -> rows.mul(0.5f), Thread.ofPlatform()::start)
+                            .join();
                 case IN_A_SCOPE -> {
                     try (NDScope _ = new NDScope()) {
                         NDArray halved = rows.mul(0.5f);
@@ -43,6 +64,12 @@ class GarbageCollectionTest {
                     }
                 }
             };
+        }
+
+        private static NDArray halves(NDManager manager) {
+            NDArray halves = manager.zeros(new Shape(3));
+            halves.set(new float[] {0.5f, 0.5f, 0.5f});
+            return halves;
         }
     }
 
@@ -79,6 +106,25 @@ class GarbageCollectionTest {
             }
             assertTrue(ofOuter.get().isReleased());
             assertTrue(afterwards.isReleased());
+        }
+    }
+
+    @Test
+    void memoryThatIsOlderThanThePassIsKeptForItAndNoLonger() {
+        try (NDManager manager = NDManager.newBaseManager()) {
+            ByteBuffer bytes = manager.allocateDirect(Float.BYTES);
+            NDArray input = manager.create(bytes, new Shape(1), DataType.FLOAT32);
+            WeakReference<ByteBuffer> buffer = new WeakReference<>(bytes);
+            // An interpreted method's variables count as references until it returns.
+            bytes = null;
+            new TensorMemory(manager).keepDuring(() -> {
+                input.reshape(1, 1);
+                input.close();
+                System.gc();
+                assertFalse(buffer.refersTo(null));
+            });
+            System.gc();
+            assertTrue(buffer.refersTo(null));
         }
     }
 
