@@ -66,6 +66,7 @@ public final class DataParallel implements AutoCloseable {
      * makes the same call. A collective, after which {@link #comm} is the job's communicator.
      *
      * @return the last epoch's loss and evaluators by name: those of its validation, or else of its training
+     * @throws io.p2pcomm.PeerFailedException if a rank is lost under a {@code p2pcomm launch} that does not keep going
      * @throws IllegalStateException before the first step, if there is no {@link StepRule} or the job cannot grow
      * @throws IllegalArgumentException before the first step, if the job could not go on from a checkpoint when it has to
      */

@@ -11,6 +11,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Carries out a {@link TrainingPlan} while ranks come and go. A failure may find the ranks at different calls, so after each
@@ -21,6 +23,8 @@ import java.util.Optional;
  * makes the same decisions, such as to stop or to unfreeze a layer.
  */
 final class ElasticLoop {
+    private static final Logger LOG = LoggerFactory.getLogger(ElasticLoop.class);
+
     private final DataParallel parallel;
     private final Settings settings;
     private final TrainingPlan plan;
@@ -57,8 +61,13 @@ final class ElasticLoop {
                     return;
                 }
             } catch (EarlyStoppedException _) {
+                announce("stopped early");
                 return;
-            } catch (PeerFailedException _) {
+            } catch (PeerFailedException lost) {
+                // The launcher is ending the job. Steps taken meanwhile by fewer ranks would get into the checkpoint.
+                if ("false".equals(System.getenv("P2PCOMM_KEEP_GOING"))) {
+                    throw lost;
+                }
                 changeTo(comm.shrink());
             }
         }
@@ -111,6 +120,7 @@ final class ElasticLoop {
     private void enter() {
         if (!comm.equals(parallel.comm())) {
             parallel.moveTo(comm);
+            announce("the ranks have changed");
         }
         Agreement.requireSame(comm, describePlan(), "give every rank the same plan, with the whole of each data set");
         if (plan.checkpoint != null) {
@@ -123,6 +133,17 @@ final class ElasticLoop {
         begun = true;
         parallel.tellListeners();
         entered = true;
+    }
+
+    private void announce(String event) {
+        if (comm.rank() == 0) {
+            LOG.info(
+                    "{}: {} steps and {} epochs done, world size {}",
+                    event,
+                    parallel.steps(),
+                    parallel.epoch(),
+                    comm.worldSize());
+        }
     }
 
     private List<String> describePlan() {
@@ -142,7 +163,9 @@ final class ElasticLoop {
         boolean starts = comm.broadcast(begun ? 0L : 1L, 0) == 1;
         boolean resumes =
                 parallel.needsCheckpoint() || (starts && comm.broadcast(Files.exists(file) ? 1L : 0L, 0) == 1);
-        if (!(resumes && parallel.resume(file))) {
+        if (resumes && parallel.resume(file)) {
+            announce("resumed from the checkpoint");
+        } else {
             parallel.save(file);
         }
         if (starts && settings.sharded()) {
