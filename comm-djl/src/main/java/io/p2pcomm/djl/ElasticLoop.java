@@ -64,8 +64,9 @@ final class ElasticLoop {
                 announce("stopped early");
                 return;
             } catch (PeerFailedException lost) {
-                // The launcher is ending the job. Steps taken meanwhile by fewer ranks would get into the checkpoint.
+                // Such a launcher ends a job that fails. Steps taken meanwhile by fewer ranks would be saved.
                 if ("false".equals(System.getenv("P2PCOMM_KEEP_GOING"))) {
+                    LOG.warn("to go on without a lost rank, give p2pcomm launch --keep-going or --replace");
                     throw lost;
                 }
                 changeTo(comm.shrink());

@@ -57,7 +57,7 @@ final class Replica {
         this.trainer = trainer;
         this.evaluators = List.copyOf(trainer.getEvaluators());
         this.loss = new LossReduction(trainer);
-        this.tensorMemory = new TensorMemory(trainer.getManager());
+        this.tensorMemory = new TensorMemory(trainer.getModel().getNDManager());
         this.progress = new Progress(Figures.none(evaluators));
         trainer.getModel().getBlock().getParameters().forEach(named -> {
             if (named.getValue().getArray().size() > 0) {

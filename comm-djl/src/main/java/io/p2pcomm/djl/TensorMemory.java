@@ -25,12 +25,15 @@ import org.jspecify.annotations.Nullable;
  * PyTorch has saved it for the backward pass. Every {@code x.mul(0.5)} does so, and after a garbage collection its
  * gradient is made of freed memory.
  *
- * <p>DJL has no public hook for this, so two of its private maps serve. The thread's innermost {@link NDScope} is shown
- * each new tensor. That leads to the managers in use, which are shown each tensor that closes. So they also catch one that
- * is older than the pass, was made on another thread, or got a new buffer from {@code set}.
+ * <p>DJL has no public hook for this, so two of its private maps serve. A manager's is shown each tensor that closes, on
+ * any thread. The model's managers are watched from the start. Others are found through the thread's innermost
+ * {@link NDScope}, whose map is shown each new tensor.
  */
 @SuppressWarnings({"unchecked", "serial"}) // A field's type arguments cannot be checked, and nothing is serialised.
 final class TensorMemory {
+    /** Null between passes. DJL lets a process collect gradients for only one at a time. */
+    private static volatile @Nullable Queue<ByteBuffer> held;
+
     private final Class<?> tensorType;
     private final VarHandle bufferOfTensor;
     private final VarHandle tensorsOfScope;
@@ -38,9 +41,10 @@ final class TensorMemory {
     private final ThreadLocal<Deque<NDScope>> openScopes;
 
     /** Refuses a version of DJL whose private fields are not the known ones. */
-    TensorMemory(NDManager manager) {
-        try (NDArray sample = manager.create(0)) {
-            this.tensorType = sample.getClass();
+    TensorMemory(NDManager ofModel) {
+        // The program may have capped the manager, which then takes only other managers.
+        try (NDManager scope = ofModel.newSubManager()) {
+            this.tensorType = scope.create(0).getClass();
             this.bufferOfTensor = inside(tensorType).findVarHandle(tensorType, "dataRef", ByteBuffer.class);
             this.tensorsOfScope =
                     inside(NDScope.class).findVarHandle(NDScope.class, "resources", IdentityHashMap.class);
@@ -55,49 +59,47 @@ final class TensorMemory {
                             + " safe from the garbage collector; use the version of DJL that comm-djl's POM names",
                     e);
         }
+        watch(ofModel);
     }
 
     private static MethodHandles.Lookup inside(Class<?> type) throws IllegalAccessException {
         return MethodHandles.privateLookupIn(type, MethodHandles.lookup());
     }
 
-    /** The program's own scopes work as they do without this. Calls must not be nested. */
+    /** The program's own scopes work as they do without this. Calls must not overlap. */
     void keepDuring(Runnable passes) {
-        Hold hold = new Hold();
         Deque<NDScope> own = openScopes.get();
-        Deque<NDScope> watched = new WatchedScopes(own, hold);
+        Deque<NDScope> watched = new WatchedScopes(own);
         openScopes.set(watched);
+        held = new ConcurrentLinkedQueue<>();
         try {
             passes.run();
         } finally {
-            hold.buffers = null;
+            held = null;
             own.clear();
             own.addAll(watched);
             openScopes.set(own);
         }
     }
 
-    /** The buffers of one call. Managers go on referring to it afterwards, when it takes no more. */
-    private final class Hold {
-        volatile @Nullable Queue<ByteBuffer> buffers = new ConcurrentLinkedQueue<>();
-
-        void add(@Nullable Object resource) {
-            Queue<ByteBuffer> held = buffers;
-            if (held != null
-                    && tensorType.isInstance(resource)
-                    && bufferOfTensor.get(resource) instanceof ByteBuffer buffer) {
-                held.add(buffer);
-            }
+    private void hold(@Nullable Object resource) {
+        Queue<ByteBuffer> buffers = held;
+        if (buffers != null
+                && tensorType.isInstance(resource)
+                && bufferOfTensor.get(resource) instanceof ByteBuffer buffer) {
+            buffers.add(buffer);
         }
+    }
 
-        void watch(BaseNDManager manager) {
+    /** If it is a manager, watches it and those below it for good. */
+    private void watch(AutoCloseable resource) {
+        if (resource instanceof BaseNDManager manager) {
             // DJL changes the map under this lock.
             synchronized (manager) {
                 Map<String, AutoCloseable> resources = (Map<String, AutoCloseable>) resourcesOfManager.get(manager);
-                if (resources instanceof WatchedResources watched) {
-                    watched.hold = this;
-                } else {
-                    resourcesOfManager.set(manager, new WatchedResources(resources, this));
+                if (!(resources instanceof WatchedResources)) {
+                    resourcesOfManager.set(manager, new WatchedResources(resources));
+                    resources.values().forEach(this::watch);
                 }
             }
         }
@@ -107,11 +109,11 @@ final class TensorMemory {
     private final class WatchedScopes extends ArrayDeque<NDScope> {
         private final NDScope standIn = new NDScope();
 
-        WatchedScopes(Deque<NDScope> open, Hold hold) {
+        WatchedScopes(Deque<NDScope> open) {
             // A new scope opens itself.
             standIn.close();
             addAll(open);
-            tensorsOfScope.set(standIn, new NewTensors(this, hold));
+            tensorsOfScope.set(standIn, new NewTensors(this));
         }
 
         @Override
@@ -128,19 +130,16 @@ final class TensorMemory {
     /** The stand-in's map, which hands each tensor on to the scope that it was meant for. */
     private final class NewTensors extends IdentityHashMap<NDArray, NDArray> {
         private final Deque<NDScope> open;
-        private final Hold hold;
 
-        NewTensors(Deque<NDScope> open, Hold hold) {
+        NewTensors(Deque<NDScope> open) {
             this.open = open;
-            this.hold = hold;
         }
 
         @Override
         public @Nullable NDArray put(NDArray tensor, NDArray same) {
-            hold.add(tensor);
-            if (tensor.getManager() instanceof BaseNDManager manager) {
-                hold.watch(manager);
-            }
+            // The engine's own manager, to which a detached tensor belongs, lists no tensors.
+            hold(tensor);
+            watch(tensor.getManager());
             NDScope innermost = open.peekLast();
             return innermost == null ? null : tensorsOf(innermost).put(tensor, same);
         }
@@ -157,24 +156,27 @@ final class TensorMemory {
     }
 
     /** A manager's map. A tensor that closes is removed from it, and a manager that closes goes through its values. */
-    private static final class WatchedResources extends ConcurrentHashMap<String, AutoCloseable> {
-        volatile Hold hold;
-
-        WatchedResources(Map<String, AutoCloseable> resources, Hold hold) {
+    private final class WatchedResources extends ConcurrentHashMap<String, AutoCloseable> {
+        WatchedResources(Map<String, AutoCloseable> resources) {
             super(resources);
-            this.hold = hold;
+        }
+
+        @Override
+        public @Nullable AutoCloseable put(String id, AutoCloseable resource) {
+            watch(resource);
+            return super.put(id, resource);
         }
 
         @Override
         public @Nullable AutoCloseable remove(Object id) {
             AutoCloseable resource = super.remove(id);
-            hold.add(resource);
+            hold(resource);
             return resource;
         }
 
         @Override
         public Collection<AutoCloseable> values() {
-            super.values().forEach(hold::add);
+            super.values().forEach(TensorMemory.this::hold);
             return super.values();
         }
     }

@@ -54,7 +54,7 @@ class GarbageCollectionTest {
                     }
                 }
                 case ON_ANOTHER_THREAD ->
-                    CompletableFuture.supplyAsync(() -> rows.mul(0.5f), Thread.ofPlatform()::start)
+                    CompletableFuture.supplyAsync(() -> inNewManager(rows), Thread.ofPlatform()::start)
                             .join();
                 case IN_A_SCOPE -> {
                     try (NDScope _ = new NDScope()) {
@@ -64,6 +64,13 @@ class GarbageCollectionTest {
                     }
                 }
             };
+        }
+
+        private static NDArray inNewManager(NDArray rows) {
+            try (NDManager manager = rows.getManager().newSubManager()) {
+                rows.tempAttach(manager);
+                return manager.ret(rows.mul(0.5f));
+            }
         }
 
         private static NDArray halves(NDManager manager) {
@@ -113,12 +120,11 @@ class GarbageCollectionTest {
     void memoryThatIsOlderThanThePassIsKeptForItAndNoLonger() {
         try (NDManager manager = NDManager.newBaseManager()) {
             ByteBuffer bytes = manager.allocateDirect(Float.BYTES);
-            NDArray input = manager.create(bytes, new Shape(1), DataType.FLOAT32);
+            NDArray input = manager.newSubManager().create(bytes, new Shape(1), DataType.FLOAT32);
             WeakReference<ByteBuffer> buffer = new WeakReference<>(bytes);
             // An interpreted method's variables count as references until it returns.
             bytes = null;
             new TensorMemory(manager).keepDuring(() -> {
-                input.reshape(1, 1);
                 input.close();
                 System.gc();
                 assertFalse(buffer.refersTo(null));
@@ -126,6 +132,24 @@ class GarbageCollectionTest {
             System.gc();
             assertTrue(buffer.refersTo(null));
         }
+    }
+
+    @Test
+    void aTrainerWithACappedManagerTrainsAsOthersDo() {
+        double[][] weights = new double[2][];
+        for (int capped = 0; capped < 2; capped++) {
+            boolean caps = capped == 1;
+            weights[capped] = Job.train(2, Net.CONVOLUTIONAL, (comm, toy) -> {
+                if (caps) {
+                    toy.trainer.getManager().cap();
+                }
+                try (DataParallel parallel =
+                        toy.builder(comm).optimizer(StepRule.adam(Toy.RATE)).build()) {
+                    parallel.trainEpoch(toy.data);
+                }
+            });
+        }
+        assertArrayEquals(weights[0], weights[1]);
     }
 
     private static Toy toy(UnaryOperator<NDArray> last) {

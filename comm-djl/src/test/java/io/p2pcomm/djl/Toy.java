@@ -127,7 +127,7 @@ final class Toy implements AutoCloseable {
         for (int start = 0; start < examples.size(); start += batchSize) {
             try (Batch batch = batch(examples.subList(start, Math.min(examples.size(), start + batchSize)))) {
                 // Or a garbage collection could spoil the gradients that a job is compared with.
-                new TensorMemory(trainer.getManager()).keepDuring(() -> EasyTrain.trainBatch(trainer, batch));
+                new TensorMemory(model.getNDManager()).keepDuring(() -> EasyTrain.trainBatch(trainer, batch));
             }
             if (maxNorm < Double.POSITIVE_INFINITY) {
                 clip(maxNorm);

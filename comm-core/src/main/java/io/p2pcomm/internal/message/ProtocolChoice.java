@@ -16,7 +16,7 @@ final class ProtocolChoice {
     /** Up to this size, the link may choose to have it pushed all the same. Beyond, memory bandwidth favours one copy. */
     private static final int PUSH_BYTES = 8 << 20;
 
-    /** From this size, the kernel's one copy from process to process can beat two through a ring. */
+    /** From this size, the kernel's one copy from process to process can beat two through a ring. No such send is eager. */
     private static final int LEND_ADDRESS_BYTES = 256 << 10;
 
     /**
