@@ -22,6 +22,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** A collection between a forward pass and its backward pass frees nothing that the gradients depend on. */
 @Tag("engine")
@@ -33,6 +34,7 @@ class GarbageCollectionTest {
         BY_A_FILLED_TENSOR,
         IN_A_MANAGER,
         IN_A_SCOPE,
+        WITHOUT_A_MANAGER,
         ON_ANOTHER_THREAD;
 
         NDArray of(NDArray rows) {
@@ -52,6 +54,14 @@ class GarbageCollectionTest {
                     try (NDManager manager = NDManager.newBaseManager()) {
                         yield rows.mul(halves(manager));
                     }
+                }
+                case WITHOUT_A_MANAGER -> {
+                    NDManager manager = rows.getManager();
+                    rows.detach();
+                    NDArray halved = rows.mul(0.5f);
+                    rows.attach(manager);
+                    halved.attach(manager);
+                    yield halved;
                 }
                 case ON_ANOTHER_THREAD ->
                     CompletableFuture.supplyAsync(() -> inNewManager(rows), Thread.ofPlatform()::start)
@@ -116,15 +126,18 @@ class GarbageCollectionTest {
         }
     }
 
-    @Test
-    void memoryThatIsOlderThanThePassIsKeptForItAndNoLonger() {
-        try (NDManager manager = NDManager.newBaseManager()) {
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void memoryThatIsOlderThanThePassIsKeptForItAndNoLonger(boolean belongsToModel) {
+        try (NDManager ofModel = NDManager.newBaseManager();
+                NDManager unrelated = NDManager.newBaseManager()) {
+            NDManager manager = belongsToModel ? ofModel : unrelated;
             ByteBuffer bytes = manager.allocateDirect(Float.BYTES);
             NDArray input = manager.newSubManager().create(bytes, new Shape(1), DataType.FLOAT32);
             WeakReference<ByteBuffer> buffer = new WeakReference<>(bytes);
             // An interpreted method's variables count as references until it returns.
             bytes = null;
-            new TensorMemory(manager).keepDuring(() -> {
+            new TensorMemory(ofModel).keepDuring(() -> {
                 input.close();
                 System.gc();
                 assertFalse(buffer.refersTo(null));
