@@ -64,7 +64,7 @@ final class ElasticLoop {
                 announce("stopped early");
                 return;
             } catch (PeerFailedException lost) {
-                // Such a launcher ends a job that fails. Steps taken meanwhile by fewer ranks would be saved.
+                // The launcher is about to end the job. Until then, fewer ranks would train on and save.
                 if ("false".equals(System.getenv("P2PCOMM_KEEP_GOING"))) {
                     LOG.warn("to go on without a lost rank, give p2pcomm launch --keep-going or --replace");
                     throw lost;

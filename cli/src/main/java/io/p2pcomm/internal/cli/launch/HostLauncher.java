@@ -142,6 +142,7 @@ public final class HostLauncher {
         environment.put("P2PCOMM_RENDEZVOUS", rendezvous);
         environment.put("P2PCOMM_SECRET", secret);
         environment.put("P2PCOMM_RESTART_COUNT", Integer.toString(share.restartCount()));
+        // Not for programs: it tells comm-djl's fit() whether the job outlives a lost rank.
         environment.put("P2PCOMM_KEEP_GOING", Boolean.toString(policy.keepGoing()));
         environment.put("P2PCOMM_RUN_ID", Long.toHexString(share.runId()));
         String usersId = environment.getOrDefault("P2PCOMM_JOB_ID", "").strip();

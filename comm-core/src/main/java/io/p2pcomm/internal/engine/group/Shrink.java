@@ -77,7 +77,7 @@ public final class Shrink {
         }
     }
 
-    /** Passes it on, if it has yet to be decided. */
+    /** Reports the shrink as an open call while the survivors have yet to agree. */
     void reportCall(Consumer<RankStatus.OpenCall> calls, long now) {
         if (begun && agreement.decision() == null && !group.isAborted() && !group.isClosing()) {
             calls.accept(new RankStatus.OpenCall(
